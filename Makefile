@@ -1,0 +1,39 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+
+.PHONY: demo test test-large test-versions check bench opset
+.PRECIOUS: $(VENV)/has-%
+
+demo: $(VENV)/has-onnxruntime
+	$(BIN)/python examples/unicode_names.py
+	$(BIN)/python examples/large_table.py
+
+test: $(VENV)/has-test
+	$(BIN)/python -m pytest -q -n 2 --dist loadgroup
+
+test-large: $(VENV)/has-test $(VENV)/has-large
+	$(BIN)/python -m pytest -q -rP -m large
+
+test-versions:
+	$(PYTHON) tools/test_versions.py
+
+check: $(VENV)/has-test $(VENV)/has-large $(VENV)/has-check
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/has-test $(VENV)/has-large $(VENV)/has-bench
+	$(BIN)/python -m benchmarks $(CASES)
+
+opset: $(VENV)/has-test
+	$(BIN)/python -m tools.opset_gen
+
+$(VENV)/pyvenv.cfg:
+	$(PYTHON) -m venv $(VENV)
+
+# Each extra of pyproject.toml is installed when a target first needs it.
+$(VENV)/has-%: pyproject.toml | $(VENV)/pyvenv.cfg
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	touch $@

@@ -1,0 +1,43 @@
+"""Write ONNX graphs in Python, and export them quickly at any size."""
+
+from spoxlite import attributes, errors, settings
+from spoxlite._authoring.building import build, export
+from spoxlite._authoring.context import scope
+from spoxlite._authoring.custom import custom_op
+from spoxlite._authoring.functions import function
+from spoxlite._authoring.inlining.inline import inline
+from spoxlite._authoring.sources import argument, assume, initializer
+from spoxlite._authoring.var import Var
+from spoxlite._toolkit.draw import draw
+from spoxlite._toolkit.lookup import lookup
+from spoxlite._toolkit.running import check_runtime, run
+from spoxlite._toolkit.summary import summary
+from spoxlite._types.kinds import Map, Optional, Sequence, Tensor, Type
+from spoxlite._version import __version__
+
+__all__ = [
+    "Map",
+    "Optional",
+    "Sequence",
+    "Tensor",
+    "Type",
+    "Var",
+    "__version__",
+    "argument",
+    "assume",
+    "attributes",
+    "build",
+    "check_runtime",
+    "custom_op",
+    "draw",
+    "errors",
+    "export",
+    "function",
+    "initializer",
+    "inline",
+    "lookup",
+    "run",
+    "scope",
+    "settings",
+    "summary",
+]

@@ -1,0 +1,1 @@
+"""What users call to write a graph and to turn it into a model."""

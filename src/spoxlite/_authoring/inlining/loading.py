@@ -1,0 +1,84 @@
+"""Opening a model's file, and the external data that lies beside it."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+import onnx
+
+from spoxlite._payloads.regions import DataFile, FileRegion
+from spoxlite._types.text import shorten, show
+from spoxlite.errors import IsAFolderError, MissingDataError, MissingFileError, ModelFileError
+
+# A model may have a file for each tensor, and a process can hold only so many open.
+_MOST_OPEN_FILES = 64
+
+
+def load_model(path: Path) -> onnx.ModelProto:
+    if path.is_dir():
+        raise IsAFolderError(f"{path} is a folder. Give the path of the model's file.")
+    if not path.exists():
+        raise MissingFileError(f"{path} does not exist.")
+    # onnx chooses a text format by the suffix, but `export` writes binary under any.
+    for form in ("protobuf", None):
+        try:
+            model = onnx.load_model(path, form, load_external_data=False)
+        except (OSError, MemoryError):
+            raise
+        except Exception:
+            # Each of onnx's formats has its own kind of parse error.
+            continue
+        if model.HasField("graph") and model.opset_import:
+            return model
+    with open(path, "rb") as file:
+        is_pointer = file.read(23) == b"version https://git-lfs"
+    hint = "It is a Git LFS pointer: run git lfs pull." if is_pointer else "It may be cut short."
+    raise ModelFileError(f"{path} is not an ONNX model. {hint}")
+
+
+class DataFolder:
+    """The external data of the model at `path`, or of a ModelProto if that is None."""
+
+    def __init__(self, path: Path | None) -> None:
+        # A cache of linked blobs keeps the data under either folder.
+        paths = [] if path is None else [path.absolute(), path.resolve()]
+        self._folders = [each.parent.resolve() for each in paths]
+        self._files: dict[str, DataFile] = {}
+
+    def region(self, proto: onnx.TensorProto, size: int) -> FileRegion:
+        entries = {entry.key: entry.value for entry in proto.external_data}
+        location = entries.get("location", "")
+        what = f"The external data of tensor {show(proto.name)}"
+        if location not in self._files:
+            hold = len(self._files) < _MOST_OPEN_FILES
+            self._files[location] = DataFile(str(self._find(location, what)), hold=hold)
+        file = self._files[location]
+        offset, length = entries.get("offset") or "0", entries.get("length") or str(size)
+        if not (offset.isdecimal() and length.isdecimal()) or int(length) not in (0, size):
+            raise ModelFileError(
+                f"{what} has offset {show(offset)} and length {show(length)}, "
+                f"but the tensor takes {size} bytes."
+            )
+        if int(offset) + size > file.size:
+            raise ModelFileError(
+                f"{what} is truncated: {file.path} has {file.size} bytes, not {int(offset) + size}."
+            )
+        return FileRegion(file, int(offset), size)
+
+    def _find(self, location: str, what: str) -> Path:
+        if not self._folders:
+            raise ModelFileError(f"{what} is not loaded. Give inline the model's path instead.")
+        shown = repr(shorten(location, 200))
+        outside = ModelFileError(f"{what} is at {shown}, outside the model's folder.")
+        if not isinstance(location, str) or "\0" in location:
+            raise outside
+        for folder in self._folders:
+            real = Path(os.path.realpath(folder / location))
+            if not any(real.is_relative_to(each) for each in self._folders):
+                raise outside
+            if real.is_file():
+                return real
+        raise MissingDataError(
+            f"{what} is missing: there is no file {shown} in {self._folders[0]}."
+        )

@@ -1,0 +1,52 @@
+"""The one walk over a graph. It uses no recursion."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from spoxlite._graph.nodes import FunctionOp, Node, Value
+from spoxlite._graph.ops import ARGUMENT, PARAMETER
+
+
+def operands(node: Node) -> Iterator[Value]:
+    """The values that a node reads, itself or through its subgraphs."""
+    yield from (value for value in node.inputs if value is not None)
+    for subgraph in node.subgraphs:
+        yield from subgraph.results
+
+
+def walk(
+    results: Iterable[Value], seen: set[Node] | None = None, *, bodies: bool = False
+) -> list[Node]:
+    """Every node that `results` need, producers first, in an order fixed by the graph.
+
+    Nodes in `seen` are passed over, and those found are added to it. With `bodies`,
+    the walk also enters the functions that are called.
+    """
+    seen = set() if seen is None else seen
+    order: list[Node] = []
+    stack: list[Node | None] = [value.node for value in results][::-1]
+    push, pop = stack.append, stack.pop
+    while stack:
+        node = pop()
+        if node is None:
+            # The mark above a node comes off once all of its producers are done.
+            order.append(pop())  # type: ignore[arg-type]
+        elif node not in seen:
+            seen.add(node)
+            push(node)
+            push(None)
+            if bodies and isinstance(node.op, FunctionOp):
+                stack += [value.node for value in reversed(node.op.body.results)]
+            for subgraph in node.subgraphs[::-1]:
+                stack += [value.node for value in reversed(subgraph.results)]
+            for value in node.inputs[::-1]:
+                if value is not None:
+                    push(value.node)
+    return order
+
+
+def free_sources(nodes: list[Node]) -> list[Node]:
+    """The arguments among `nodes`, and the parameters whose subgraph is not among them."""
+    bound = {p.node for node in nodes for subgraph in node.subgraphs for p in subgraph.parameters}
+    return [node for node in nodes if node.op in (ARGUMENT, PARAMETER) and node not in bound]

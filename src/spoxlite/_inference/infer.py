@@ -1,0 +1,100 @@
+"""The outputs of one standard operator: checks, then types, then entries."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from collections.abc import Sequence as Seq
+from typing import TypeAlias
+
+from spoxlite._graph.calls import Call, describe_operands, resolved
+from spoxlite._graph.nodes import Info
+from spoxlite._graph.ops import Op, StandardOp
+from spoxlite._inference.checks import CHECKS, check_form, require
+from spoxlite._inference.entries import known_entries
+from spoxlite._inference.onnx_rules import ask_onnx, from_constraints
+from spoxlite._inference.shape_rules import SHAPE_RULES
+from spoxlite._inference.table_rules import TABLE_RULES
+from spoxlite._types.kinds import Tensor, Type, tensor
+from spoxlite.attributes import Attr
+from spoxlite.errors import BadTypeError, InferenceError, SpoxliteError
+from spoxlite.settings import TypeWarningLevel
+
+# The outputs, and the lowest warning level at which they deserve a warning, if any.
+Inferred: TypeAlias = tuple[tuple[Info, ...], TypeWarningLevel | None]
+
+RECENT: dict[Hashable, Inferred] = {}
+"""Results by operator, small attributes and operands' keys. No key holds a payload."""
+_RECENT_LIMIT = 4096
+
+
+def remember(key: Hashable, inferred: Inferred) -> None:
+    if len(RECENT) >= _RECENT_LIMIT:
+        RECENT.clear()
+    RECENT[key] = inferred
+
+
+def in_context(error: SpoxliteError, op: Op, infos: Seq[Info | None]) -> SpoxliteError:
+    """The error with its operator in front and the operands' types behind."""
+    return type(error)(f"{op.name}: {error}. {describe_operands(op, infos)}".rstrip())
+
+
+def infer(op: StandardOp, infos: Seq[Info | None], attrs: Iterable[Attr], count: int) -> Inferred:
+    call = Call(op, infos, resolved(attrs), count)
+    try:
+        check_form(call)
+        if any(info is not None and info.type is None for info in infos):
+            outputs = guess(call)
+        else:
+            types = enumerate(_types(call))
+            outputs = tuple([Info(typ, known_entries(call, index, typ)) for index, typ in types])
+    except (InferenceError, BadTypeError) as error:
+        raise in_context(error, op, infos) from None
+    return outputs, warning_level(infos, outputs)
+
+
+def guess(call: Call) -> tuple[Info, ...]:
+    """The little that holds for the outputs of a call that cannot be inferred."""
+    return tuple(Info(from_constraints(call, index)) for index in range(call.count))
+
+
+def _types(call: Call) -> Seq[Type | None]:
+    op = call.op
+    if (table_rule := TABLE_RULES.get(op.name)) is not None:
+        misfit = op.misfit([info and info.type for info in call.infos])
+        require(misfit is None, str(misfit))
+        found = table_rule(call)
+        # Constant took only floats before version 9, and every exporter ignored that.
+        misfit = None if op.name == "Constant" and op.version < 9 else op.misfit((), found)
+        require(misfit is None, str(misfit))
+        return found
+    if (check := CHECKS.get(op.name)) is not None:
+        check(call)
+    types = ask_onnx(call, _inferable_outputs(call))
+    types += [None] * (call.count - len(types))
+    shape_rule = SHAPE_RULES.get(op.name)
+    for index, typ in enumerate(types):
+        typ = types[index] = typ or from_constraints(call, index)
+        if shape_rule is not None and isinstance(typ, Tensor):
+            types[index] = tensor(typ.dtype, shape_rule(call, index, typ.shape))
+    return types
+
+
+def _inferable_outputs(call: Call) -> int:
+    """How many outputs onnx lets this call have. The rest can only be left out."""
+    if call.op.name == "BatchNormalization" and call.op.version >= 14:
+        return call.count if call.attr("training_mode") else 1
+    return call.count
+
+
+def _lacks_rank(typ: Type | None) -> bool:
+    return typ is None or (isinstance(typ, Tensor) and typ.shape is None)
+
+
+def warning_level(infos: Seq[Info | None], outputs: Seq[Info]) -> TypeWarningLevel | None:
+    vague = [info for info in outputs if _lacks_rank(info.type)]
+    if not vague:
+        return None
+    if any(info is not None and _lacks_rank(info.type) for info in infos):
+        is_untyped = any(info.type is None for info in vague)
+        return TypeWarningLevel.CRITICAL if is_untyped else TypeWarningLevel.OUTPUTS
+    return TypeWarningLevel.CRITICAL if vague[0].type is None else TypeWarningLevel.INITIAL

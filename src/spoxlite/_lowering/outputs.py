@@ -1,0 +1,34 @@
+"""Which of a node's optional outputs go into the model."""
+
+from __future__ import annotations
+
+from collections.abc import Container
+
+from spoxlite._graph.calls import Call, resolved
+from spoxlite._graph.nodes import Node
+from spoxlite._graph.ops import StandardOp, formal_at
+from spoxlite.errors import BuildError
+
+
+def kept_outputs(node: Node, used: Container[tuple[Node, int]]) -> list[bool]:
+    op = node.op
+    if len(node.outputs) == 1:
+        return [True]
+    if not isinstance(op, StandardOp):
+        return [not info.is_absent for info in node.outputs]
+    formals = (formal_at(op.outputs, index) for index in range(len(node.outputs)))
+    keep = [not (f and f.optional) or (node, index) in used for index, f in enumerate(formals)]
+    call = Call(op, [v and v.info for v in node.inputs], resolved(node.attrs), len(keep))
+    if op.name == "BatchNormalization":
+        # Before version 14, having more outputs is what selects training.
+        if op.version < 14 or call.attr("training_mode"):
+            return [index < 3 or kept for index, kept in enumerate(keep)]
+        if any(keep[1:]):
+            raise BuildError(
+                f"BatchNormalization ({node.place}): running_mean and running_var exist only "
+                "with training_mode=1."
+            )
+    elif op.name == "Attention" and len(keep) > 2:
+        # The cache's keys and values go in and come out together.
+        keep[1] = keep[2] = keep[1] or keep[2] or call.has("past_key")
+    return keep

@@ -1,0 +1,75 @@
+"""A model with every decision made. Both outputs are written from it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple, TypeAlias
+
+from spoxlite._graph.nodes import Node
+from spoxlite._payloads.tensors import TensorData
+from spoxlite._types.kinds import Type
+from spoxlite.attributes import Attr
+
+Declaration: TypeAlias = tuple[str, Type | None]
+
+
+class Options(NamedTuple):
+    """The options that `build`, `export` and `check_runtime` share."""
+
+    drop_unused_inputs: bool = False
+    opset: int | Mapping[str, int] | None = None
+    ir_version: int | None = None
+    name: str = "main"
+    doc: str | None = None
+    metadata: Mapping[str, str] | None = None
+    source_lines: bool = False
+
+
+class Step:
+    """A NodeProto to be."""
+
+    __slots__ = ("attrs", "graphs", "inputs", "name", "node", "op_type", "outputs")
+
+    def __init__(self, node: Node, name: str, inputs: list[str], outputs: list[str]) -> None:
+        self.node = node
+        self.op_type = node.op.name
+        self.name = name
+        self.inputs = inputs
+        self.outputs = outputs
+        self.attrs: tuple[Attr, ...] = node.attrs
+        self.graphs: tuple[tuple[str, GraphPlan], ...] = ()
+
+
+class GraphPlan(NamedTuple):
+    name: str
+    inputs: list[Declaration]
+    outputs: list[Declaration]
+    steps: list[Step]
+    initializers: list[tuple[str, TensorData]]
+    value_infos: list[Declaration]
+
+    def all_steps(self) -> Iterator[Step]:
+        """This graph's steps and those of its subgraphs."""
+        for step in self.steps:
+            yield step
+            for _, graph in step.graphs:
+                yield from graph.all_steps()
+
+
+class FunctionPlan(NamedTuple):
+    name: str
+    domain: str
+    attributes: tuple[str, ...]
+    body: GraphPlan
+
+
+class ModelPlan(NamedTuple):
+    graph: GraphPlan
+    functions: list[FunctionPlan]
+    opsets: dict[str, int]
+    ir_version: int
+    options: Options
+
+    def all_steps(self) -> Iterator[Step]:
+        for graph in (self.graph, *(function.body for function in self.functions)):
+            yield from graph.all_steps()

@@ -1,0 +1,155 @@
+"""Replacing a model and its data file, so that no failure loses or mismatches them."""
+
+from __future__ import annotations
+
+import mmap
+import os
+import stat
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from spoxlite._payloads import wire
+
+_CHUNK = 8 << 20
+_SYNC_EVERY = 32 << 20
+_RENAMING = threading.Lock()
+
+
+def replace_files(
+    model: Path, pieces: wire.Pieces, data: wire.Pieces, advance: Callable[[int], object]
+) -> None:
+    """Write the model, and `data` beside it unless that is empty."""
+    data_path = model.with_name(model.name + ".data")
+    new_model, new_data = _spare_name(model, "tmp"), _spare_name(model, "data.tmp")
+    try:
+        if data:
+            _write(new_data, data_path, data, advance)
+        _write(new_model, model, pieces, advance)
+        with _RENAMING:
+            if data:
+                _swap_both(model, new_model, data_path, new_data)
+            else:
+                is_stale = data_path.is_file() and _mentions(model, data_path.name)
+                os.replace(new_model, model)
+                if is_stale:
+                    _remove(data_path)
+    finally:
+        _remove(new_model, new_data)
+    _sync_folder(model.parent)
+
+
+def _spare_name(beside: Path, suffix: str) -> Path:
+    return beside.with_name(f"{beside.name[:48]}.{os.urandom(6).hex()}.{suffix}")
+
+
+def _remove(*paths: Path) -> None:
+    """Remove what exists. Ctrl-C is held back until that is done."""
+    interrupt = None
+    for path in paths:
+        for _ in range(2):
+            try:
+                with suppress(OSError):
+                    os.unlink(path)
+                break
+            except KeyboardInterrupt as caught:
+                interrupt = caught
+    if interrupt is not None:
+        raise interrupt
+
+
+def _write(path: Path, target: Path, pieces: wire.Pieces, advance: Callable[[int], object]) -> None:
+    old_mode = stat.S_IMODE(target.stat().st_mode) if target.exists() else None
+    mode = 0o666 if old_mode is None else old_mode
+    with open(path, "xb", 1 << 20, opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        if old_mode is not None:
+            # The umask has narrowed it.
+            os.chmod(path, old_mode)
+        with _Flusher(file.fileno()) as flusher:
+            pending = 0
+            for block in wire.buffers(pieces):
+                for start in range(0, len(block), _CHUNK):
+                    pending += file.write(memoryview(block)[start : start + _CHUNK])
+                    if pending >= _CHUNK:
+                        advance(pending)
+                        flusher.wrote(pending)
+                        pending = 0
+        file.flush()
+        os.fsync(file.fileno())
+        advance(pending)
+
+
+class _Flusher:
+    """Flushes to disk on a second thread, so that the disk works while we write."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor, self._unsynced = descriptor, 0
+        self._thread: threading.Thread | None = None
+        self._error: BaseException | None = None
+
+    def wrote(self, size: int) -> None:
+        self._unsynced += size
+        if self._unsynced >= _SYNC_EVERY and not (self._thread and self._thread.is_alive()):
+            self._unsynced, self._thread = 0, threading.Thread(target=self._sync)
+            self._thread.start()
+
+    def _sync(self) -> None:
+        try:
+            os.fsync(self._descriptor)
+        except BaseException as error:
+            # The system reports a failed write only once, so this one must not be lost.
+            self._error = error
+
+    def __enter__(self) -> _Flusher:
+        return self
+
+    def __exit__(self, kind: object, *details: object) -> None:
+        if self._thread is not None and self._thread.is_alive():
+            self._thread.join()
+        if self._error is not None and kind is None:
+            raise self._error
+
+
+def _swap_both(model: Path, new_model: Path, data: Path, new_data: Path) -> None:
+    """Two renames are not atomic, so no model has the name while the data changes."""
+    aside = _spare_name(model, "old")
+    data_aside = aside.with_name(aside.name + ".data")
+    try:
+        if os.path.lexists(model):
+            os.replace(model, aside)
+        if os.path.lexists(data):
+            os.replace(data, data_aside)
+        os.replace(new_data, data)
+        os.replace(new_model, model)
+    finally:
+        # The files show how far it got: an interrupt can come just after any rename.
+        if new_model.exists():
+            if os.path.lexists(data_aside):
+                os.replace(data_aside, data)
+            elif not new_data.exists():
+                _remove(data)
+            if os.path.lexists(aside):
+                os.replace(aside, model)
+        else:
+            _remove(aside, data_aside)
+
+
+def _mentions(model: Path, location: str) -> bool:
+    """Whether the old model keeps data in `location`. If not, that file is not ours."""
+    entry = wire.text(1, "location") + wire.delimited(2, os.fsencode(location))
+    try:
+        with open(model, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as old:
+            return old.find(entry) >= 0
+    except (OSError, ValueError):
+        return False
+
+
+def _sync_folder(folder: Path) -> None:
+    # Windows and some file systems cannot, and the files are in place either way.
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,49 @@
+"""Writing a plan to a path: one file, or a model and its external data."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from spoxlite._lowering.plan import ModelPlan
+from spoxlite._output import limits
+from spoxlite._output.external import ExternalData
+from spoxlite._output.files import replace_files
+from spoxlite._output.progress import progress_bar
+from spoxlite._output.stream import ModelWriter
+from spoxlite._payloads import wire
+from spoxlite._types.text import checked_text, show
+from spoxlite.errors import BadTypeError, BadValueError, IsAFolderError, MissingFileError
+
+
+def checked_target(path: object) -> Path:
+    if not isinstance(path, str | bytes | os.PathLike):
+        raise BadTypeError(f"path must be a str or a Path, not {show(path)}.")
+    spelled = os.fsdecode(path)
+    target = Path(spelled).absolute()
+    if target.is_dir() or spelled.endswith(("/", os.sep)):
+        raise IsAFolderError(f"{spelled or '.'} is a folder. Give the path of the model's file.")
+    if not target.parent.is_dir():
+        raise MissingFileError(f"The folder {target.parent} does not exist. Make it first.")
+    if target.exists() and not target.is_file():
+        raise BadValueError(f"{target} is not a regular file, so it will not be replaced.")
+    return target
+
+
+def save(plan: ModelPlan, target: Path, external_data: bool | None, progress: bool | None) -> None:
+    """`external_data=None` uses a data file only if one file cannot hold the model."""
+    data: wire.Pieces = []
+    pieces = [] if external_data else ModelWriter(plan).pieces()
+    if external_data or (external_data is None and wire.size_of(pieces) > limits.MESSAGE_LIMIT):
+        external = ExternalData(plan, checked_text(target.name + ".data", "The data file's name"))
+        pieces, data = ModelWriter(plan, external).pieces(), external.pieces
+    size = wire.size_of(pieces)
+    if size > limits.MESSAGE_LIMIT:
+        raise limits.too_large(plan, size, moved=bool(data))
+    if data:
+        checked_target(f"{target}.data")
+    else:
+        # A link is written through, unless the model must lie beside its data.
+        target = Path(os.path.realpath(target))
+    with progress_bar(target.name, size + wire.size_of(data), progress) as advance:
+        replace_files(target, pieces, data, advance)

@@ -1,0 +1,104 @@
+"""A plan as the pieces of a serialized model, byte for byte what protobuf would write.
+
+Payloads are neither parsed nor copied: small headers are framed around their blocks.
+Protobuf writes fields in the order of their numbers, and so does this.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto
+
+from spoxlite._lowering.plan import FunctionPlan, GraphPlan, ModelPlan, Step
+from spoxlite._output import proto
+from spoxlite._output.external import ExternalData
+from spoxlite._payloads import wire
+from spoxlite._payloads.wire import Pieces, delimited, nested, text
+
+
+def _messages(field: int, messages: Iterable[Any]) -> bytes:
+    return b"".join([delimited(field, message.SerializeToString()) for message in messages])
+
+
+def _texts(field: int, strings: Iterable[str]) -> bytes:
+    return b"".join([delimited(field, string.encode()) for string in strings])
+
+
+class ModelWriter:
+    def __init__(self, plan: ModelPlan, external: ExternalData | None = None) -> None:
+        self._plan, self._external = plan, external
+
+    def pieces(self) -> Pieces:
+        plan = self._plan
+        pieces: Pieces = [
+            proto.model_head(plan).SerializeToString(),
+            *nested(ModelProto.GRAPH_FIELD_NUMBER, self._graph(plan.graph)),
+            _messages(ModelProto.OPSET_IMPORT_FIELD_NUMBER, proto.opset_imports(plan)),
+            _messages(ModelProto.METADATA_PROPS_FIELD_NUMBER, proto.metadata(plan)),
+        ]
+        for function in plan.functions:
+            pieces += nested(ModelProto.FUNCTIONS_FIELD_NUMBER, self._function(function))
+        return pieces
+
+    def _function(self, function: FunctionPlan) -> Pieces:
+        body = function.body
+        return [
+            text(FunctionProto.NAME_FIELD_NUMBER, function.name),
+            _texts(FunctionProto.INPUT_FIELD_NUMBER, (name for name, _ in body.inputs)),
+            _texts(FunctionProto.OUTPUT_FIELD_NUMBER, (name for name, _ in body.outputs)),
+            _texts(FunctionProto.ATTRIBUTE_FIELD_NUMBER, function.attributes),
+            *self._nodes(FunctionProto.NODE_FIELD_NUMBER, body.steps),
+            _messages(FunctionProto.OPSET_IMPORT_FIELD_NUMBER, proto.opset_imports(self._plan)),
+            text(FunctionProto.DOMAIN_FIELD_NUMBER, function.domain),
+        ]
+
+    def _graph(self, graph: GraphPlan) -> Pieces:
+        pieces = self._nodes(GraphProto.NODE_FIELD_NUMBER, graph.steps)
+        pieces.append(text(GraphProto.NAME_FIELD_NUMBER, graph.name))
+        for name, data in graph.initializers:
+            reference = self._external and self._external.place_initializer(name, data)
+            pieces += nested(GraphProto.INITIALIZER_FIELD_NUMBER, data.pieces(name, reference))
+        for field, declarations in (
+            (GraphProto.INPUT_FIELD_NUMBER, graph.inputs),
+            (GraphProto.OUTPUT_FIELD_NUMBER, graph.outputs),
+            (GraphProto.VALUE_INFO_FIELD_NUMBER, graph.value_infos),
+        ):
+            pieces.append(_messages(field, map(proto.value_info, declarations)))
+        return pieces
+
+    def _nodes(self, field: int, steps: list[Step]) -> Pieces:
+        pieces: Pieces = []
+        for step in steps:
+            node = self._node(step)
+            if step.graphs or not all(attr._key for attr in step.attrs):
+                pieces += nested(field, node)
+            else:
+                pieces.append(delimited(field, b"".join(node)))  # type: ignore[arg-type]
+        return pieces
+
+    def _node(self, step: Step) -> Pieces:
+        head = NodeProto(
+            input=step.inputs, output=step.outputs, name=step.name, op_type=step.op_type
+        )
+        pieces: Pieces = [head.SerializeToString()]
+        for attr in step.attrs:
+            if attr._key:
+                pieces.append(delimited(NodeProto.ATTRIBUTE_FIELD_NUMBER, attr._key))
+            else:
+                moved = self._external and self._external.place_attribute(step, attr)
+                pieces += nested(NodeProto.ATTRIBUTE_FIELD_NUMBER, moved or attr._pieces())
+        for name, graph in step.graphs:
+            attribute: Pieces = [
+                text(AttributeProto.NAME_FIELD_NUMBER, name),
+                *nested(AttributeProto.G_FIELD_NUMBER, self._graph(graph)),
+                wire.integer(AttributeProto.TYPE_FIELD_NUMBER, AttributeProto.GRAPH),
+            ]
+            pieces += nested(NodeProto.ATTRIBUTE_FIELD_NUMBER, attribute)
+        if domain := step.node.op.domain:
+            pieces.append(text(NodeProto.DOMAIN_FIELD_NUMBER, domain))
+        if self._plan.options.source_lines:
+            entry = proto.source_entry(step)
+            pieces.append(_messages(NodeProto.METADATA_PROPS_FIELD_NUMBER, [entry]))
+        return pieces

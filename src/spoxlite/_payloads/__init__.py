@@ -1,0 +1,1 @@
+"""Users' data, checked and turned into immutable protobuf wire bytes."""

@@ -1,0 +1,125 @@
+"""The encoded entries of one protobuf field."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import onnx
+
+from spoxlite._payloads.wire import Pieces, buffers
+from spoxlite._types.dtypes import Array
+from spoxlite._types.kinds import Tensor
+from spoxlite._types.shared import Shared
+
+# Only TensorProto has a field of this name. Every other field is AttributeProto's.
+STRING_DATA = "string_data"
+_SMALLEST_SLAB, _LARGEST_SLAB = 4 << 20, 32 << 20
+
+
+def _message(field: str) -> Any:
+    return onnx.TensorProto if field == STRING_DATA else onnx.AttributeProto
+
+
+def field_number(field: str) -> int:
+    return int(_message(field).DESCRIPTOR.fields_by_name[field].number)
+
+
+class Payload(Shared):
+    """The contents of an attribute, apart from its name."""
+
+    nbytes: int
+
+    def pieces(self) -> Pieces:
+        raise NotImplementedError
+
+    @cached_property
+    def digest(self) -> bytes:
+        import hashlib  # Rarely needed, and slow to import.
+
+        state = hashlib.sha256()
+        for block in buffers(self.pieces()):
+            state.update(block)
+        return state.digest()
+
+
+class Records(Payload):
+    """`count` entries of `field`. Each block holds whole records, so it parses alone.
+
+    What later layers must know of a table is noted here as it is encoded: whether
+    floats hold a NaN, the largest of ints, and the dense type of a sparse tensor.
+    """
+
+    def __init__(
+        self,
+        field: str,
+        blocks: Iterable[bytes | Array],
+        count: int,
+        *,
+        has_nan: bool = False,
+        largest: int | None = None,
+        dense_type: Tensor | None = None,
+    ) -> None:
+        self.field, self.blocks, self.count = field, tuple(blocks), count
+        self.nbytes = sum(map(len, self.blocks))
+        self.has_nan, self.largest, self.dense_type = has_nan, largest, dense_type
+
+    def pieces(self) -> Pieces:
+        return [block if isinstance(block, bytes) else block.data for block in self.blocks]
+
+    def _parsed(self) -> Iterator[Any]:
+        for block in self.blocks:
+            yield getattr(_message(self.field).FromString(bytes(block)), self.field)
+
+    def decode(self) -> tuple[Any, ...]:
+        """The entries as protobuf gives them: strings are bytes."""
+        if len(self.field) <= 2 or self.field == "sparse_tensor":
+            return tuple(self._parsed())
+        return tuple(entry for entries in self._parsed() for entry in entries)
+
+    def numbers(self) -> Array:
+        """A field of floats or ints as an array."""
+        dtype = np.float32 if self.field == "floats" else np.int64
+        return np.concatenate([np.fromiter(run, dtype, len(run)) for run in self._parsed()])
+
+    def entry(self, position: int) -> Any:
+        """One entry of a repeated field, without a Python object for the others."""
+        for entries in self._parsed():
+            if position < len(entries):
+                return entries[position]
+            position -= len(entries)
+        raise IndexError(position)
+
+
+class Slabs:
+    """Gathers small blocks into large buffers.
+
+    NumPy asks for huge pages from 4 MiB up, which spares most of the page faults
+    that fresh memory costs. The unwritten end of a buffer takes no memory.
+    """
+
+    def __init__(self) -> None:
+        self._done: list[Array] = []
+        self._slab: Array = np.empty(0, np.uint8)
+        self._used = self._total = 0
+
+    def take(self, size: int) -> Array:
+        """Room for the next `size` bytes."""
+        if self._used + size > len(self._slab):
+            self._done = self.blocks()
+            spare = min(self._total, _LARGEST_SLAB) if self._total >= _SMALLEST_SLAB // 4 else 0
+            self._slab = np.empty(max(size, spare and max(spare, _SMALLEST_SLAB)), np.uint8)
+            self._used = 0
+        self._used += size
+        self._total += size
+        return self._slab[self._used - size : self._used]
+
+    def add(self, block: Array) -> None:
+        self.take(len(block))[:] = block
+
+    def blocks(self) -> list[Array]:
+        last = self._slab[: self._used]
+        last.flags.writeable = False
+        return [*self._done, last] if self._used else self._done

@@ -1,0 +1,152 @@
+"""The contents of a tensor, wherever they lie."""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import onnx
+
+from spoxlite._payloads import wire
+from spoxlite._payloads.records import Payload, Records
+from spoxlite._payloads.regions import FileRegion
+from spoxlite._payloads.wire import Buffer, Pieces, Stream
+from spoxlite._types.dtypes import BITS, CODE_OF_DTYPE, Array, DType
+from spoxlite._types.kinds import tensor
+
+_BLOCK_BYTES = 8 << 20
+_FIELDS = onnx.TensorProto
+
+
+class TensorData(Payload):
+    """A dtype, a shape and a source that never changes.
+
+    The source is a read-only array, encoded strings, or ONNX's raw bytes in memory
+    or in a file.
+    """
+
+    def __init__(
+        self, dtype: DType, shape: tuple[int, ...], source: Array | Records | bytes | FileRegion
+    ) -> None:
+        self.dtype, self.shape, self.source = dtype, shape, source
+        self.type = tensor(dtype, shape)
+        self.size = math.prod(shape)
+        self.nbytes = source.nbytes if isinstance(source, Records) else raw_size(dtype, self.size)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # An open file cannot travel, and an array would arrive writable.
+        source = self.source if isinstance(self.source, Records) else self._raw()
+        return TensorData, (self.dtype, self.shape, source)
+
+    def raw_blocks(self) -> Iterator[Buffer]:
+        """A numeric tensor's bytes as ONNX stores them, a block at a time."""
+        source = self.source
+        if isinstance(source, FileRegion):
+            yield from source.blocks(_BLOCK_BYTES)
+        elif isinstance(source, bytes):
+            view = memoryview(source)
+            yield from (view[i : i + _BLOCK_BYTES] for i in range(0, len(view), _BLOCK_BYTES))
+        elif isinstance(source, np.ndarray) and BITS[self.dtype] < 8:
+            step = _BLOCK_BYTES // 8
+            for start in range(0, self.size, step):
+                yield _pack_bits(source.flat[start : start + step], BITS[self.dtype])
+        elif isinstance(source, np.ndarray):
+            for part in _parts(source):
+                part = np.ascontiguousarray(part, self.dtype).reshape(-1)
+                yield _little_endian(part).view(np.uint8).data
+
+    def _raw(self) -> bytes:
+        return self.source if isinstance(self.source, bytes) else b"".join(self.raw_blocks())
+
+    def array(self) -> Array:
+        """The tensor as a read-only array."""
+        if isinstance(self.source, np.ndarray):
+            array = self.source.astype(self.dtype, copy=False)
+        elif isinstance(self.source, Records):
+            array = text_array([decoded(entry) for entry in self.source.decode()])
+        elif BITS[self.dtype] < 8:
+            array = _unpack_bits(self._raw(), BITS[self.dtype], self.size).view(self.dtype)
+        else:
+            array = _little_endian(np.frombuffer(self._raw(), self.dtype))
+        return frozen(array).reshape(self.shape)
+
+    def column(self) -> Iterable[Any]:
+        """The entries in C order, in a form that the encoders take."""
+        return self.source.decode() if isinstance(self.source, Records) else self.array().ravel()
+
+    def pieces(self, name: str | None = None, external: bytes | None = None) -> Pieces:
+        """A TensorProto. `external` holds the fields that stand in for the data."""
+        head = b"".join(wire.integer(_FIELDS.DIMS_FIELD_NUMBER, dim) for dim in self.shape)
+        head += wire.integer(_FIELDS.DATA_TYPE_FIELD_NUMBER, CODE_OF_DTYPE[self.dtype])
+        label = b"" if name is None else wire.text(_FIELDS.NAME_FIELD_NUMBER, name)
+        if isinstance(self.source, Records):
+            return [head, *self.source.pieces(), label]
+        if external is not None:
+            return [head + label + external]
+        raw = Stream(self.nbytes, self.raw_blocks)
+        return [head + label, *wire.nested(_FIELDS.RAW_DATA_FIELD_NUMBER, [raw])]
+
+    def fill(self, proto: onnx.TensorProto) -> None:
+        proto.dims.extend(self.shape)
+        proto.data_type = CODE_OF_DTYPE[self.dtype]
+        if isinstance(self.source, Records):
+            for block in self.source.blocks:
+                proto.MergeFromString(bytes(block))
+        else:
+            proto.raw_data = self._raw()
+
+
+def raw_size(dtype: DType, count: int) -> int:
+    return -(-count * BITS[dtype] // 8)
+
+
+def frozen(array: Array) -> Array:
+    """A view of our own array that nobody can make writable."""
+    base: Any = array
+    while isinstance(base, np.ndarray):
+        base.flags.writeable = False
+        base = base.base
+    return array.view()
+
+
+def decoded(entry: bytes) -> str | bytes:
+    """Text, unless a foreign model stored other bytes in a string."""
+    try:
+        return entry.decode()
+    except UnicodeDecodeError:
+        return entry
+
+
+def text_array(strings: list[Any]) -> Array:
+    """An array of dtype str, or of objects where that would drop a trailing NUL."""
+    exact = all(isinstance(string, str) and not string.endswith("\0") for string in strings)
+    return np.array(strings, str if exact else object)
+
+
+def _little_endian(array: Array) -> Array:
+    return array if sys.byteorder == "little" else array.byteswap()
+
+
+def _parts(array: Array) -> Iterator[Array]:
+    """Views of bounded size that cover `array` in C order, whatever its strides."""
+    if array.nbytes <= _BLOCK_BYTES:
+        yield array
+    elif rows := _BLOCK_BYTES // (array.nbytes // len(array)):
+        yield from (array[start : start + rows] for start in range(0, len(array), rows))
+    else:
+        for row in array:
+            yield from _parts(row)
+
+
+def _pack_bits(array: Array, bits: int) -> bytes:
+    """Elements narrower than a byte form one bit stream, lowest bit first."""
+    stream = np.unpackbits(array.view(np.uint8)[:, None], axis=1, count=bits, bitorder="little")
+    return np.packbits(stream.ravel(), bitorder="little").tobytes()
+
+
+def _unpack_bits(raw: bytes, bits: int, count: int) -> Array:
+    stream = np.unpackbits(np.frombuffer(raw, np.uint8), count=bits * count, bitorder="little")
+    return np.packbits(stream.reshape(count, bits), axis=1, bitorder="little").ravel()

@@ -1,0 +1,1 @@
+"""Conveniences that are written on top of the authoring layer."""

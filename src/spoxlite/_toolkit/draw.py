@@ -1,0 +1,100 @@
+"""`draw`: a graph as a Mermaid flowchart."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from collections.abc import Sequence as Seq
+
+from spoxlite._graph.nodes import Node, Value
+from spoxlite._lowering.placement import SOURCES, Scope
+from spoxlite._toolkit import outline
+from spoxlite._toolkit.outline import MOST_OPERANDS, Outline, Outputs
+from spoxlite._types.text import shorten
+
+# Mermaid refuses a chart with more edges or characters than these by default.
+_MOST_EDGES, _MOST_LABEL = 400, 500
+_MOST_OUTPUTS = 20
+
+
+class Drawing(str):
+    """Mermaid text. Jupyter shows it as a picture; for GitHub, use `.markdown`."""
+
+    __slots__ = ()
+
+    @property
+    def markdown(self) -> str:
+        """The text in a fenced block, which GitHub shows as a picture."""
+        return f"```mermaid\n{self}\n```"
+
+    def _repr_markdown_(self) -> str:
+        return self.markdown
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+def draw(outputs: Outputs) -> Drawing:
+    """A picture of the graph behind one Var, a list or a dict of them."""
+    graph = Outline(outputs, "draw")
+    edges: list[str] = []
+    lines = ["flowchart TD", *_boxes(graph, None, "  ", edges)]
+    if graph.hidden:
+        lines.append(f'  hidden["{graph.hidden:,} earlier nodes"]')
+    named = list(graph.outputs.items())
+    for position, (name, value) in enumerate(named[:_MOST_OUTPUTS]):
+        lines.append(f'  out{position}(["{_label([shorten(name)])}"])')
+        edges.insert(position, f"  {_id(graph, value.node)} --> out{position}")
+    if len(named) > _MOST_OUTPUTS:
+        lines.append(f'  more(["{len(named) - _MOST_OUTPUTS:,} more outputs"])')
+    return Drawing("\n".join(lines + list(dict.fromkeys(edges))[:_MOST_EDGES]))
+
+
+def _escaped(character: str) -> str:
+    """Mermaid reads HTML, Markdown, math and its own syntax in a label, but not in an entity."""
+    if not character.isprintable():
+        return "".join(map(_escaped, repr(character)[1:-1]))
+    is_plain = (character.isascii() and character.isalnum()) or character in " ,./=?"
+    return character if is_plain else f"#{ord(character)};"
+
+
+def _label(lines: Seq[str]) -> str:
+    """Lines of users' text as a label. An underscore between letters means nothing to Markdown."""
+    room, parts = _MOST_LABEL, []
+    for line in lines:
+        pieces = []
+        for i, character in enumerate(line):
+            is_inner = (
+                character == "_" and line[i - 1 : i].isalnum() and line[i + 1 : i + 2].isalnum()
+            )
+            pieces.append(character if is_inner else _escaped(character))
+            room -= len(pieces[-1])
+            if room < 0:
+                return "<br>".join([*parts, "".join(pieces) + "..."])
+        parts.append("".join(pieces))
+    return "<br>".join(parts).strip() or "#32;"
+
+
+def _id(graph: Outline, node: Node) -> str:
+    return f"n{graph.numbers[node]}" if node in graph.shown else "hidden"
+
+
+def _edges(graph: Outline, values: Seq[Value | None], arrow: str, node: Node) -> list[str]:
+    present = [value for value in values if value is not None]
+    return [
+        f"  {_id(graph, value.node)} {arrow} {_id(graph, node)}"
+        for value in present[-4 * MOST_OPERANDS :]
+    ]
+
+
+def _boxes(graph: Outline, scope: Scope | None, indent: str, edges: list[str]) -> Iterator[str]:
+    for node in graph.members(scope):
+        name = _id(graph, node)
+        label = _label([outline.title(node), outline.types(node), *outline.details(node)])
+        yield f'{indent}{name}(["{label}"])' if node.op in SOURCES else f'{indent}{name}["{label}"]'
+        edges += _edges(graph, node.inputs, "-->", node)
+        for position, (subgraph, inner) in enumerate(graph.subgraphs(node)):
+            edges += _edges(graph, subgraph.results, "-.->", node)
+            if graph.members(inner):
+                yield f'{indent}subgraph {name}g{position}["{_label([shorten(subgraph.name)])}"]'
+                yield from _boxes(graph, inner, indent + "  ", edges)
+                yield f"{indent}end"

@@ -1,0 +1,60 @@
+"""`summary`: a graph as text."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from collections.abc import Sequence as Seq
+
+from spoxlite._graph.nodes import Value
+from spoxlite._lowering.placement import Scope
+from spoxlite._toolkit import outline
+from spoxlite._toolkit.outline import MOST_OPERANDS, Outline, Outputs
+from spoxlite._types.text import shorten
+
+
+class Summary(str):
+    """Text that shows as itself, not in quotes, at a prompt or in a notebook."""
+
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+def summary(outputs: Outputs) -> Summary:
+    """The nodes behind one Var, a list or a dict of them, with types and payload sizes."""
+    graph = Outline(outputs, "summary")
+    sizes = {id(a._payload): outline.payload_size(a) for node in graph.nodes for a in node.attrs}
+    lines = [f"{len(graph.nodes):,} nodes, {outline.size_text(sum(sizes.values()))} of payloads"]
+    if graph.hidden:
+        hidden = graph.nodes[: graph.hidden]
+        counts = Counter(shorten(node.op.name) for node in hidden).most_common(MOST_OPERANDS)
+        listed = ", ".join(f"{count:,} {name}" for name, count in counts)
+        lines.append(f"... {graph.hidden:,} earlier nodes, among them {listed}")
+    lines += _lines(graph, None, "")
+    named = list(graph.outputs.items())
+    lines += [f"{shorten(name)} <- {graph.name(value)}" for name, value in named[:MOST_OPERANDS]]
+    if len(named) > MOST_OPERANDS:
+        lines.append(f"... {len(named) - MOST_OPERANDS:,} more outputs")
+    # A name must not start a line of its own, or drive the terminal.
+    return Summary(
+        "\n".join("".join(c if c.isprintable() else repr(c)[1:-1] for c in line) for line in lines)
+    )
+
+
+def _names(graph: Outline, values: Seq[Value | None]) -> list[str]:
+    names = [graph.name(value) if value else "_" for value in values[:MOST_OPERANDS]]
+    return names + ["..."] * (len(values) > MOST_OPERANDS)
+
+
+def _lines(graph: Outline, scope: Scope | None, indent: str) -> Iterator[str]:
+    for node in graph.members(scope):
+        inputs = list(node.inputs)
+        while inputs and inputs[-1] is None:
+            inputs.pop()
+        arguments = ", ".join(_names(graph, inputs) + outline.details(node))
+        yield f"{indent}%{graph.numbers[node]} = {outline.title(node)}({arguments}): {outline.types(node)}"
+        for subgraph, inner in graph.subgraphs(node):
+            yield f"{indent}  {shorten(subgraph.name)} -> {', '.join(_names(graph, subgraph.results))}"
+            yield from _lines(graph, inner, indent + "    ")

@@ -1,0 +1,1 @@
+"""Types of ONNX values: plain, immutable and hashable."""

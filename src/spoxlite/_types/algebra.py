@@ -1,0 +1,85 @@
+"""Combining types. None stands for a type of which nothing is known."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from spoxlite._types.kinds import Dim, Map, Optional, Sequence, Shape, Tensor, Type, tensor
+
+
+def innermost(typ: Type) -> Tensor:
+    """The tensor type inside any containers."""
+    while not isinstance(typ, Tensor):
+        typ = typ.elem_type if isinstance(typ, Sequence | Optional) else typ.unwrap_map().value_type
+    return typ
+
+
+def with_shape(typ: Type, shape: Shape | None) -> Type:
+    """`typ` with another shape for its innermost tensor."""
+    if isinstance(typ, Sequence | Optional):
+        return type(typ)(with_shape(typ.elem_type, shape))
+    if isinstance(typ, Map):
+        return Map(typ.key_dtype, with_shape(typ.value_type, shape))
+    return tensor(typ.unwrap_tensor().dtype, shape)
+
+
+def map_dims(typ: Type, change: Callable[[Dim], Dim]) -> Type:
+    shape = innermost(typ).shape
+    return typ if shape is None else with_shape(typ, tuple(map(change, shape)))
+
+
+def same_elements(a: Type | None, b: Type | None) -> bool:
+    """Whether two types can be equal once their shapes are set aside."""
+    return a is None or b is None or with_shape(a, None) == with_shape(b, None)
+
+
+def dims_differ(a: Dim, b: Dim) -> bool:
+    return isinstance(a, int) and isinstance(b, int) and a != b
+
+
+def compatible(a: Type | None, b: Type | None) -> bool:
+    """Whether one value can have both types."""
+    if a is None or b is None or a == b:
+        return True
+    if not same_elements(a, b):
+        return False
+    left, right = innermost(a).shape, innermost(b).shape
+    if left is None or right is None:
+        return True
+    return len(left) == len(right) and not any(map(dims_differ, left, right))
+
+
+def most_exact(a: Dim, b: Dim) -> Dim:
+    """Of two descriptions of one dimension: a number, else `a`'s name, else `b`'s."""
+    return b if a is None or isinstance(b, int) else a
+
+
+def narrow(
+    a: Type | None, b: Type | None, pick: Callable[[Dim, Dim], Dim] = most_exact
+) -> Type | None:
+    """All that two compatible types say about one value."""
+    if a is None or b is None or a == b:
+        return a or b
+    left, right = innermost(a).shape, innermost(b).shape
+    if left is None or right is None:
+        return b if left is None else a
+    return with_shape(a, tuple(map(pick, left, right)))
+
+
+def widen(a: Type | None, b: Type | None) -> Type | None:
+    """What holds for a value of either type. Both have the same elements."""
+    if a is None or b is None:
+        either = a or b
+        return either and with_shape(either, None)
+    left, right = innermost(a).shape, innermost(b).shape
+    if left is None or right is None or len(left) != len(right):
+        return with_shape(a, None)
+    return with_shape(a, tuple(x if x == y else None for x, y in zip(left, right, strict=True)))
+
+
+def static_shape(typ: Type | None) -> tuple[int, ...] | None:
+    """The shape of a tensor type, if every dimension is a number."""
+    if not isinstance(typ, Tensor) or typ.shape is None:
+        return None
+    numbers = tuple(dim for dim in typ.shape if isinstance(dim, int))
+    return numbers if len(numbers) == len(typ.shape) else None

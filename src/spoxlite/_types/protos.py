@@ -1,0 +1,82 @@
+"""Types to and from onnx's own descriptions of them."""
+
+from __future__ import annotations
+
+import onnx
+
+from spoxlite._types.dtypes import CODE_OF_DTYPE, DTYPE_OF_CODE, DType
+from spoxlite._types.kinds import Dim, Map, Optional, Sequence, Tensor, Type, tensor
+
+
+def to_proto(typ: Type) -> onnx.TypeProto:
+    proto = onnx.TypeProto()
+    if isinstance(typ, Tensor):
+        tensor_type = proto.tensor_type
+        tensor_type.elem_type = CODE_OF_DTYPE[typ.dtype]
+        if typ.shape is not None:
+            tensor_type.shape.SetInParent()
+            add = tensor_type.shape.dim.add
+            for dim in typ.shape:
+                added = add()
+                if isinstance(dim, int):
+                    added.dim_value = dim
+                elif dim is not None:
+                    added.dim_param = dim
+    elif isinstance(typ, Sequence):
+        proto.sequence_type.elem_type.CopyFrom(to_proto(typ.elem_type))
+    elif isinstance(typ, Optional):
+        proto.optional_type.elem_type.CopyFrom(to_proto(typ.elem_type))
+    else:
+        proto.map_type.key_type = CODE_OF_DTYPE[typ.unwrap_map().key_dtype]
+        proto.map_type.value_type.CopyFrom(to_proto(typ.unwrap_map().value_type))
+    return proto
+
+
+def _dim(proto: onnx.TensorShapeProto.Dimension) -> Dim:
+    size = proto.dim_value
+    if size > 0 or (size == 0 and proto.HasField("dim_value")):
+        return size
+    # Some exporters write -1 for any length.
+    return proto.dim_param or None
+
+
+def from_proto(proto: onnx.TypeProto) -> Type | None:
+    """The type, or None if the proto is incomplete or of a kind that has no Type."""
+    kind = proto.WhichOneof("value")
+    if kind == "tensor_type":
+        found = proto.tensor_type
+        dtype = DTYPE_OF_CODE.get(found.elem_type)
+        if dtype is None:
+            return None
+        return tensor(dtype, map(_dim, found.shape.dim) if found.HasField("shape") else None)
+    if kind == "sequence_type":
+        inner = from_proto(proto.sequence_type.elem_type)
+        return inner and Sequence(inner)
+    if kind == "optional_type":
+        inner = from_proto(proto.optional_type.elem_type)
+        return inner and Optional(inner)
+    if kind == "map_type" and proto.map_type.key_type in DTYPE_OF_CODE:
+        inner = from_proto(proto.map_type.value_type)
+        return inner and Map(DTYPE_OF_CODE[proto.map_type.key_type], inner)
+    return None
+
+
+def _element(dtype: DType) -> str:
+    return onnx.TensorProto.DataType.Name(CODE_OF_DTYPE[dtype]).lower()
+
+
+DTYPE_OF_SCHEMA_NAME = {f"tensor({_element(dtype)})": dtype for dtype in CODE_OF_DTYPE}
+_SCHEMA_NAME_OF_DTYPE = {dtype: name for name, dtype in DTYPE_OF_SCHEMA_NAME.items()}
+
+
+def schema_name(typ: Type) -> str:
+    """The type as operator schemas spell it, without spaces: `seq(tensor(float))`."""
+    if isinstance(typ, Tensor):
+        return _SCHEMA_NAME_OF_DTYPE[typ.dtype]
+    if isinstance(typ, Sequence):
+        return f"seq({schema_name(typ.elem_type)})"
+    if isinstance(typ, Optional):
+        return f"optional({schema_name(typ.elem_type)})"
+    key, value = typ.unwrap_map().key_dtype, typ.unwrap_map().value_type
+    inner = _element(value.dtype) if isinstance(value, Tensor) else schema_name(value)
+    return f"map({_element(key)},{inner})"

@@ -1,0 +1,32 @@
+"""Users' text and values in messages and models."""
+
+from spoxlite.errors import BadTypeError, BadValueError
+
+
+def shorten(text: str, limit: int = 60) -> str:
+    return text if len(text) <= limit else text[: limit - 3] + "..."
+
+
+def show(value: object) -> str:
+    """A value for an error message: short, however large the value is."""
+    if getattr(value, "shape", None) == () and hasattr(value, "item"):
+        value = value.item() if type(value).__name__ != "MaskedConstant" else "masked"
+    if isinstance(value, str | bytes):
+        return shorten(repr(value[:80]))
+    if isinstance(value, int) and value.bit_length() > 200:
+        return f"an int of {value.bit_length()} bits"
+    if hasattr(value, "__len__") and not isinstance(value, type):
+        return f"a {type(value).__name__}"
+    return shorten(repr(value))
+
+
+def checked_text(text: object, what: str, *, empty: bool = False) -> str:
+    """`text`, if it is a str that protobuf can store."""
+    if not isinstance(text, str):
+        raise BadTypeError(f"{what} must be a str, not {show(text)}.")
+    if not text and not empty:
+        raise BadValueError(f"{what} must not be empty.")
+    try:
+        return text.encode().decode()
+    except UnicodeEncodeError:
+        raise BadValueError(f"{what} {show(text)} holds a lone surrogate.") from None

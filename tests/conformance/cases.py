@@ -1,0 +1,146 @@
+"""onnx's own node cases, and ways to put them through spoxlite."""
+
+import functools
+import importlib
+import warnings
+from collections import Counter
+
+import numpy as np
+import onnx
+import pytest
+from onnx.backend.test.case.node import collect_testcases
+from onnx.reference import ReferenceEvaluator
+
+import spoxlite
+from spoxlite._types.protos import from_proto
+from tests.support import as_feed, assert_same, nodes_of, opsets, session
+from tools.opset_gen import conventions
+
+# Collecting takes a quarter of a minute, so the tests that need it share one worker.
+one_worker = pytest.mark.xdist_group("node cases")
+
+
+@functools.cache
+def node_cases():
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")
+        return collect_testcases()
+
+
+def plain(data):
+    if isinstance(data, onnx.TensorProto):
+        return onnx.numpy_helper.to_array(data)
+    return [plain(item) for item in data] if isinstance(data, list) else as_feed(data)
+
+
+def feeds_of(case):
+    names = [info.name for info in case.model.graph.input]
+    return dict(zip(names, map(plain, case.data_sets[0][0]), strict=True))
+
+
+def expected_of(case):
+    return [plain(data) for data in case.data_sets[0][1]]
+
+
+def in_onnxruntime(model, feeds):
+    return session(model).run(None, feeds)
+
+
+def in_reference(model, feeds):
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")
+        return ReferenceEvaluator(model).run(None, feeds)
+
+
+def check(results, case):
+    assert_same(results, expected_of(case), case.rtol, case.atol)
+
+
+@functools.cache
+def runner_that_passes(name):
+    """The first runtime in which the case passes as onnx gives it, or None."""
+    case = next(case for case in node_cases() if case.name == name)
+    for runner in (in_onnxruntime, in_reference):
+        try:
+            check(runner(case.model, feeds_of(case)), case)
+        except Exception:
+            continue
+        return runner
+    return None
+
+
+def arguments_of(graph):
+    weights = {tensor.name for tensor in graph.initializer}
+    infos = (info for info in graph.input if info.name not in weights)
+    return {info.name: spoxlite.argument(from_proto(info.type)) for info in infos}
+
+
+def function_for(node, imports):
+    """The generated function for a node, or None if no module has that version."""
+    domain, first = node.domain, conventions.FIRST_VERSIONS.get(node.domain)
+    if first is None:
+        return None
+    schema = onnx.defs.get_schema(node.op_type, imports[domain], domain)
+    version = max(imports[domain], first)
+    newest = onnx.defs.get_schema(node.op_type, version, domain)
+    if newest.since_version != schema.since_version and node.op_type not in ("Constant", "Identity"):
+        return None
+    module = importlib.import_module(f"spoxlite.opset.{domain or 'ai.onnx'}.v{version}")
+    return getattr(module, conventions.function_name(node.op_type), None)
+
+
+def has_functions(model):
+    return all(function_for(node, opsets(model)) for node in nodes_of(model.graph))
+
+
+def through_functions(graph, names, imports):
+    """Call the generated function for each node, as a user would."""
+    names = names | {t.name: spoxlite.initializer(plain(t)) for t in graph.initializer}
+    for node in graph.node:
+        schema = onnx.defs.get_schema(node.op_type, imports[node.domain], node.domain)
+        inputs = [names[name] if name else None for name in node.input]
+        if schema.inputs and schema.inputs[-1].option.name == "Variadic":
+            fixed = len(schema.inputs) - 1
+            inputs = [*inputs[:fixed], inputs[fixed:]]
+        attributes = {a.name: _argument(a, node, names, imports) for a in node.attribute}
+        if node.op_type == "Split":
+            attributes["outputs_count"] = len(node.output)
+        results = function_for(node, imports)(*inputs, **attributes)
+        results = [results] if isinstance(results, spoxlite.Var) else results
+        names.update(zip(node.output, results, strict=False))
+    return [names[info.name] for info in graph.output]
+
+
+def _argument(attribute, node, names, imports):
+    value = onnx.helper.get_attribute_value(attribute)
+    if isinstance(value, onnx.TypeProto):
+        return from_proto(value)
+    if not isinstance(value, onnx.GraphProto):
+        return onnx.numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else value
+
+    def callback(*parameters):
+        if node.op_type == "Loop":
+            # The cases' bodies expect a scalar counter.
+            parameters = (parameters[0][0], *parameters[1:])
+        bound = dict(zip((info.name for info in value.input), parameters, strict=True))
+        return through_functions(value, names | bound, imports)
+
+    return callback
+
+
+class Tally(Counter):
+    """Counts outcomes, and keeps going after a failure so that all of them are reported."""
+
+    def __init__(self):
+        super().__init__()
+        self.failures = []
+
+    def attempt(self, name, function, *arguments):
+        try:
+            self[function(*arguments)] += 1
+        except Exception as error:
+            self.failures.append(f"{name}: {type(error).__name__}: {' '.join(str(error).split())[:300]}")
+
+    def report(self, title):
+        print(f"{title}: {dict(sorted(self.items()))}")
+        assert not self.failures, f"{len(self.failures)} failed:\n" + "\n".join(self.failures)

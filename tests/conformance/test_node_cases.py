@@ -1,0 +1,59 @@
+import spoxlite
+from tests.conformance import cases
+from tests.support import assert_has_type, build, opsets
+
+pytestmark = cases.one_worker
+
+# Cases that no runtime passes as onnx gives them. Their types and models are still checked.
+OUTSIDE_CAUSES = {}
+
+
+def _through_functions(case):
+    if not cases.has_functions(case.model):
+        imports = opsets(case.model)
+        assert imports.get("", 0) < 17 or len(imports) > 1
+        return "older than the modules, or of a preview domain"
+    graph = case.model.graph
+    inputs = cases.arguments_of(graph)
+    results = cases.through_functions(graph, inputs, opsets(case.model))
+    outputs = {}
+    for info, var, expected in zip(graph.output, results, cases.expected_of(case), strict=True):
+        assert_has_type(expected, var.type)
+        if isinstance(var.type, spoxlite.Tensor) and var.shape is None:
+            if len(graph.node) == 1: print("RANK", case.name)
+            var = spoxlite.assume(var, spoxlite.Tensor(var.dtype, [None] * expected.ndim))
+        outputs[info.name] = var
+    model = build(inputs, outputs)
+    runner = cases.runner_that_passes(case.name)
+    if runner is None:
+        assert any(case.name.startswith(prefix) for prefix in OUTSIDE_CAUSES)
+        return "no runtime passes it as given"
+    cases.check(runner(model, cases.feeds_of(case)), case)
+    return f"passed {runner.__name__}"
+
+
+def test_each_case_passes_through_the_generated_functions():
+    tally = cases.Tally()
+    for case in cases.node_cases():
+        tally.attempt(case.name, _through_functions, case)
+    tally.report("generated functions")
+    assert tally["passed in_onnxruntime"] > 1000
+
+
+def _inlined(case):
+    if cases.runner_that_passes(case.name) is not cases.in_onnxruntime:
+        return "onnxruntime does not pass it as given"
+    inputs = cases.arguments_of(case.model.graph)
+    outputs = spoxlite.inline(case.model)(**inputs)
+    for var, expected in zip(outputs.values(), cases.expected_of(case), strict=True):
+        assert_has_type(expected, var.type)
+    cases.check(cases.in_onnxruntime(build(inputs, outputs), cases.feeds_of(case)), case)
+    return "passed"
+
+
+def test_each_case_that_onnxruntime_passes_still_passes_when_inlined():
+    tally = cases.Tally()
+    for case in cases.node_cases():
+        tally.attempt(case.name, _inlined, case)
+    tally.report("inlined")
+    assert tally["passed"] > 1000

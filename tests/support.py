@@ -1,0 +1,129 @@
+"""Building, checking and running models, for all tests."""
+
+import numpy as np
+import onnx
+import onnxruntime as ort
+
+import spoxlite
+from spoxlite import Map, Optional, Sequence, Tensor
+
+ort.set_default_logger_severity(4)
+
+
+def arg(dtype, *shape):
+    return spoxlite.argument(Tensor(dtype, shape))
+
+
+def build(inputs, outputs, **options):
+    """A model that has passed onnx's full check."""
+    model = spoxlite.build(inputs, outputs, **options)
+    onnx.checker.check_model(model, full_check=True)
+    return model
+
+
+def session(model, optimize=True):
+    options = ort.SessionOptions()
+    options.log_severity_level = 4
+    options.intra_op_num_threads = 1
+    if not optimize:
+        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else str(model)
+    return ort.InferenceSession(source, options, ["CPUExecutionProvider"])
+
+
+def as_feed(data):
+    if isinstance(data, np.generic):
+        data = np.asarray(data)
+    return data.astype(object) if isinstance(data, np.ndarray) and data.dtype.kind == "U" else data
+
+
+def run_model(model, **feeds):
+    return session(model).run(None, {name: as_feed(data) for name, data in feeds.items()})
+
+
+def evaluate(outputs, feeds=None, **options):
+    """Results from onnxruntime, of a checked model. Each must have its inferred type."""
+    feeds = feeds or {}
+    variables = [outputs] if isinstance(outputs, spoxlite.Var) else list(outputs)
+    inputs = {f"x{i}": var for i, var in enumerate(feeds)}
+    model = build(inputs, {f"y{i}": var for i, var in enumerate(variables)}, **options)
+    data = [
+        np.asarray(given, var.dtype) if isinstance(var.type, Tensor) and not isinstance(given, np.ndarray) else given
+        for var, given in feeds.items()
+    ]
+    results = run_model(model, **dict(zip(inputs, data, strict=True)))
+    names = {}
+    for var, value in [*zip(feeds, data, strict=True), *zip(variables, results, strict=True)]:
+        assert_has_type(value, var.type, names)
+    return results[0] if isinstance(outputs, spoxlite.Var) else results
+
+
+def assert_has_type(value, typ, names=None):
+    """`names` holds the length that each dimension name has stood for so far."""
+    names = {} if names is None else names
+    if isinstance(typ, Optional):
+        if value is not None:
+            assert_has_type(value, typ.elem_type, names)
+    elif isinstance(typ, Sequence):
+        assert isinstance(value, list)
+        for item in value:
+            assert_has_type(item, typ.elem_type, names)
+    elif isinstance(typ, Map):
+        assert isinstance(value, dict)
+    else:
+        value = np.asarray(value)
+        is_text = typ.dtype.kind == "U"
+        assert value.dtype.kind in "OU" if is_text else value.dtype == typ.dtype, (value.dtype, typ)
+        if typ.shape is not None:
+            assert value.ndim == len(typ.shape), (value.shape, typ)
+            for size, dim in zip(value.shape, typ.shape, strict=True):
+                expected = names.setdefault(dim, size) if isinstance(dim, str) else dim
+                assert expected in (None, size), (value.shape, typ, names)
+
+
+def assert_same(actual, expected, rtol=1e-5, atol=1e-6):
+    """Equal in structure, shape and dtype. Floats need only be close."""
+    if expected is None:
+        assert actual is None
+    elif isinstance(expected, list):
+        assert len(actual) == len(expected)
+        for item, wanted in zip(actual, expected, strict=True):
+            assert_same(item, wanted, rtol, atol)
+    elif isinstance(expected, dict):
+        assert actual.keys() == expected.keys()
+        np.testing.assert_allclose(list(actual.values()), list(expected.values()), rtol, atol)
+    else:
+        actual, expected = np.asarray(actual), np.asarray(expected)
+        assert actual.shape == expected.shape
+        if expected.dtype.kind in "OU":
+            assert actual.tolist() == expected.tolist()
+            return
+        assert actual.dtype == expected.dtype
+        if "float" in expected.dtype.name:
+            rtol = max(rtol, 2**-6 if expected.dtype.name == "bfloat16" else 0)
+            np.testing.assert_allclose(actual.astype(float), expected.astype(float), rtol, atol)
+        else:
+            np.testing.assert_array_equal(actual, expected)
+
+
+def nodes_of(graph):
+    """The nodes of a graph or function, and of its subgraphs."""
+    for node in graph.node:
+        yield node
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                yield from nodes_of(attribute.g)
+
+
+def op_types(graph):
+    return [node.op_type for node in graph.node if node.op_type != "Constant"]
+
+
+def opsets(model):
+    return {entry.domain: entry.version for entry in model.opset_import}
+
+
+def parse(text):
+    """A model from onnx's text form, with its own header if it has none."""
+    header = '<ir_version: 8, opset_import: ["": 17]>\n'
+    return onnx.parser.parse_model(text if text.lstrip().startswith("<") else header + text)

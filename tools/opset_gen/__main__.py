@@ -1,0 +1,11 @@
+"""Write the opset modules into the package."""
+
+from pathlib import Path
+
+from tools.opset_gen.modules import generate
+
+if __name__ == "__main__":
+    folder = Path(__file__).parents[2] / "src" / "spoxlite" / "opset"
+    for name, source in generate().items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(source, encoding="utf-8", newline="\n")

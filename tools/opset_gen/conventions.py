@@ -1,0 +1,63 @@
+"""What the schemas do not say: Spox's names and defaults, and the attributes that hold dtypes."""
+
+import keyword
+import re
+
+FIRST_VERSIONS = {"": 17, "ai.onnx.ml": 3}
+
+IRREGULAR_NAMES = {
+    "CumSum": "cumsum",
+    "IsInf": "isinf",
+    "IsNaN": "isnan",
+    "MatMul": "matmul",
+    "MatMulInteger": "matmul_integer",
+    "PRelu": "prelu",
+    "QLinearConv": "qlinear_conv",
+    "QLinearMatMul": "qlinear_matmul",
+    "RMSNormalization": "rmsnormalization",
+    "SVMClassifier": "svmclassifier",
+    "SVMRegressor": "svmregressor",
+    # These are newer than Spox 0.18.
+    "GeGLU": "geglu",
+    "GroupedMatMul": "grouped_matmul",
+    "LogCumSumExp": "log_cumsum_exp",
+    "SwiGLU": "swiglu",
+}
+ALIASES = {"CumSum": "cum_sum"}
+
+DTYPE_ATTRIBUTES = {
+    "dtype",
+    "output_datatype",
+    "output_dtype",
+    "output_type",
+    "precision",
+    "softmax_precision",
+    "stash_type",
+    "to",
+}
+
+# Variadic inputs that may be left out.
+EMPTY_BY_DEFAULT = {("Loop", "v_initial"), ("SequenceMap", "additional_inputs")}
+
+# The annotation and the Attr class for each type of attribute.
+ATTRIBUTE_KINDS = {
+    "DTYPE": ("DTypeLike", "AttrDtype"),
+    "FLOAT": ("float | Attr", "AttrFloat32"),
+    "FLOATS": ("Floats", "AttrFloat32s"),
+    "INT": ("int | Attr", "AttrInt64"),
+    "INTS": ("Ints", "AttrInt64s"),
+    "SPARSE_TENSOR": ("object", "AttrSparseTensor"),
+    "STRING": ("str | Attr", "AttrString"),
+    "STRINGS": ("Strings", "AttrStrings"),
+    "TENSOR": ("TensorLike", "AttrTensor"),
+    "TYPE_PROTO": ("Type | Attr", "AttrType"),
+}
+
+
+def snake_case(operator: str) -> str:
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", operator).lower()
+
+
+def function_name(operator: str) -> str:
+    name = IRREGULAR_NAMES.get(operator) or snake_case(operator)
+    return name + "_" * keyword.iskeyword(name)
