@@ -48,7 +48,9 @@ def evaluate(outputs, feeds=None, **options):
     inputs = {f"x{i}": var for i, var in enumerate(feeds)}
     model = build(inputs, {f"y{i}": var for i, var in enumerate(variables)}, **options)
     data = [
-        np.asarray(given, var.dtype) if isinstance(var.type, Tensor) and not isinstance(given, np.ndarray) else given
+        np.asarray(given, var.dtype)
+        if isinstance(var.type, Tensor) and not isinstance(given, np.ndarray)
+        else given
         for var, given in feeds.items()
     ]
     results = run_model(model, **dict(zip(inputs, data, strict=True)))
@@ -66,8 +68,9 @@ def assert_has_type(value, typ, names=None):
             assert_has_type(value, typ.elem_type, names)
     elif isinstance(typ, Sequence):
         assert isinstance(value, list)
+        # onnx's own cases let a name stand for another length in each element.
         for item in value:
-            assert_has_type(item, typ.elem_type, names)
+            assert_has_type(item, typ.elem_type, dict(names))
     elif isinstance(typ, Map):
         assert isinstance(value, dict)
     else:

@@ -56,10 +56,17 @@ def check(results, case):
     assert_same(results, expected_of(case), case.rtol, case.atol)
 
 
-@functools.cache
-def runner_that_passes(name):
+def runner_that_passes(case):
     """The first runtime in which the case passes as onnx gives it, or None."""
-    case = next(case for case in node_cases() if case.name == name)
+    if case.name not in _RUNNERS:
+        _RUNNERS[case.name] = _first_that_passes(case)
+    return _RUNNERS[case.name]
+
+
+_RUNNERS = {}
+
+
+def _first_that_passes(case):
     for runner in (in_onnxruntime, in_reference):
         try:
             check(runner(case.model, feeds_of(case)), case)
@@ -83,7 +90,10 @@ def function_for(node, imports):
     schema = onnx.defs.get_schema(node.op_type, imports[domain], domain)
     version = max(imports[domain], first)
     newest = onnx.defs.get_schema(node.op_type, version, domain)
-    if newest.since_version != schema.since_version and node.op_type not in ("Constant", "Identity"):
+    if newest.since_version != schema.since_version and node.op_type not in (
+        "Constant",
+        "Identity",
+    ):
         return None
     module = importlib.import_module(f"spoxlite.opset.{domain or 'ai.onnx'}.v{version}")
     return getattr(module, conventions.function_name(node.op_type), None)
@@ -139,7 +149,9 @@ class Tally(Counter):
         try:
             self[function(*arguments)] += 1
         except Exception as error:
-            self.failures.append(f"{name}: {type(error).__name__}: {' '.join(str(error).split())[:300]}")
+            self.failures.append(
+                f"{name}: {type(error).__name__}: {' '.join(str(error).split())[:300]}"
+            )
 
     def report(self, title):
         print(f"{title}: {dict(sorted(self.items()))}")

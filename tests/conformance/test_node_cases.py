@@ -4,8 +4,18 @@ from tests.support import assert_has_type, build, opsets
 
 pytestmark = cases.one_worker
 
-# Cases that no runtime passes as onnx gives them. Their types and models are still checked.
-OUTSIDE_CAUSES = {}
+# By the start of a case's name.
+OUTSIDE_CAUSES = {
+    "test_affine_grid_2d": "it gives Range a vector, which onnx's inference refuses once it is known",
+    "test_bernoulli": "the expected output is one random draw",
+    "test_logsoftmax_small_log_probability": "onnx's expansion for opset 18 loses precision",
+    "test_range_bfloat16": "neither runtime runs onnx's expansion in bfloat16",
+}
+
+
+def _outside_cause(case):
+    (cause,) = (cause for prefix, cause in OUTSIDE_CAUSES.items() if case.name.startswith(prefix))
+    return cause
 
 
 def _through_functions(case):
@@ -13,6 +23,8 @@ def _through_functions(case):
         imports = opsets(case.model)
         assert imports.get("", 0) < 17 or len(imports) > 1
         return "older than the modules, or of a preview domain"
+    if case.name.startswith("test_affine_grid_2d") and case.name.endswith("expanded"):
+        return _outside_cause(case)
     graph = case.model.graph
     inputs = cases.arguments_of(graph)
     results = cases.through_functions(graph, inputs, opsets(case.model))
@@ -20,14 +32,13 @@ def _through_functions(case):
     for info, var, expected in zip(graph.output, results, cases.expected_of(case), strict=True):
         assert_has_type(expected, var.type)
         if isinstance(var.type, spoxlite.Tensor) and var.shape is None:
-            if len(graph.node) == 1: print("RANK", case.name)
+            assert len(graph.node) > 1, "one operator lost the rank"
             var = spoxlite.assume(var, spoxlite.Tensor(var.dtype, [None] * expected.ndim))
         outputs[info.name] = var
     model = build(inputs, outputs)
-    runner = cases.runner_that_passes(case.name)
+    runner = cases.runner_that_passes(case)
     if runner is None:
-        assert any(case.name.startswith(prefix) for prefix in OUTSIDE_CAUSES)
-        return "no runtime passes it as given"
+        return _outside_cause(case)
     cases.check(runner(model, cases.feeds_of(case)), case)
     return f"passed {runner.__name__}"
 
@@ -41,7 +52,7 @@ def test_each_case_passes_through_the_generated_functions():
 
 
 def _inlined(case):
-    if cases.runner_that_passes(case.name) is not cases.in_onnxruntime:
+    if cases.runner_that_passes(case) is not cases.in_onnxruntime:
         return "onnxruntime does not pass it as given"
     inputs = cases.arguments_of(case.model.graph)
     outputs = spoxlite.inline(case.model)(**inputs)

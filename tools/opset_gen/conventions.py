@@ -39,6 +39,9 @@ DTYPE_ATTRIBUTES = {
 # Variadic inputs that may be left out.
 EMPTY_BY_DEFAULT = {("Loop", "v_initial"), ("SequenceMap", "additional_inputs")}
 
+# onnx.reference fails on these attributes, so they are written only when they matter.
+OMITTED_AT_DEFAULT = {("CastLike", "round_mode")}
+
 # The annotation and the Attr class for each type of attribute.
 ATTRIBUTE_KINDS = {
     "DTYPE": ("DTypeLike", "AttrDtype"),

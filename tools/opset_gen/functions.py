@@ -95,7 +95,10 @@ def _body(schema: OpSchema, op: str) -> tuple[str, str]:
             callbacks.append(f"{name}={name}")
         else:
             maybe = "" if attribute.required else ".maybe"
-            attrs.append(f"{_kind(attribute)[1]}{maybe}({name}, {name!r})")
+            value = name
+            if (schema.name, name) in conventions.OMITTED_AT_DEFAULT:
+                value = f"unless_default({name}, {_default(attribute)})"
+            attrs.append(f"{_kind(attribute)[1]}{maybe}({value}, {name!r})")
     arguments = f"{op}, {_tuple(inputs)}, {_tuple(attrs)}"
     if callbacks:
         return "tuple[Var, ...]", f"apply_control_flow({arguments}, {', '.join(callbacks)})"

@@ -67,6 +67,10 @@ def variadic(operands: Iterable[VarLike], name: str) -> Iterable[VarLike]:
     return operands
 
 
+def unless_default(value: str | Attr, default: str) -> str | Attr | None:
+    return None if isinstance(value, str) and value == default else value
+
+
 def apply_const(op: StandardOp, value: Any, dtype: npt.DTypeLike | None) -> Var:
     if isinstance(value, AttrTensor):
         value = value._payload if dtype is None else value.value

@@ -14,6 +14,7 @@ from spoxlite._inference.entries import known_entries
 from spoxlite._inference.onnx_rules import ask_onnx, from_constraints
 from spoxlite._inference.shape_rules import SHAPE_RULES
 from spoxlite._inference.table_rules import TABLE_RULES
+from spoxlite._lowering.outputs import impossible_outputs
 from spoxlite._types.kinds import Tensor, Type, tensor
 from spoxlite.attributes import Attr
 from spoxlite.errors import BadTypeError, InferenceError, SpoxliteError
@@ -69,21 +70,13 @@ def _types(call: Call) -> Seq[Type | None]:
         return found
     if (check := CHECKS.get(op.name)) is not None:
         check(call)
-    types = ask_onnx(call, _inferable_outputs(call))
-    types += [None] * (call.count - len(types))
+    types = ask_onnx(call, impossible_outputs(call))
     shape_rule = SHAPE_RULES.get(op.name)
     for index, typ in enumerate(types):
         typ = types[index] = typ or from_constraints(call, index)
         if shape_rule is not None and isinstance(typ, Tensor):
             types[index] = tensor(typ.dtype, shape_rule(call, index, typ.shape))
     return types
-
-
-def _inferable_outputs(call: Call) -> int:
-    """How many outputs onnx lets this call have. The rest can only be left out."""
-    if call.op.name == "BatchNormalization" and call.op.version >= 14:
-        return call.count if call.attr("training_mode") else 1
-    return call.count
 
 
 def _lacks_rank(typ: Type | None) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Container
 
 import numpy as np
 import onnx
@@ -50,8 +51,8 @@ def _data(info: Info) -> onnx.TensorProto | None:
     return onnx.numpy_helper.from_array(array)
 
 
-def ask_onnx(call: Call, count: int) -> list[Type | None]:
-    """The types of the first `count` outputs. Every input's type must be known."""
+def ask_onnx(call: Call, absent: Container[int] = ()) -> list[Type | None]:
+    """The types of the outputs, with None for those that are `absent`. Every input's type must be known."""
     names, types, data = [], {}, {}
     for position, info in enumerate(call.infos):
         names.append("" if info is None else f"i{position}")
@@ -61,8 +62,9 @@ def ask_onnx(call: Call, count: int) -> list[Type | None]:
                 data[names[-1]] = entries
     while len(names) > call.op.schema.min_input and not names[-1]:
         names.pop()
-    outputs = [f"o{index}" for index in range(count)]
-    node = onnx.NodeProto(input=names, output=outputs, op_type=call.op.name, domain=call.op.domain)
+    outputs = ["" if index in absent else f"o{index}" for index in range(call.count)]
+    given = outputs[: max(index for index, name in enumerate(outputs) if name) + 1]
+    node = onnx.NodeProto(input=names, output=given, op_type=call.op.name, domain=call.op.domain)
     for attr in call.attrs.values():
         node.attribute.add().CopyFrom(_stand_in(attr))
     try:
@@ -71,7 +73,7 @@ def ask_onnx(call: Call, count: int) -> list[Type | None]:
         misfit = call.op.misfit([info and info.type for info in call.infos])
         words = " ".join(re.sub(r"\[\w+Error\]", "", str(error)).split())
         raise InferenceError(misfit or shorten(words.rstrip(". "), 300)) from None
-    return [from_proto(found[name]) if name in found else None for name in outputs]
+    return [from_proto(found[name]) if name and name in found else None for name in outputs]
 
 
 def from_constraints(call: Call, index: int) -> Type | None:

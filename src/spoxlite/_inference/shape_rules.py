@@ -217,7 +217,7 @@ def _pool(call: Call, index: int, found: Shape | None) -> Shape | None:
     newer = op_at(call.op.name, 22)
     if found is None or newer is None or call.op.version >= 22 or not call.attr("ceil_mode"):
         return found
-    other = ask_onnx(Call(newer, call.infos, call.attrs, 1), 1)[0]
+    other = ask_onnx(Call(newer, call.infos, call.attrs, 1))[0]
     other_shape = other.unwrap_tensor().shape if other else None
     return tuple(a if a == b else None for a, b in zip(found, other_shape or found, strict=True))
 
@@ -238,6 +238,7 @@ def _spatial(extra: int, entries_of: int) -> ShapeRule:
 
 _RULES: dict[str, ShapeRule] = {
     "AffineGrid": _spatial(0, 1),
+    "Attention": lambda call, index, found: _unknown(4) if index and found is None else found,
     "AveragePool LpPool MaxPool": _pool,
     "BatchNormalization": _batch_norm,
     "BlackmanWindow HammingWindow HannWindow": _of_rank(1),

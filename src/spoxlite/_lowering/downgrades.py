@@ -25,7 +25,7 @@ _ONLY_GREW = {
     12: "ArgMax ArgMin Clip GatherND Max MaxPool Min Pow ReduceMax ReduceMin",
     13: f"{REDUCTIONS} Abs Add ArgMax ArgMin Cast Ceil Clip Concat Constant DepthToSpace Div "
     "Dropout Equal Erf Exp Expand Flatten Floor Gather GatherElements GatherND Gemm Greater "
-    "Identity If IsNaN LRN Less Log Loop MatMul Max Mean MeanVarianceNormalization Min Mod Mul "
+    "Identity If IsNaN LRN Less Log Loop MatMul Max Mean Min Mod Mul "
     "Neg NegativeLogLikelihoodLoss NonZero Pad Pow Reciprocal Relu Reshape ScatterElements "
     "ScatterND Shape Sigmoid Sign Size Slice SoftmaxCrossEntropyLoss SpaceToDepth Sqrt Sub Sum "
     "Tanh Tile Transpose",
@@ -212,6 +212,8 @@ def _clip(draft: Draft) -> None:
 
 def _dropout(draft: Draft) -> None:
     _require(not any(draft.pop_constant(2) or ()), "training_mode must be false")
+    # In onnxruntime the older mask is all false.
+    _require(not any(draft.keep[1:]), "its mask has another meaning")
     draft.pop_attr("seed")
     draft.set_input(1, None)
 
@@ -337,6 +339,8 @@ DOWNGRADES |= steps(
         "Hardmax LogSoftmax Softmax 13": _softmax,
         "LabelEncoder 4": _table_as_lists,
         "Max Mean Min Sum 8": _no_broadcast,
+        # onnx's checker cannot expand the older version without this attribute.
+        "MeanVarianceNormalization 13": lambda draft: draft.set_attr("axes", draft.attr("axes")),
         "Mod 28": lambda draft: _require(
             draft.attr("fmod") or draft.dtype(0) not in FLOATS, "floats need fmod=1"
         ),

@@ -92,6 +92,11 @@ class Replay(NamedTuple):
             return _values(self._foreign(node, inputs, attrs, graph, names))
         if op.name in MAKERS:
             return self._control_flow(op, node, inputs, attrs, names)
+        if op.name == "Range":
+            # onnxruntime takes one-element vectors, but only while it does not know the shape.
+            inputs = tuple(
+                call("Reshape", v, ()) if v and static_shape(v.type) == (1,) else v for v in inputs
+            )
         count = max((i + 1 for i, name in enumerate(node.outputs) if name), default=1)
         try:
             return _values(infer_node(op, inputs, tuple(attrs.values()), count))

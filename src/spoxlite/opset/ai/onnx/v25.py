@@ -19,6 +19,7 @@ from spoxlite._authoring.apply import (
     apply,
     apply_const,
     apply_control_flow,
+    unless_default,
     variadic,
 )
 from spoxlite._authoring.var import Var, VarLike
@@ -329,7 +330,10 @@ def cast_like(
     return apply(
         _CAST_LIKE,
         (input, target_type),
-        (AttrString.maybe(round_mode, "round_mode"), AttrInt64.maybe(saturate, "saturate")),
+        (
+            AttrString.maybe(unless_default(round_mode, "up"), "round_mode"),
+            AttrInt64.maybe(saturate, "saturate"),
+        ),
     )[0]
 
 

@@ -1,0 +1,171 @@
+import functools
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+
+import spoxlite
+from spoxlite._graph.ops import op_at, versions_of
+from spoxlite._lowering.downgrades import DOWNGRADES
+from spoxlite.errors import OpsetError
+from tests.conformance import cases
+from tests.conformance.extra_cases import EXTRA_CASES
+from tests.support import assert_same, build, nodes_of, opsets, parse, session
+
+pytestmark = cases.one_worker
+
+
+@functools.cache
+def newest_loadable():
+    for opset in range(onnx.defs.onnx_opset_version(), 0, -1):
+        try:
+            session(
+                parse(
+                    f'<ir_version: 8, opset_import: ["": {opset}]> g (float x) => (float y) {{y = Abs(x)}}'
+                )
+            )
+        except Exception:
+            continue
+        return opset
+
+
+def _inlined(model):
+    inputs = cases.arguments_of(model.graph)
+    return inputs, spoxlite.inline(model)(**inputs)
+
+
+def _same_or_refused(case, graph, opset):
+    try:
+        model = build(*graph, opset=opset)
+    except OpsetError as refusal:
+        assert "opset that works is" in str(refusal)
+        return "refused"
+    runner = cases.runner_that_passes(case)
+    try:
+        results = runner(model, cases.feeds_of(case))
+    except Exception as error:
+        if runner is cases.in_onnxruntime and "NOT_IMPLEMENTED" not in str(error):
+            raise
+        return "valid, but the runtime lacks that version"
+    cases.check(results, case)
+    return "same result"
+
+
+@pytest.mark.parametrize("opset", [14, 18, 21, "newest"])
+def test_each_case_gives_the_same_result_or_is_refused(opset):
+    opset = newest_loadable() if opset == "newest" else opset
+    tally = cases.Tally()
+    for case in cases.node_cases():
+        if cases.runner_that_passes(case) is cases.in_onnxruntime:
+            tally.attempt(case.name, lambda c: _same_or_refused(c, _inlined(c.model), opset), case)
+    tally.report(f"opset {opset}")
+    assert tally["same result"] > tally["refused"]
+
+
+def _descend(graph, name, domain, agrees):
+    """Lift a graph to its operator's newest version, then yield each step down that it takes.
+
+    `agrees` checks a model's results, and says whether any runtime could run it.
+    """
+    steps = versions_of(name, domain)
+    steps = [step for step in steps if not step.schema.deprecated]
+    try:
+        graph = _inlined(build(*graph, opset={domain: max(steps[-1].version, 0 if domain else 14)}))
+    except OpsetError:
+        return
+    for step in reversed(steps[1:]):
+        try:
+            model = build(*graph, opset={domain: step.version - 1})
+        except OpsetError:
+            return
+        if agrees(model):
+            yield step.name, step.version
+            agrees(build(*_inlined(model), opset={domain: max(step.version, 0 if domain else 14)}))
+
+
+def _agrees_with(feeds, check, runners):
+    def agrees(model):
+        given = {info.name: feeds[info.name] for info in model.graph.input}
+        for runner in runners:
+            try:
+                results = runner(model, given)
+            except Exception:
+                continue
+            check(results)
+            return True
+        return False
+
+    return agrees
+
+
+def _with_constant_operands(case):
+    """Many steps down need constants where the case has inputs."""
+    (first, typed), *_ = cases.arguments_of(case.model.graph).items()
+    constants = {
+        name: spoxlite.initializer(data) for name, data in list(cases.feeds_of(case).items())[1:]
+    }
+    return {first: typed}, spoxlite.inline(case.model)(typed, **constants)
+
+
+def test_every_listed_downward_step_keeps_results_and_so_does_the_way_back():
+    tally, taken = cases.Tally(), set()
+
+    def descend(case):
+        (node,), feeds = case.model.graph.node, cases.feeds_of(case)
+        runners = dict.fromkeys([cases.in_onnxruntime, cases.runner_that_passes(case)])
+        agrees = _agrees_with(feeds, lambda results: cases.check(results, case), runners)
+        has_tensors = len(feeds) > 1 and all(
+            isinstance(data, np.ndarray) for data in feeds.values()
+        )
+        graph = _with_constant_operands(case) if has_tensors else _inlined(case.model)
+        taken.update(_descend(graph, node.op_type, node.domain, agrees))
+        return "descended"
+
+    for case in cases.node_cases():
+        is_single = len(case.model.graph.node) == 1
+        if (
+            is_single
+            and versions_of(*_operator(case.model.graph.node[0]))
+            and cases.runner_that_passes(case)
+        ):
+            tally.attempt(case.name, descend, case)
+    for name, extra in EXTRA_CASES.items():
+        x, runners = extra.argument(), [cases.in_onnxruntime]
+        check = functools.partial(assert_same, expected=extra.expected)
+        graph = {"x": x}, {f"y{i}": y for i, y in enumerate(extra.function(x))}
+        agrees = _agrees_with({"x": cases.plain(extra.data)}, check, runners)
+        taken.update(_descend(graph, name, "" if versions_of(name) else "ai.onnx.ml", agrees))
+    tally.report("downward steps")
+    assert set(DOWNGRADES) - taken == set()
+
+
+def _operator(node):
+    return node.op_type, node.domain
+
+
+def _stored_models():
+    return sorted(Path(onnx.__file__).parent.glob("backend/test/data/*/**/*.onnx"))
+
+
+def test_onnxs_whole_models_give_the_same_results_when_inlined():
+    tally, random = cases.Tally(), np.random.default_rng(0)
+
+    def compare(path):
+        inputs = cases.arguments_of(onnx.load(path).graph)
+        stored = sorted(path.parent.glob("test_data_set_0/input_*.pb"))
+        data = [cases.plain(onnx.load_tensor(file)) for file in stored]
+        data = data or [random.random(var.shape).astype(var.dtype) for var in inputs.values()]
+        feeds = dict(zip(inputs, data, strict=True))
+        try:
+            expected = session(path).run(None, feeds)
+        except Exception:
+            return "onnxruntime does not run it as given"
+        model = build(inputs, spoxlite.inline(path)(*inputs.values()))
+        assert_same(session(model).run(None, feeds), expected, rtol=1e-3)
+        return "passed"
+
+    for path in _stored_models():
+        tally.attempt(str(path.relative_to(path.parents[2])), compare, path)
+    tally.report("whole models")
+    assert tally["passed"] > 15
