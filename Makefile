@@ -18,7 +18,7 @@ test-large: $(VENV)/has-test $(VENV)/has-large
 test-versions:
 	$(PYTHON) tools/test_versions.py
 
-check: $(VENV)/has-test $(VENV)/has-large $(VENV)/has-check
+check: $(VENV)/has-test $(VENV)/has-large $(VENV)/has-bench $(VENV)/has-check
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

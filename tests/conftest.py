@@ -6,5 +6,6 @@ settings.register_profile(
     deadline=None,
     database=None,
     suppress_health_check=list(HealthCheck),
+    report_multiple_bugs=False,
 )
 settings.load_profile("seeded")

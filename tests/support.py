@@ -1,5 +1,10 @@
 """Building, checking and running models, for all tests."""
 
+import os
+import subprocess
+import sys
+import textwrap
+
 import numpy as np
 import onnx
 import onnxruntime as ort
@@ -130,3 +135,11 @@ def parse(text):
     """A model from onnx's text form, with its own header if it has none."""
     header = '<ir_version: 8, opset_import: ["": 17]>\n'
     return onnx.parser.parse_model(text if text.lstrip().startswith("<") else header + text)
+
+
+def in_new_process(program, *arguments, **environment):
+    """What a Python program prints, which must succeed."""
+    command = [sys.executable, "-c", textwrap.dedent(program), *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()

@@ -76,7 +76,8 @@ class Attr(Shared):
     _read: ClassVar[Callable[[Any, str], Records | TensorData]]
 
     def __new__(cls, value: Any, name: str) -> Self:
-        form, recent = type(value), None
+        form = type(value)
+        recent: Any = None
         # Zero is left out because it equals -0.0.
         if form is int or (form is str and len(value) < 64) or (form is float and value):
             recent = (cls, name, form, value)

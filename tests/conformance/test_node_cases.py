@@ -6,7 +6,7 @@ pytestmark = cases.one_worker
 
 # By the start of a case's name.
 OUTSIDE_CAUSES = {
-    "test_affine_grid_2d": "it gives Range a vector, which onnx's inference refuses once it is known",
+    "test_affine_grid_2d": "it gives Range a vector, which onnx refuses once it knows the shape",
     "test_bernoulli": "the expected output is one random draw",
     "test_logsoftmax_small_log_probability": "onnx's expansion for opset 18 loses precision",
     "test_range_bfloat16": "neither runtime runs onnx's expansion in bfloat16",

@@ -6,12 +6,12 @@ import onnx
 import pytest
 
 import spoxlite
-from spoxlite._graph.ops import op_at, versions_of
+from spoxlite._graph.ops import versions_of
 from spoxlite._lowering.downgrades import DOWNGRADES
 from spoxlite.errors import OpsetError
 from tests.conformance import cases
 from tests.conformance.extra_cases import EXTRA_CASES
-from tests.support import assert_same, build, nodes_of, opsets, parse, session
+from tests.support import assert_same, build, parse, session
 
 pytestmark = cases.one_worker
 
@@ -19,12 +19,9 @@ pytestmark = cases.one_worker
 @functools.cache
 def newest_loadable():
     for opset in range(onnx.defs.onnx_opset_version(), 0, -1):
+        header = f'<ir_version: 8, opset_import: ["": {opset}]>'
         try:
-            session(
-                parse(
-                    f'<ir_version: 8, opset_import: ["": {opset}]> g (float x) => (float y) {{y = Abs(x)}}'
-                )
-            )
+            session(parse(header + "g (float x) => (float y) {y = Abs(x)}"))
         except Exception:
             continue
         return opset
@@ -113,12 +110,17 @@ def test_every_listed_downward_step_keeps_results_and_so_does_the_way_back():
 
     def descend(case):
         (node,), feeds = case.model.graph.node, cases.feeds_of(case)
-        runners = dict.fromkeys([cases.in_onnxruntime, cases.runner_that_passes(case)])
+        runners = [cases.runner_that_passes(case)]
+        if node.op_type in ("DequantizeLinear", "RoiAlign"):
+            # onnx.reference lacks their old versions, or gives them the new defaults.
+            runners.insert(0, cases.in_onnxruntime)
         agrees = _agrees_with(feeds, lambda results: cases.check(results, case), runners)
         has_tensors = len(feeds) > 1 and all(
             isinstance(data, np.ndarray) for data in feeds.values()
         )
-        graph = _with_constant_operands(case) if has_tensors else _inlined(case.model)
+        # onnx's inference cannot read Pad's constant axes in int32.
+        is_foldable = has_tensors and case.name != "test_negative_pad_axes"
+        graph = _with_constant_operands(case) if is_foldable else _inlined(case.model)
         taken.update(_descend(graph, node.op_type, node.domain, agrees))
         return "descended"
 

@@ -47,9 +47,13 @@ def _positional(schema: OpSchema, formal: OpSchema.FormalParameter) -> str:
     return f"{formal.name}: VarLike"
 
 
+def _type_name(attribute: OpSchema.Attribute) -> str:
+    return str(attribute.type).rpartition(".")[2]
+
+
 def _kind(attribute: OpSchema.Attribute) -> tuple[str, str]:
-    is_dtype = attribute.type.name == "INT" and attribute.name in conventions.DTYPE_ATTRIBUTES
-    return conventions.ATTRIBUTE_KINDS["DTYPE" if is_dtype else attribute.type.name]
+    is_dtype = _type_name(attribute) == "INT" and attribute.name in conventions.DTYPE_ATTRIBUTES
+    return conventions.ATTRIBUTE_KINDS["DTYPE" if is_dtype else _type_name(attribute)]
 
 
 def _plain(value: Any) -> Any:
@@ -68,7 +72,7 @@ def _default(attribute: OpSchema.Attribute) -> str | None:
 
 
 def _keyword(attribute: OpSchema.Attribute) -> str:
-    if attribute.type.name == "GRAPH":
+    if _type_name(attribute) == "GRAPH":
         arguments = "[]" if attribute.name.endswith("_branch") else "..."
         return f"{attribute.name}: Callable[{arguments}, Iterable[Var]]"
     annotation, default = _kind(attribute)[0], _default(attribute)
@@ -91,7 +95,7 @@ def _body(schema: OpSchema, op: str) -> tuple[str, str]:
     ]
     attrs, callbacks = [], []
     for name, attribute in sorted(schema.attributes.items()):
-        if attribute.type.name == "GRAPH":
+        if _type_name(attribute) == "GRAPH":
             callbacks.append(f"{name}={name}")
         else:
             maybe = "" if attribute.required else ".maybe"
@@ -146,7 +150,7 @@ def _docstring(schema: OpSchema) -> Iterator[str]:
     yield f"{schema.name}, since {schema.domain or 'ai.onnx'} {schema.since_version}."
     yield ""
     attributes = (
-        f"{name} ({a.type.name.lower()})" for name, a in sorted(schema.attributes.items())
+        f"{name} ({_type_name(a).lower()})" for name, a in sorted(schema.attributes.items())
     )
     facts = {
         "Inputs": _formals(list(schema.inputs)),

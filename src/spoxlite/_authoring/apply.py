@@ -10,6 +10,7 @@ import numpy.typing as npt
 
 from spoxlite._authoring.control_flow import MAKERS
 from spoxlite._authoring.making import infer_node, with_literals
+from spoxlite._authoring.sources import weight
 from spoxlite._authoring.tracing import Body
 from spoxlite._authoring.var import Var, VarLike, checked_values, outputs_of, unwrap
 from spoxlite._graph.nodes import Value
@@ -46,7 +47,7 @@ def apply(
             break
     else:
         inputs = tuple(values)
-    given = attrs and tuple([attr for attr in attrs if attr is not None])
+    given = tuple([attr for attr in attrs if attr is not None]) if attrs else ()
     node = infer_node(op, inputs, given, count)
     if count == 1:
         return (Var(Value(node, 0, node.outputs[0])),)
@@ -77,6 +78,9 @@ def apply_const(op: StandardOp, value: Any, dtype: npt.DTypeLike | None) -> Var:
     data = to_tensor(value, "value", None if dtype is None else as_dtype(dtype), exact=False)
     if op.misfit((), [data.type]):
         op = plainest_op("Constant", (), [data.type])
+    if op.misfit((), [data.type]):
+        # No Constant holds float6.
+        return Var(weight(data, None))
     return apply(op, (), (AttrTensor(data, "value"),))[0]
 
 

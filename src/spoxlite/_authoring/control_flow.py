@@ -7,9 +7,10 @@ from collections.abc import Sequence as Seq
 from contextlib import contextmanager
 
 from spoxlite._authoring.making import call, make_node
+from spoxlite._authoring.sequence_map import as_loop, needs_loop
 from spoxlite._authoring.tracing import Body, trace
 from spoxlite._graph.calls import Call, resolved
-from spoxlite._graph.nodes import Info, Node, Subgraph, Value
+from spoxlite._graph.nodes import Info, Node, Subgraph, Value, infos_of, types_of
 from spoxlite._graph.ops import StandardOp
 from spoxlite._inference import flow_rules
 from spoxlite._inference.checks import check_form, require
@@ -29,13 +30,13 @@ def _checking(op: StandardOp, inputs: Inputs) -> Iterator[None]:
     try:
         yield
     except (InferenceError, BadTypeError) as error:
-        raise in_context(error, op, [value and value.info for value in inputs]) from None
+        raise in_context(error, op, infos_of(inputs)) from None
 
 
 def _checked_call(op: StandardOp, inputs: Inputs, attrs: Attrs) -> Call:
-    view = Call(op, [value and value.info for value in inputs], resolved(attrs), 0)
+    view = Call(op, infos_of(inputs), resolved(attrs), 0)
     check_form(view)
-    misfit = op.misfit([value and value.type for value in inputs])
+    misfit = op.misfit(types_of(inputs))
     require(misfit is None, str(misfit))
     return view
 
@@ -106,7 +107,8 @@ def make_sequence_map(op: StandardOp, inputs: Inputs, attrs: Attrs, body: Body) 
     types = flow_rules.sequence_map_parameters([value.info for value in inputs if value])
     graph = trace("body", body, map(Info, types), repeats=True)
     with _checking(op, inputs):
-        return _node(op, inputs, attrs, flow_rules.sequence_map_outputs(graph), graph)
+        node = _node(op, inputs, attrs, flow_rules.sequence_map_outputs(graph), graph)
+    return as_loop(node) if needs_loop(node) else node
 
 
 MAKERS: dict[str, Callable[..., Node]] = {

@@ -88,7 +88,7 @@ class _Function:
             for position, var in enumerate(bound.args)
         ]
         attrs = {key: self.kinds[key].maybe(value, key) for key, value in bound.kwargs.items()}
-        infos = [value and _seen_inside(value.info) for value in inputs]
+        infos = [None if value is None else _seen_inside(value.info) for value in inputs]
         given = {key: None if attr is None else attr._resolved() for key, attr in attrs.items()}
         key = (
             *(info and info.key for info in infos),

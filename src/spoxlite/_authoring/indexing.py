@@ -10,7 +10,7 @@ import numpy as np
 
 from spoxlite._authoring.making import call, cast
 from spoxlite._graph.nodes import Value
-from spoxlite._types.dtypes import INT64
+from spoxlite._types.dtypes import INT64, STRING
 from spoxlite._types.kinds import Dim, Tensor
 from spoxlite._types.text import show
 from spoxlite.errors import BadIndexError, BadTypeError, BadValueError
@@ -77,7 +77,13 @@ def _checked_part(part: Any) -> Any:
 
 
 def _picked(x: Value, position: int | Value, axis: int) -> Value:
-    return call("Gather", x, position, axis=axis)
+    gathered = call("Gather", x, position, axis=axis)
+    typ = x.type
+    if not isinstance(typ, Tensor) or typ.dtype != STRING or axis in (-1, len(typ.shape or ()) - 1):
+        return gathered
+    # onnxruntime's Gather copies only the first string of a row.
+    rest = call("Slice", x, _vector((position,)), [_LAST], [axis])
+    return call("Squeeze", call("Slice", rest, [0], [1], [axis]), [axis])
 
 
 def _sliced(x: Value, slices: dict[int, tuple[slice, Any]]) -> Value:

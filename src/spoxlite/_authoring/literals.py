@@ -16,6 +16,9 @@ from spoxlite._types.protos import DTYPE_OF_SCHEMA_NAME
 from spoxlite.attributes import Attr
 from spoxlite.errors import BadTypeError
 
+# Inputs that have a type constraint of their own, and still go with another input.
+_FOLLOWS = {("SequenceInsert", "tensor"): "input_sequence"}
+
 
 def natural_dtype(literal: Any, name: str) -> DType | None:
     """The dtype that NumPy would give, or None for an empty list."""
@@ -46,24 +49,26 @@ def literal_dtype(op: StandardOp, operands: Seq[Any], position: int) -> DType | 
     if len(allowed) == 1:
         return allowed[0]
     literals = [partner for partner in partners if not isinstance(partner, Value)]
-    return _chosen(literals, operands, allowed, formal.name)
+    # The base sets the dtype of a power, so `pow(2, x)` would round to an int.
+    is_base = op.name == "Pow" and position == 0
+    return _chosen(literals, operands, allowed, formal.name, is_base)
 
 
 def _shares_type(op: StandardOp, formal: Formal, other: Formal | None) -> bool:
-    # A sequence and the tensor that joins it have constraints of their own.
-    joins_sequence = op.name == "SequenceInsert" and formal.name == "tensor"
     return other is not None and (
-        other.group == formal.group or (joins_sequence and other is op.inputs[0])
+        other.group == formal.group or _FOLLOWS.get((op.name, formal.name)) == other.name
     )
 
 
-def _chosen(literals: list[Any], operands: Seq[Any], allowed: list[DType], name: str) -> DType:
+def _chosen(
+    literals: list[Any], operands: Seq[Any], allowed: list[DType], name: str, prefers_float: bool
+) -> DType:
     """A dtype for literals that no Var constrains."""
     # As in NumPy 2, an array's dtype prevails over Python's numbers.
     arrays = [literal for literal in literals if hasattr(literal, "dtype")]
     found = [d for literal in arrays or literals if (d := natural_dtype(literal, name)) is not None]
     natural = STRING if STRING in found else np.result_type(*found) if found else INT64
-    if not arrays and (natural == FLOAT64 or natural not in allowed):
+    if not arrays and (prefers_float or natural == FLOAT64 or natural not in allowed):
         # An exponent or a scale follows the data, which spares runtimes a mixed kernel.
         for operand in operands:
             if isinstance(operand, Value) and operand.type is not None:

@@ -12,11 +12,12 @@ from spoxlite import settings
 from spoxlite._authoring.context import PREFIX, origin, user_frame
 from spoxlite._authoring.literals import literal_dtype
 from spoxlite._graph.calls import describe_operands
-from spoxlite._graph.nodes import Info, Node, Subgraph, Value
+from spoxlite._graph.nodes import Info, Node, Subgraph, Value, infos_of, types_of
 from spoxlite._graph.ops import Op, StandardOp, formal_at, plainest_op
 from spoxlite._inference.infer import RECENT, infer, remember
 from spoxlite._payloads.arrays import to_tensor
 from spoxlite._types.dtypes import DType
+from spoxlite._types.kinds import tensor
 from spoxlite.attributes import (
     CLASS_OF_KIND,
     Attr,
@@ -65,7 +66,7 @@ def infer_node(
     key = tuple(parts)
     inferred = _recent(key)
     if inferred is None:
-        inferred = infer(op, [value and value.info for value in inputs], attrs, count)
+        inferred = infer(op, infos_of(inputs), attrs, count)
         if is_small:
             remember(key, inferred)
     frame = user_frame(_frame(2))
@@ -76,7 +77,7 @@ def infer_node(
 
 
 def _warn(node: Node) -> None:
-    operands = describe_operands(node.op, [value and value.info for value in node.inputs])
+    operands = describe_operands(node.op, infos_of(node.inputs))
     message = f"{node.op.name}: the rank or type of an output is unknown; `assume` can state it."
     module = user_frame(_frame(1)).f_globals
     registry = module.setdefault("__warningregistry__", {})
@@ -135,15 +136,15 @@ def call(name: str, *operands: Any, **attributes: Any) -> Value:
         for key, v in attributes.items()
     )
     inputs = with_literals(plainest_op(name), operands)
-    op = plainest_op(name, [value and value.type for value in inputs])
+    op = plainest_op(name, types_of(inputs))
     with settings.type_warning_level(settings.TypeWarningLevel.NONE):
         return infer_node(op, inputs, attrs, 1).value()
 
 
 def cast(value: Value, dtype: DType) -> Value:
-    typ = value.type and value.type.unwrap_tensor()
+    typ = None if value.type is None else value.type.unwrap_tensor()
     if typ is not None and typ.dtype == dtype:
         return value
-    op = plainest_op("Cast", [typ], [typ and type(typ)(dtype)])
+    op = plainest_op("Cast", [typ], [tensor(dtype, None)])
     with settings.type_warning_level(settings.TypeWarningLevel.NONE):
         return infer_node(op, (value,), (AttrDtype(dtype, "to"),), 1).value()

@@ -18,6 +18,10 @@ Body: TypeAlias = Callable[..., Iterable[Value]]
 OPEN_CALLBACKS: ContextVar[tuple[list[int], ...]] = ContextVar("open callbacks", default=())
 
 
+def parameter(info: Info) -> Value:
+    return make_node(PARAMETER, (), (), [info]).value()
+
+
 def trace(name: str, body: Body, infos: Iterable[Info], *, repeats: bool) -> Subgraph:
     enclosing, height = OPEN_CALLBACKS.get(), [0]
     if len(enclosing) >= MAX_DEPTH:
@@ -26,7 +30,7 @@ def trace(name: str, body: Body, infos: Iterable[Info], *, repeats: bool) -> Sub
             "parsers read. Flatten the nesting, with op.where or a loop."
         )
     began = tick()
-    parameters = tuple(make_node(PARAMETER, (), (), [info]).value() for info in infos)
+    parameters = tuple(map(parameter, infos))
     with setting(OPEN_CALLBACKS, (*enclosing, height)):
         results = tuple(body(*parameters))
     if enclosing:

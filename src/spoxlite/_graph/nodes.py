@@ -77,6 +77,14 @@ class Value:
         return Value, (self.node, self.index, self.info)
 
 
+def infos_of(values: Iterable[Value | None]) -> list[Info | None]:
+    return [None if value is None else value.info for value in values]
+
+
+def types_of(operands: Iterable[Value | Info | None]) -> list[Type | None]:
+    return [None if operand is None else operand.type for operand in operands]
+
+
 class Subgraph(NamedTuple):
     """A traced callback, which becomes the attribute `name` of its node.
 

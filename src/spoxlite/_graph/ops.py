@@ -119,8 +119,8 @@ class StandardOp(Op):
     @cached_property
     def required(self) -> frozenset[str]:
         """The attributes that must be given, subgraphs aside."""
-        attributes = self.schema.attributes.items()
-        return frozenset(name for name, a in attributes if a.required and a.type.name != "GRAPH")
+        attributes, graph = self.schema.attributes.items(), OpSchema.AttrType.GRAPH
+        return frozenset(name for name, a in attributes if a.required and a.type != graph)
 
     def misfit(self, inputs: Seq[Type | None], outputs: Seq[Type | None] = ()) -> str | None:
         """Why the schema does not allow these types, or None if it does."""

@@ -15,6 +15,16 @@ def operands(node: Node) -> Iterator[Value]:
         yield from subgraph.results
 
 
+class MadeBefore(set[Node]):
+    """Nodes for `walk` to pass over: at first, all those made before the clock read `time`."""
+
+    def __init__(self, time: int) -> None:
+        self._time = time
+
+    def __contains__(self, node: object) -> bool:
+        return (isinstance(node, Node) and node.serial < self._time) or super().__contains__(node)
+
+
 def walk(
     results: Iterable[Value], seen: set[Node] | None = None, *, bodies: bool = False
 ) -> list[Node]:
@@ -25,7 +35,8 @@ def walk(
     """
     seen = set() if seen is None else seen
     order: list[Node] = []
-    stack: list[Node | None] = [value.node for value in results][::-1]
+    stack: list[Node | None] = [value.node for value in results]
+    stack.reverse()
     push, pop = stack.append, stack.pop
     while stack:
         node = pop()

@@ -123,7 +123,7 @@ def _logical(function: Callable[..., Any]) -> Rule:
     return _elementwise(lambda *entries: None if None in entries else bool(function(*entries)))
 
 
-def _reduction(combine: Callable[[Size, Size], Size], start: int) -> Rule:
+def _reduction(combine: Callable[[Size, Size], Size], start: Size) -> Rule:
     def rule(call: Call, index: int) -> Any:
         if call.rank(0) != 1 or call.attr("noop_with_empty_axes"):
             raise _Unknown

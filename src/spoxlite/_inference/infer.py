@@ -7,7 +7,7 @@ from collections.abc import Sequence as Seq
 from typing import TypeAlias
 
 from spoxlite._graph.calls import Call, describe_operands, resolved
-from spoxlite._graph.nodes import Info
+from spoxlite._graph.nodes import Info, types_of
 from spoxlite._graph.ops import Op, StandardOp
 from spoxlite._inference.checks import CHECKS, check_form, require
 from spoxlite._inference.entries import known_entries
@@ -61,7 +61,7 @@ def guess(call: Call) -> tuple[Info, ...]:
 def _types(call: Call) -> Seq[Type | None]:
     op = call.op
     if (table_rule := TABLE_RULES.get(op.name)) is not None:
-        misfit = op.misfit([info and info.type for info in call.infos])
+        misfit = op.misfit(types_of(call.infos))
         require(misfit is None, str(misfit))
         found = table_rule(call)
         # Constant took only floats before version 9, and every exporter ignored that.

@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 
 from spoxlite._graph.calls import Call
-from spoxlite._graph.nodes import Info
+from spoxlite._graph.nodes import Info, types_of
 from spoxlite._graph.ops import formal_at
 from spoxlite._types.algebra import static_shape, with_shape
 from spoxlite._types.dtypes import DTYPE_OF_CODE
@@ -52,7 +52,7 @@ def _data(info: Info) -> onnx.TensorProto | None:
 
 
 def ask_onnx(call: Call, absent: Container[int] = ()) -> list[Type | None]:
-    """The types of the outputs, with None for those that are `absent`. Every input's type must be known."""
+    """The outputs' types, or None for those that are `absent`. Every input must have a type."""
     names, types, data = [], {}, {}
     for position, info in enumerate(call.infos):
         names.append("" if info is None else f"i{position}")
@@ -70,7 +70,7 @@ def ask_onnx(call: Call, absent: Container[int] = ()) -> list[Type | None]:
     try:
         found = onnx.shape_inference.infer_node_outputs(call.op.schema, node, types, data)
     except _ONNX_ERRORS as error:
-        misfit = call.op.misfit([info and info.type for info in call.infos])
+        misfit = call.op.misfit(types_of(call.infos))
         words = " ".join(re.sub(r"\[\w+Error\]", "", str(error)).split())
         raise InferenceError(misfit or shorten(words.rstrip(". "), 300)) from None
     return [from_proto(found[name]) if name and name in found else None for name in outputs]

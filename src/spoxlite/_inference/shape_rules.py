@@ -97,9 +97,18 @@ def _expand(call: Call, index: int, found: Shape | None) -> Shape | None:
     if entries is None or shape is None:
         return found
     require(all(not isinstance(e, int) or e >= 0 for e in entries), "shape has a negative length")
-    rank = max(len(entries), len(shape))
-    padded = ((1,) * (rank - len(dims)) + dims for dims in (shape, _dims(entries)))
-    return tuple(map(_broadcast, *padded))
+    return _broadcast_shapes(shape, _dims(entries))
+
+
+def _broadcast_shapes(a: Shape | None, b: Shape | None) -> Shape | None:
+    if a is None or b is None:
+        return None
+    rank = max(len(a), len(b))
+    return tuple(map(_broadcast, (1,) * (rank - len(a)) + a, (1,) * (rank - len(b)) + b))
+
+
+def _compare(call: Call, index: int, found: Shape | None) -> Shape | None:
+    return _broadcast_shapes(call.shape(0), call.shape(1)) if found is None else found
 
 
 def _constant_of_shape(call: Call, index: int, found: Shape | None) -> Shape | None:
@@ -111,7 +120,7 @@ def _range(call: Call, index: int, found: Shape | None) -> Shape | None:
     start, limit, delta = ((call.known(position) or (None,))[0] for position in range(3))
     if all(isinstance(entry, int) for entry in (start, limit, delta)):
         require(delta, "delta is 0")
-        return (max(-((start - limit) // delta), 0),)  # type: ignore[operator]
+        return (max(-((start - limit) // delta), 0),)
     if call.dtype(0).kind != "i":
         # Runtimes round the count differently, unless every step is exact.
         exact = all(
@@ -248,6 +257,7 @@ _RULES: dict[str, ShapeRule] = {
     "ConstantOfShape": _constant_of_shape,
     "Dropout GroupNormalization MeanVarianceNormalization": _as_input(0),
     "Expand": _expand,
+    "GreaterOrEqual LessOrEqual": _compare,
     "MaxUnpool": _max_unpool,
     "MelWeightMatrix": _of_rank(2),
     "Pad": _pad,

@@ -30,12 +30,21 @@ class _Mark(enum.Enum):
 
 _UNKNOWN, _PENDING = _Mark.UNKNOWN, _Mark.PENDING
 
+
+def _given(value: Any = None) -> Any:
+    return value
+
+
+def _is_given(value: Any = None) -> Any:
+    return frozen(np.array(value is not None))
+
+
 # Backends represent optionals in ways of their own, so these never reach one.
 _BY_HAND: dict[str, Callable[..., Any]] = {
-    "Identity": lambda value: value,
-    "Optional": lambda value=None: value,
+    "Identity": _given,
+    "Optional": _given,
     "OptionalGetElement": lambda value: _UNKNOWN if value is None else value,
-    "OptionalHasElement": lambda value=None: frozen(np.array(value is not None)),
+    "OptionalHasElement": _is_given,
 }
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence as Seq
 from typing import NamedTuple
 
 from spoxlite._graph.choices import choices
-from spoxlite._graph.nodes import Node, Value
+from spoxlite._graph.nodes import Node, Value, types_of
 from spoxlite._graph.ops import StandardOp, op_at, versions_of
 from spoxlite._lowering.downgrades import DOWNGRADES
 from spoxlite._lowering.draft import Draft, Refusal
@@ -78,7 +78,7 @@ def _check(draft: Draft, goes_down: bool) -> None:
         if draft.info(position) is None and not (formal.optional or formal.variadic):
             raise Refusal(f"it needs the input {formal.name}")
     outputs = [i.type if kept else None for i, kept in zip(draft.outputs, draft.keep, strict=False)]
-    if misfit := op.misfit([info and info.type for info in draft.infos], outputs):
+    if misfit := op.misfit(types_of(draft.infos), outputs):
         raise Refusal(misfit)
     for name, attr in draft.attrs.items():
         allowed = choices(op, name) if goes_down and isinstance(attr, AttrString) else None

@@ -28,7 +28,7 @@ _ONLY_GREW = {
     "Identity If IsNaN LRN Less Log Loop MatMul Max Mean Min Mod Mul "
     "Neg NegativeLogLikelihoodLoss NonZero Pad Pow Reciprocal Relu Reshape ScatterElements "
     "ScatterND Shape Sigmoid Sign Size Slice SoftmaxCrossEntropyLoss SpaceToDepth Sqrt Sub Sum "
-    "Tanh Tile Transpose",
+    "Tanh Tile Transpose MeanVarianceNormalization",
     14: "Add BatchNormalization CumSum Div GRU Identity LSTM Mul RNN Relu Sub",
     15: "BatchNormalization Pow",
     16: "GreaterOrEqual Identity If LeakyRelu LessOrEqual Loop PRelu Scan ScatterElements "
@@ -339,8 +339,6 @@ DOWNGRADES |= steps(
         "Hardmax LogSoftmax Softmax 13": _softmax,
         "LabelEncoder 4": _table_as_lists,
         "Max Mean Min Sum 8": _no_broadcast,
-        # onnx's checker cannot expand the older version without this attribute.
-        "MeanVarianceNormalization 13": lambda draft: draft.set_attr("axes", draft.attr("axes")),
         "Mod 28": lambda draft: _require(
             draft.attr("fmod") or draft.dtype(0) not in FLOATS, "floats need fmod=1"
         ),

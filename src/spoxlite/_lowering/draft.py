@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from spoxlite._graph.calls import Call, resolved
-from spoxlite._graph.nodes import Info, Node, Value
+from spoxlite._graph.nodes import Info, Node, Value, infos_of, types_of
 from spoxlite._graph.ops import StandardOp, plainest_op
 from spoxlite._types.dtypes import INT64, DType
 from spoxlite._types.kinds import Type, tensor
@@ -36,7 +36,7 @@ class Draft(Call):
 
     def set_inputs(self, inputs: Iterable[Value | None]) -> None:
         self.inputs = list(inputs)
-        self.infos = [value and value.info for value in self.inputs]
+        self.infos = infos_of(self.inputs)
 
     def set_input(self, position: int, value: Value | None) -> None:
         padded = self.inputs + [None] * (position + 1 - len(self.inputs))
@@ -69,6 +69,11 @@ class Draft(Call):
         self.set_input(position, None)
         return entries
 
+    def dtype(self, position: int) -> DType:
+        if self.type(position) is None:
+            raise Refusal(f"the type of {self.op.inputs[position].name} must be known")
+        return super().dtype(position)
+
     def needed_rank(self, position: int = 0) -> int:
         rank = self.rank(position)
         if rank is None:
@@ -89,7 +94,7 @@ class Draft(Call):
 
     def emit(self, name: str, inputs: Seq[Value | None], typ: Type | None, **attrs: Any) -> Value:
         """Add a node as opset 14 writes it. It is converted to the target in its turn."""
-        op = plainest_op(name, [value and value.type for value in inputs], [typ])
+        op = plainest_op(name, types_of(inputs), [typ])
         made = [CLASS_OF_KIND[_kind_of(value)](value, key) for key, value in attrs.items()]
         self.nodes.append(self.node.sibling(op, inputs, made, [Info(typ)]))
         return self.nodes[-1].value()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Container
 
 from spoxlite._graph.calls import Call, resolved
-from spoxlite._graph.nodes import Node
+from spoxlite._graph.nodes import Node, infos_of
 from spoxlite._graph.ops import StandardOp, formal_at
 from spoxlite.errors import BuildError
 
@@ -18,7 +18,7 @@ def kept_outputs(node: Node, used: Container[tuple[Node, int]]) -> list[bool]:
         return [not info.is_absent for info in node.outputs]
     formals = (formal_at(op.outputs, index) for index in range(len(node.outputs)))
     keep = [not (f and f.optional) or (node, index) in used for index, f in enumerate(formals)]
-    call = Call(op, [v and v.info for v in node.inputs], resolved(node.attrs), len(keep))
+    call = Call(op, infos_of(node.inputs), resolved(node.attrs), len(keep))
     for index, reason in impossible_outputs(call).items():
         if index < len(keep) and keep[index]:
             raise BuildError(f"{op.name} ({node.place}): {op.outputs[index].name} exists {reason}.")

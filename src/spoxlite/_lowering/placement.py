@@ -76,7 +76,7 @@ class Layout:
 
     def _settle(self, node: Node, lowest: Scope) -> Scope:
         if node.op is PARAMETER:
-            if self._owner.get(node) not in lowest.outward():
+            if node not in self._owner or self._owner[node] not in lowest.outward():
                 raise BuildError(
                     f"An argument ({node.outputs[0].type}) of the subgraph or function at "
                     f"{node.place} is used outside it. Return the value from the callback."

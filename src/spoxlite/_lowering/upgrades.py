@@ -205,8 +205,6 @@ def _group_norm_by_channel(draft: Draft) -> None:
 
 
 def _classes_to_table(draft: Draft) -> None:
-    if draft.type(0) is None:
-        raise Refusal("the type of X must be known")
     classes = draft.attrs.pop("classes_strings")
     texts, codes = ("values", "keys") if draft.dtype(0) == INT64 else ("keys", "values")
     for attr in (

@@ -18,7 +18,11 @@ _ALIGNMENT = 4096
 _MOVABLE_ATTRIBUTES = {"Constant", "LabelEncoder", "TreeEnsemble"}
 
 # Inputs that shape inference reads, and that can be large. It cannot read external data.
-_READ_BY_INFERENCE = {"OneHot": (0,), "Split": (1,), "SplitToSequence": (1,)}
+_READ_BY_INFERENCE: dict[str, tuple[int, ...]] = {
+    "OneHot": (0,),
+    "Split": (1,),
+    "SplitToSequence": (1,),
+}
 
 
 class ExternalData:

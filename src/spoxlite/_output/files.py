@@ -40,27 +40,37 @@ def replace_files(
     _sync_folder(model.parent)
 
 
+def mode_of(path: Path) -> int | None:
+    """The type and permissions of what is at `path`, in one look, since it may be replaced."""
+    try:
+        return path.stat().st_mode
+    except FileNotFoundError:
+        return None
+
+
 def _spare_name(beside: Path, suffix: str) -> Path:
     return beside.with_name(f"{beside.name[:48]}.{os.urandom(6).hex()}.{suffix}")
 
 
 def _remove(*paths: Path) -> None:
-    """Remove what exists. Ctrl-C is held back until that is done."""
+    """Remove what exists, trying twice. Ctrl-C is held back until that is done."""
     interrupt = None
     for path in paths:
         for _ in range(2):
             try:
-                with suppress(OSError):
-                    os.unlink(path)
+                path.unlink(missing_ok=True)
                 break
-            except KeyboardInterrupt as caught:
+            except OSError:
+                continue
+            except BaseException as caught:
                 interrupt = caught
     if interrupt is not None:
         raise interrupt
 
 
 def _write(path: Path, target: Path, pieces: wire.Pieces, advance: Callable[[int], object]) -> None:
-    old_mode = stat.S_IMODE(target.stat().st_mode) if target.exists() else None
+    old_mode = mode_of(target)
+    old_mode = old_mode and stat.S_IMODE(old_mode)
     mode = 0o666 if old_mode is None else old_mode
     with open(path, "xb", 1 << 20, opener=lambda name, flags: os.open(name, flags, mode)) as file:
         if old_mode is not None:

@@ -40,7 +40,7 @@ def source_entry(step: Step) -> onnx.StringStringEntryProto:
 
 def value_info(declaration: Declaration) -> onnx.ValueInfoProto:
     name, typ = declaration
-    return onnx.ValueInfoProto(name=name, type=typ and to_proto(typ))
+    return onnx.ValueInfoProto(name=name, type=None if typ is None else to_proto(typ))
 
 
 def to_model(plan: ModelPlan) -> onnx.ModelProto:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
+import stat
 from pathlib import Path
 
 from spoxlite._lowering.plan import ModelPlan
 from spoxlite._output import limits
 from spoxlite._output.external import ExternalData
-from spoxlite._output.files import replace_files
+from spoxlite._output.files import mode_of, replace_files
 from spoxlite._output.progress import progress_bar
 from spoxlite._output.stream import ModelWriter
 from spoxlite._payloads import wire
@@ -25,7 +26,7 @@ def checked_target(path: object) -> Path:
         raise IsAFolderError(f"{spelled or '.'} is a folder. Give the path of the model's file.")
     if not target.parent.is_dir():
         raise MissingFileError(f"The folder {target.parent} does not exist. Make it first.")
-    if target.exists() and not target.is_file():
+    if not stat.S_ISREG(mode_of(target) or stat.S_IFREG):
         raise BadValueError(f"{target} is not a regular file, so it will not be replaced.")
     return target
 

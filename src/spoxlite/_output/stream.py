@@ -58,7 +58,7 @@ class ModelWriter:
         pieces = self._nodes(GraphProto.NODE_FIELD_NUMBER, graph.steps)
         pieces.append(text(GraphProto.NAME_FIELD_NUMBER, graph.name))
         for name, data in graph.initializers:
-            reference = self._external and self._external.place_initializer(name, data)
+            reference = self._external.place_initializer(name, data) if self._external else None
             pieces += nested(GraphProto.INITIALIZER_FIELD_NUMBER, data.pieces(name, reference))
         for field, declarations in (
             (GraphProto.INPUT_FIELD_NUMBER, graph.inputs),

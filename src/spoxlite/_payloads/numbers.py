@@ -105,7 +105,8 @@ def _cast(array: Array, dtype: DType) -> Array:
             fits = finite | ~np.isfinite(array)
         else:
             # The narrowest floats saturate, or turn what they cannot hold into NaN.
-            back, largest = out.astype(FLOAT64), float(ml_dtypes.finfo(dtype).max)
+            back = out.astype(FLOAT64)
+            largest = float(ml_dtypes.finfo(dtype).max)  # type: ignore[no-untyped-call]
             in_range = np.isfinite(back) & (np.abs(array.astype(FLOAT64)) <= largest)
             fits = in_range | (back == array) | (np.isnan(back) & np.isnan(array))
     if not fits.all():

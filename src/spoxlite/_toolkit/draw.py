@@ -59,7 +59,8 @@ def _escaped(character: str) -> str:
 
 def _label(lines: Seq[str]) -> str:
     """Lines of users' text as a label. An underscore between letters means nothing to Markdown."""
-    room, parts = _MOST_LABEL, []
+    room = _MOST_LABEL
+    parts: list[str] = []
     for line in lines:
         pieces = []
         for i, character in enumerate(line):

@@ -40,7 +40,8 @@ def lookup(
     if isinstance(keys, Mapping) != (values is None):
         raise BadTypeError("lookup takes keys and values, or one mapping.")
     if isinstance(keys, Mapping):
-        keys, values = keys.keys(), keys.values()
+        # A mapping iterates over its keys.
+        values = keys.values()
     try:
         return Var(_lookup(value, x.dtype, keys, values, default))
     except SpoxliteError as error:
@@ -133,8 +134,9 @@ def _encode(x: Value, keys: Attr | Array, table: TensorData, fallback: TensorDat
         key_dtype = value_dtype = FLOAT64
     if not isinstance(keys, Attr):
         keys = AttrTensor(_held(keys.astype(key_dtype, copy=False)), "keys_tensor")
+    default: Attr
     if value_dtype == STRING:
-        carried, default = table, AttrString(fallback.source.entry(0), "default_string")
+        carried, default = table, AttrString(fallback.array().item(), "default_string")
     else:
         carried = table if table.dtype == value_dtype else _held(table.array().astype(value_dtype))
         default = AttrTensor(fallback.array().astype(value_dtype).reshape(1), "default_tensor")

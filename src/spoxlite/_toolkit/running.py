@@ -9,7 +9,7 @@ from typing import Any, overload
 from spoxlite._authoring.building import plan_model
 from spoxlite._authoring.var import Var, checked_value, checked_values
 from spoxlite._graph.calls import describe_operands
-from spoxlite._graph.nodes import FunctionOp, Node
+from spoxlite._graph.nodes import FunctionOp, Node, infos_of
 from spoxlite._graph.ops import ARGUMENT, domain_name
 from spoxlite._inference import runtime
 from spoxlite._lowering.isolate import isolate
@@ -149,7 +149,7 @@ def _diagnose(plan: ModelPlan, error: Exception, providers: Any, session_options
         culprits = _failing_alone(steps, providers, session_options) or culprits
     lines = [f"onnxruntime {runtime.onnxruntime().__version__} cannot run the graph."]
     for node in culprits[:_MOST_CULPRITS]:
-        operands = describe_operands(node.op, [value and value.info for value in node.inputs])
+        operands = describe_operands(node.op, infos_of(node.inputs))
         results = shorten(", ".join(str(info.type) for info in node.outputs), 100)
         version = f"{domain_name(node.op.domain)} {node.op.version}"
         lines.append(f"  {node.op.name} ({version}) at {node.place}. {operands} -> {results}")

@@ -54,7 +54,9 @@ def _lines(graph: Outline, scope: Scope | None, indent: str) -> Iterator[str]:
         while inputs and inputs[-1] is None:
             inputs.pop()
         arguments = ", ".join(_names(graph, inputs) + outline.details(node))
-        yield f"{indent}%{graph.numbers[node]} = {outline.title(node)}({arguments}): {outline.types(node)}"
+        made = f"{outline.title(node)}({arguments})"
+        yield f"{indent}%{graph.numbers[node]} = {made}: {outline.types(node)}"
         for subgraph, inner in graph.subgraphs(node):
-            yield f"{indent}  {shorten(subgraph.name)} -> {', '.join(_names(graph, subgraph.results))}"
+            results = ", ".join(_names(graph, subgraph.results))
+            yield f"{indent}  {shorten(subgraph.name)} -> {results}"
             yield from _lines(graph, inner, indent + "    ")

@@ -1,6 +1,6 @@
 """What all immutable objects have in common."""
 
-from typing import Self
+from typing import Any, Self, SupportsIndex
 
 
 class Shared:
@@ -13,3 +13,7 @@ class Shared:
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        # Pickle's default for older protocols refuses slots.
+        return super().__reduce_ex__(2)

@@ -18,14 +18,15 @@ from spoxlite._authoring.inlining.templates import (
 from spoxlite._authoring.making import call, infer_node, make_node
 from spoxlite._authoring.tracing import Body, trace
 from spoxlite._graph.calls import Call
-from spoxlite._graph.nodes import ABSENT, Info, Node, Value
+from spoxlite._graph.nodes import ABSENT, Info, Node, Value, infos_of
 from spoxlite._graph.ops import ONNX, StandardOp
 from spoxlite._inference.flow_rules import truth
 from spoxlite._inference.infer import guess
+from spoxlite._lowering.convert import convert
 from spoxlite._types.algebra import compatible, map_dims, narrow, static_shape
 from spoxlite._types.dtypes import BOOL, INT64
 from spoxlite._types.kinds import Dim, Tensor, Type, tensor
-from spoxlite.attributes import Attr
+from spoxlite.attributes import Attr, AttrInt64s
 from spoxlite.errors import InferenceError, ModelFileError
 
 _Names = MutableMapping[str, Value | None]
@@ -97,14 +98,21 @@ class Replay(NamedTuple):
             inputs = tuple(
                 call("Reshape", v, ()) if v and static_shape(v.type) == (1,) else v for v in inputs
             )
+        if op.name == "MeanVarianceNormalization":
+            # onnx's checker cannot expand the older versions without this attribute.
+            attrs.setdefault("axes", AttrInt64s(op.defaults["axes"], "axes"))
         count = max((i + 1 for i, name in enumerate(node.outputs) if name), default=1)
         try:
-            return _values(infer_node(op, inputs, tuple(attrs.values()), count))
+            made = infer_node(op, inputs, tuple(attrs.values()), count)
         except InferenceError:
             if self.is_strict:
                 raise
-            outputs = guess(Call(op, [value and value.info for value in inputs], attrs, count))
-            return _values(make_node(op, inputs, attrs.values(), outputs))
+            outputs = guess(Call(op, infos_of(inputs), attrs, count))
+            made = make_node(op, inputs, attrs.values(), outputs)
+        if op.name in ("Clip", "Pad") and op.version < 11 and made.outputs[0].type is None:
+            # Its attributes become inputs of a dtype that only CastLike, of opset 15, can give.
+            return convert(made, [True], 15).results
+        return _values(made)
 
     def _function(
         self, key: FunctionKey, inputs: Inputs, attrs: dict[str, Attr], node: NodeTemplate
@@ -148,7 +156,7 @@ class Replay(NamedTuple):
                 f"{op.name} takes its graph from a function's attribute, which is not supported."
             )
         bodies = {n: self._body(g, names, loops=op.name == "Loop") for n, g in node.graphs.items()}
-        if op.name == "If" and (taken := truth(inputs[0] and inputs[0].info)) is not None:
+        if op.name == "If" and (taken := truth(infos_of(inputs)[0])) is not None:
             # The other branch need not make sense for the caller's shapes.
             return bodies["then_branch" if taken else "else_branch"]()
         if op.name == "Scan" and op.version == 8:
@@ -156,10 +164,8 @@ class Replay(NamedTuple):
         if op.name != "Loop":
             return _values(MAKERS[op.name](op, inputs, tuple(attrs.values()), **bodies))
         # The body was written for a counter and a condition of the ranks that it declares.
-        body, (count, condition, *carried) = (
-            node.graphs["body"],
-            (*inputs, *[None] * (2 - len(inputs))),
-        )
+        body = node.graphs["body"]
+        count, condition, *carried = inputs + (None,) * (2 - len(inputs))
         declared = [body.declared.get(name) for name in body.inputs[:2]]
         shapes = [(1,) if isinstance(t, Tensor) and t.shape else () for t in declared]
         if condition is not None and static_shape(condition.type) != shapes[1]:

@@ -185,7 +185,7 @@ def _in_order(
     onnxruntime loads graphs whose nodes are in any order.
     """
     nodes, outer, opened = [], [], set()
-    stack: list[str | NodeTemplate] = list(outputs)[::-1]
+    stack: list[str | NodeTemplate] = [*reversed(list(outputs))]
     while stack:
         item = stack.pop()
         if not isinstance(item, str):
