@@ -158,9 +158,10 @@ class Attr(Shared):
         return self._proto
 
     def _make_proto(self) -> AttributeProto:
-        proto = AttributeProto()
-        for block in [self._key] if self._key else wire.buffers(self._pieces()):
-            proto.MergeFromString(bytes(block))
+        if not self._is_large:
+            return AttributeProto.FromString(self._key or wire.joined(self._pieces()))
+        proto = AttributeProto(name=self._name, type=self._kind)
+        self._payload.fill(proto)
         return proto
 
     def _pieces(self) -> wire.Pieces:

@@ -34,7 +34,13 @@ def test_one_graph_builds_under_any_names_even_generated_ones():
     inner = op.relu(x) + spoxlite.initializer(f32(1), name="w")
     (y,) = op.if_(x[0] > 0, then_branch=lambda: [op.neg(inner)], else_branch=lambda: [inner])
     generated = sorted({o for node in build({"x": x}, {"y": y}).graph.node for o in node.output})
-    generated += ["w", "Neg_5", "é 😀\n/:\0"]
+    generated += [
+        "w",
+        "Neg_5",
+        "é 😀\n/:\0",
+        "a\0",
+        *("n" * size for size in (110, 127, 128, 2**21)),
+    ]
     for first, second in zip(generated, generated[1:] + generated[:1], strict=True):
         model = build({first: x}, {second: y})
         assert run_model(model, **{first: f32([1, -1])})[0].tolist() == [-2, -1]

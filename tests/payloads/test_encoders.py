@@ -17,7 +17,7 @@ from spoxlite._types.dtypes import DTYPE_OF_CODE, STRING
 from spoxlite.attributes import AttrFloat32s, AttrInt64s, AttrStrings, AttrTensor
 from tests.support import build
 
-LENGTHS = st.sampled_from([1, 2, 33, 300, BLOCK - 1, BLOCK, BLOCK + 1, 2 * BLOCK + 5])
+LENGTHS = st.sampled_from([1, 2, 33, 300, BLOCK - 1, BLOCK, BLOCK + 1, 4 * BLOCK + 5])
 TEXT = st.one_of(
     st.text(max_size=6),
     st.text("ab\0\x4a\x32", max_size=4),

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import Any, TypeAlias
+from functools import partial
+from operator import is_not
+from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
 import numpy.typing as npt
@@ -28,6 +30,8 @@ Strings: TypeAlias = "Iterable[str] | Attr"
 TensorLike: TypeAlias = "npt.ArrayLike | Iterable[Any] | Attr"
 DTypeLike: TypeAlias = "npt.DTypeLike | int | Attr"
 
+_is_given: Callable[[Attr | None], TypeGuard[Attr]] = partial(is_not, None)  # type: ignore[assignment]
+
 
 def apply(
     op: StandardOp,
@@ -47,7 +51,7 @@ def apply(
             break
     else:
         inputs = tuple(values)
-    given = tuple([attr for attr in attrs if attr is not None]) if attrs else ()
+    given = tuple(filter(_is_given, attrs)) if attrs else ()
     node = infer_node(op, inputs, given, count)
     if count == 1:
         return (Var(Value(node, 0, node.outputs[0])),)

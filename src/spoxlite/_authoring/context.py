@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from types import FrameType
 from typing import TypeVar
 
-from spoxlite._graph.nodes import Origin
 from spoxlite._types.text import checked_text
 
 PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -40,8 +38,3 @@ def user_frame(frame: FrameType) -> FrameType:
     while frame.f_code.co_filename.startswith(PACKAGE) and frame.f_back is not None:
         frame = frame.f_back
     return frame
-
-
-def origin() -> Origin:
-    frame = user_frame(sys._getframe(1))
-    return frame.f_code, frame.f_lasti

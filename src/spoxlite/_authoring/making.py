@@ -9,12 +9,12 @@ from collections.abc import Sequence as Seq
 from typing import Any
 
 from spoxlite import settings
-from spoxlite._authoring.context import PREFIX, origin, user_frame
+from spoxlite._authoring.context import PACKAGE, PREFIX, user_frame
 from spoxlite._authoring.literals import literal_dtype
 from spoxlite._graph.calls import describe_operands
 from spoxlite._graph.nodes import Info, Node, Subgraph, Value, infos_of, types_of
 from spoxlite._graph.ops import Op, StandardOp, formal_at, plainest_op
-from spoxlite._inference.infer import RECENT, infer, remember
+from spoxlite._inference.infer import RECENT, infer
 from spoxlite._payloads.arrays import to_tensor
 from spoxlite._types.dtypes import DType
 from spoxlite._types.kinds import tensor
@@ -49,7 +49,8 @@ def make_node(
     subgraphs: tuple[Subgraph, ...] = (),
 ) -> Node:
     """A node whose outputs the caller has worked out."""
-    return Node(op, tuple(inputs), tuple(attrs), tuple(outputs), subgraphs, _prefix(), origin())
+    frame, parts = user_frame(_frame(1)), (tuple(inputs), tuple(attrs), tuple(outputs))
+    return Node(op, *parts, subgraphs, _prefix(), frame.f_code, frame.f_lasti)
 
 
 def infer_node(
@@ -59,19 +60,17 @@ def infer_node(
     parts: list[Any] = [op, count]
     for value in inputs:
         parts.append(value and value.info.key)
-    is_small = True
     for attr in attrs:
         parts.append(attr._key)
-        is_small = is_small and attr._key is not None
     key = tuple(parts)
-    inferred = _recent(key)
-    if inferred is None:
-        inferred = infer(op, infos_of(inputs), attrs, count)
-        if is_small:
-            remember(key, inferred)
-    frame = user_frame(_frame(2))
-    node = Node(op, inputs, attrs, inferred[0], (), _prefix(), (frame.f_code, frame.f_lasti))
-    if inferred[1] is not None and inferred[1] <= settings._WARNING_LEVEL.get():
+    outputs, level, attrs = _recent(key) or infer(op, infos_of(inputs), attrs, count, key)
+    # Every caller has a public function above it.
+    frame = _frame(3)
+    if (code := frame.f_code).co_filename.startswith(PACKAGE):
+        frame = user_frame(frame)
+        code = frame.f_code
+    node = Node(op, inputs, attrs, outputs, (), _prefix(), code, frame.f_lasti)
+    if level is not None and level <= settings._WARNING_LEVEL.get():
         _warn(node)
     return node
 

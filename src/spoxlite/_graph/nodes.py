@@ -6,7 +6,7 @@ import itertools
 from collections import deque
 from collections.abc import Hashable, Iterable
 from types import CodeType
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from spoxlite._graph.ops import INITIALIZER, ONNX, Op, StandardOp
 from spoxlite._payloads.tensors import TensorData
@@ -16,9 +16,6 @@ from spoxlite.attributes import Attr, AttrTensor
 
 MAX_DEPTH = 31
 """Protobuf parsers refuse subgraphs that are nested deeper."""
-
-# Code and bytecode offset, since finding the line costs time; or file and line.
-Origin: TypeAlias = tuple[CodeType | str, int]
 
 _CLOCK = itertools.count()
 tick = _CLOCK.__next__
@@ -106,9 +103,10 @@ class Node(Shared):
 
     __slots__ = (
         "attrs",
+        "code",
         "inputs",
+        "offset",
         "op",
-        "origin",
         "outputs",
         "prefix",
         "remembered",
@@ -124,15 +122,18 @@ class Node(Shared):
         outputs: tuple[Info, ...],
         subgraphs: tuple[Subgraph, ...],
         prefix: str,
-        origin: Origin,
+        code: CodeType | str,
+        offset: int,
     ) -> None:
+        """`code` and `offset` are the user's, since finding a line costs time; or file and line."""
         self.op = op
         self.inputs = inputs
         self.attrs = attrs
         self.outputs = outputs
         self.subgraphs = subgraphs
         self.prefix = prefix
-        self.origin = origin
+        self.code = code
+        self.offset = offset
         self.serial = tick()
         # The one slot that is filled later: computed values, by backend.
         self.remembered: dict[Any, Any] | None = None
@@ -150,7 +151,7 @@ class Node(Shared):
     ) -> Node:
         """A new node that counts as made by the same line of the user's program."""
         parts = (tuple(inputs), tuple(attrs), tuple(outputs), subgraphs)
-        return Node(op, *parts, self.prefix, self.origin)
+        return Node(op, *parts, self.prefix, self.code, self.offset)
 
     @property
     def tensor(self) -> TensorData | None:
@@ -171,7 +172,7 @@ class Node(Shared):
     @property
     def source(self) -> tuple[str, int]:
         """The user's file and line that made this node."""
-        code, offset = self.origin
+        code, offset = self.code, self.offset
         if isinstance(code, str):
             return code, offset
         lines = (line for start, end, line in code.co_lines() if start <= offset < end)
@@ -183,7 +184,7 @@ class Node(Shared):
 
     def __reduce__(self) -> tuple[Any, ...]:
         parts = (self.op, self.inputs, self.attrs, self.outputs, self.subgraphs, self.prefix)
-        return _restore, (self.serial, *parts, self.source)
+        return _restore, (self.serial, *parts, *self.source)
 
 
 def _restore(serial: int, *parts: Any) -> Node:

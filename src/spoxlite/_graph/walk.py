@@ -49,8 +49,8 @@ def walk(
             push(None)
             if bodies and isinstance(node.op, FunctionOp):
                 stack += [value.node for value in reversed(node.op.body.results)]
-            for subgraph in node.subgraphs[::-1]:
-                stack += [value.node for value in reversed(subgraph.results)]
+            if node.subgraphs:
+                stack += [v.node for sub in node.subgraphs[::-1] for v in reversed(sub.results)]
             for value in node.inputs[::-1]:
                 if value is not None:
                     push(value.node)

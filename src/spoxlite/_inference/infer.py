@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from collections.abc import Sequence as Seq
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 from spoxlite._graph.calls import Call, describe_operands, resolved
 from spoxlite._graph.nodes import Info, types_of
@@ -13,6 +13,7 @@ from spoxlite._inference.checks import CHECKS, check_form, require
 from spoxlite._inference.entries import known_entries
 from spoxlite._inference.onnx_rules import ask_onnx, from_constraints
 from spoxlite._inference.shape_rules import SHAPE_RULES
+from spoxlite._inference.shortcuts import Shortcut, family_of, shortcut_for
 from spoxlite._inference.table_rules import TABLE_RULES
 from spoxlite._lowering.outputs import impossible_outputs
 from spoxlite._types.kinds import Tensor, Type, tensor
@@ -20,18 +21,21 @@ from spoxlite.attributes import Attr
 from spoxlite.errors import BadTypeError, InferenceError, SpoxliteError
 from spoxlite.settings import TypeWarningLevel
 
-# The outputs, and the lowest warning level at which they deserve a warning, if any.
-Inferred: TypeAlias = tuple[tuple[Info, ...], TypeWarningLevel | None]
+# The outputs; the lowest warning level at which they deserve a warning, if any; and the
+# attributes, which like nodes then share, so that the cyclic collector has less to visit.
+Inferred: TypeAlias = tuple[tuple[Info, ...], TypeWarningLevel | None, tuple[Attr, ...]]
 
 RECENT: dict[Hashable, Inferred] = {}
-"""Results by operator, small attributes and operands' keys. No key holds a payload."""
+"""Results by operator, small attributes and operands' keys. None holds a large payload."""
+_SHORTCUTS: dict[Hashable, Shortcut] = {}
 _RECENT_LIMIT = 4096
+_T = TypeVar("_T")
 
 
-def remember(key: Hashable, inferred: Inferred) -> None:
-    if len(RECENT) >= _RECENT_LIMIT:
-        RECENT.clear()
-    RECENT[key] = inferred
+def _remember(cache: dict[Hashable, _T], key: Hashable, entry: _T) -> None:
+    if len(cache) >= _RECENT_LIMIT:
+        cache.clear()
+    cache[key] = entry
 
 
 def in_context(error: SpoxliteError, op: Op, infos: Seq[Info | None]) -> SpoxliteError:
@@ -39,18 +43,37 @@ def in_context(error: SpoxliteError, op: Op, infos: Seq[Info | None]) -> Spoxlit
     return type(error)(f"{op.name}: {error}. {describe_operands(op, infos)}".rstrip())
 
 
-def infer(op: StandardOp, infos: Seq[Info | None], attrs: Iterable[Attr], count: int) -> Inferred:
-    call = Call(op, infos, resolved(attrs), count)
+def infer(
+    op: StandardOp, infos: Seq[Info | None], attrs: tuple[Attr, ...], count: int, key: Hashable
+) -> Inferred:
+    """Infer a call that is not in RECENT, and put it there under `key` if it is small."""
+    attr_keys = [attr._key for attr in attrs]
+    if None in attr_keys:
+        return *_in_full(Call(op, infos, resolved(attrs), count)), attrs
+    family, shapes = family_of(op, infos, attr_keys) if count == 1 else (None, [])
+    shortcut = _SHORTCUTS.get(family)
+    if shortcut is not None and (output := shortcut(shapes)) is not None:
+        inferred: Inferred = (output,), None, attrs
+    else:
+        call = Call(op, infos, resolved(attrs), count)
+        inferred = *_in_full(call), attrs
+        if family is not None and (shortcut := shortcut_for(call, inferred[0][0])) is not None:
+            _remember(_SHORTCUTS, family, shortcut)
+    _remember(RECENT, key, inferred)
+    return inferred
+
+
+def _in_full(call: Call) -> tuple[tuple[Info, ...], TypeWarningLevel | None]:
     try:
         check_form(call)
-        if any(info is not None and info.type is None for info in infos):
+        if any(info is not None and info.type is None for info in call.infos):
             outputs = guess(call)
         else:
             types = enumerate(_types(call))
             outputs = tuple([Info(typ, known_entries(call, index, typ)) for index, typ in types])
     except (InferenceError, BadTypeError) as error:
-        raise in_context(error, op, infos) from None
-    return outputs, warning_level(infos, outputs)
+        raise in_context(error, call.op, call.infos) from None
+    return outputs, _warning_level(call.infos, outputs)
 
 
 def guess(call: Call) -> tuple[Info, ...]:
@@ -83,7 +106,7 @@ def _lacks_rank(typ: Type | None) -> bool:
     return typ is None or (isinstance(typ, Tensor) and typ.shape is None)
 
 
-def warning_level(infos: Seq[Info | None], outputs: Seq[Info]) -> TypeWarningLevel | None:
+def _warning_level(infos: Seq[Info | None], outputs: Seq[Info]) -> TypeWarningLevel | None:
     vague = [info for info in outputs if _lacks_rank(info.type)]
     if not vague:
         return None

@@ -18,6 +18,7 @@ from spoxlite._inference.slicing import bounds_by_axis, sliced_length
 from spoxlite._types.algebra import dims_differ
 from spoxlite._types.kinds import Dim, Shape
 from spoxlite._types.text import shorten
+from spoxlite.errors import InferenceError
 
 ShapeRule: TypeAlias = Callable[[Call, int, Shape | None], Shape | None]
 
@@ -88,8 +89,9 @@ def _reshape(call: Call, index: int, found: Shape | None) -> Shape | None:
 def _broadcast(a: Dim, b: Dim) -> Dim:
     if 1 in (a, b) or a == b:
         return b if a == 1 else a
-    require(not dims_differ(a, b), f"{a} does not broadcast with {b}")
-    return next((dim for dim in (a, b) if isinstance(dim, int)), None)
+    if dims_differ(a, b):
+        raise InferenceError(f"{a} does not broadcast with {b}")
+    return a if isinstance(a, int) else b if isinstance(b, int) else None
 
 
 def _expand(call: Call, index: int, found: Shape | None) -> Shape | None:
@@ -97,18 +99,19 @@ def _expand(call: Call, index: int, found: Shape | None) -> Shape | None:
     if entries is None or shape is None:
         return found
     require(all(not isinstance(e, int) or e >= 0 for e in entries), "shape has a negative length")
-    return _broadcast_shapes(shape, _dims(entries))
+    return broadcast_shapes(shape, _dims(entries))
 
 
-def _broadcast_shapes(a: Shape | None, b: Shape | None) -> Shape | None:
-    if a is None or b is None:
-        return None
+def broadcast_shapes(a: Shape, b: Shape) -> Shape:
+    if a == b:
+        return a
     rank = max(len(a), len(b))
     return tuple(map(_broadcast, (1,) * (rank - len(a)) + a, (1,) * (rank - len(b)) + b))
 
 
 def _compare(call: Call, index: int, found: Shape | None) -> Shape | None:
-    return _broadcast_shapes(call.shape(0), call.shape(1)) if found is None else found
+    a, b = call.shape(0), call.shape(1)
+    return found if a is None or b is None else broadcast_shapes(a, b)
 
 
 def _constant_of_shape(call: Call, index: int, found: Shape | None) -> Shape | None:

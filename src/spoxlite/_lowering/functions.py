@@ -84,7 +84,8 @@ def _outline(graph: GraphPlan) -> Hashable:
         (
             step.node.op.domain,
             step.op_type,
-            *map(tuple, (step.inputs, step.outputs)),
+            step.inputs,
+            step.outputs,
             tuple((attr.name, attr._kind) for attr in step.attrs),
             tuple((name, tuple(sub.inputs), _outline(sub)) for name, sub in step.graphs),
         )

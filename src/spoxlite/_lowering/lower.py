@@ -73,6 +73,7 @@ def _free_types(graph: GraphPlan, layouts: list[Layout]) -> Iterator[Type | None
     """The types that no standard operator's version vouches for."""
     yield from (typ for _, typ in graph.inputs + graph.outputs)
     for layout in layouts:
-        for node in layout.nodes:
-            if not isinstance(node.op, StandardOp) and node.op is not ARGUMENT:
+        free = {op for op in layout.ops if not isinstance(op, StandardOp) and op is not ARGUMENT}
+        for node in layout.nodes if free else ():
+            if node.op in free:
                 yield from (info.type for info in node.outputs)

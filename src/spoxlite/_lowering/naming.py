@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable, Iterator
 from collections.abc import Sequence as Seq
 from functools import cached_property
@@ -21,10 +22,10 @@ class Namer:
 
     def __init__(self, layout: Layout, targets: Targets, *, in_function: bool) -> None:
         self._layout, self._targets, self._in_function = layout, targets, in_function
-        self._names: dict[Node, list[str]] = {}
+        self._names: dict[Node, Seq[str]] = {}
         self._claims: dict[Node, dict[int, str]] = {}
         self._reserved: set[str] = set()
-        self._count = 0
+        self._numbers = itertools.count()
         # The operators whose nodes need nothing but names.
         self._ready: set[Op] = {
             op
@@ -56,13 +57,14 @@ class Namer:
         return kept_outputs(node, self._used if len(node.outputs) > 1 else ())
 
     def _bind(self, value: Value, name: str) -> None:
-        self._names.setdefault(value.node, [""] * len(value.node.outputs))[value.index] = name
+        names = list(self._names.get(value.node) or [""] * len(value.node.outputs))
+        names[value.index] = name
+        self._names[value.node] = names
 
     def _fresh(self, stem: str) -> str:
         """Generated names end in a number of their own, so only a user's can clash."""
         while True:
-            name = f"{stem}_{self._count}"
-            self._count += 1
+            name = f"{stem}_{next(self._numbers)}"
             if name not in self._reserved:
                 return name
 
@@ -80,15 +82,23 @@ class Namer:
             self._claims.setdefault(value.node, {})[value.index] = output_name
         graph = GraphPlan(name, inputs, [], [], [], [])
         names, ready, claims, append = self._names, self._ready, self._claims, graph.steps.append
+        numbers, reserved = self._numbers, self._reserved
         for node in scope.nodes:
             op = node.op
             if op in ready and len(node.outputs) == 1 and not (node.subgraphs or node in claims):
                 # Nearly every node takes this path, so it repeats a little of `_emit`.
-                operands = [names[v.node][v.index] if v else "" for v in node.inputs]
-                if "" not in operands:
-                    step_name = self._fresh(node.prefix + op.name)
-                    outputs = names[node] = [step_name]
-                    append(Step(node, step_name, operands, outputs))
+                # The cyclic collector soon stops tracking a tuple of strings, unlike a list.
+                operands = []
+                for operand in node.inputs:
+                    if operand is None:
+                        break
+                    operands.append(names[operand.node][operand.index])
+                else:
+                    step_name = f"{node.prefix}{op.name}_{next(numbers)}"
+                    if step_name in reserved:
+                        step_name = self._fresh(node.prefix + op.name)
+                    outputs = names[node] = (step_name,)
+                    append(Step(node, step_name, tuple(operands), outputs))
                     continue
             if op not in SOURCES:
                 self._add(node, self._keep(node), graph)
@@ -161,8 +171,8 @@ def _declared(names: Iterable[str], values: Iterable[Value]) -> list[Declaration
     return [(name, value.type) for name, value in zip(names, values, strict=True)]
 
 
-def _trimmed(names: list[str], fewest: int) -> list[str]:
+def _trimmed(names: list[str], fewest: int) -> tuple[str, ...]:
     end = len(names)
     while end > fewest and not names[end - 1]:
         end -= 1
-    return names[:end]
+    return tuple(names[:end])

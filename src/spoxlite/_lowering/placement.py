@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from operator import attrgetter
 
 from spoxlite._graph.nodes import MAX_DEPTH, Node, Subgraph, Value
 from spoxlite._graph.ops import ARGUMENT, INITIALIZER, PARAMETER, plainest_op
@@ -42,7 +43,7 @@ class Layout:
         self._owner: dict[Node, Scope] = {}
         # One node for each operator in use.
         self.ops = {node.op: node for node in self.nodes}
-        if PARAMETER in self.ops or any(node.subgraphs for node in self.nodes):
+        if PARAMETER in self.ops or any(map(attrgetter("subgraphs"), self.nodes)):
             self._place()
         else:
             self.root.nodes = list(self.nodes)

@@ -30,7 +30,9 @@ class Step:
 
     __slots__ = ("attrs", "graphs", "inputs", "name", "node", "op_type", "outputs")
 
-    def __init__(self, node: Node, name: str, inputs: list[str], outputs: list[str]) -> None:
+    def __init__(
+        self, node: Node, name: str, inputs: tuple[str, ...], outputs: tuple[str, ...]
+    ) -> None:
         self.node = node
         self.op_type = node.op.name
         self.name = name

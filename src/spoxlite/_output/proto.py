@@ -7,6 +7,7 @@ from typing import Any
 import onnx
 
 from spoxlite._lowering.plan import Declaration, GraphPlan, ModelPlan, Step
+from spoxlite._payloads import wire
 from spoxlite._types.protos import to_proto
 from spoxlite._version import __version__
 
@@ -43,6 +44,22 @@ def value_info(declaration: Declaration) -> onnx.ValueInfoProto:
     return onnx.ValueInfoProto(name=name, type=None if typ is None else to_proto(typ))
 
 
+def node_head(step: Step) -> bytes:
+    """A NodeProto's inputs, outputs, name and op_type, which are its fields 1 to 4."""
+    # A tag and a length below 128 are ASCII too, so one format makes the usual record.
+    text, name, op_type = "", step.name, step.op_type
+    for each in step.inputs:
+        text += f"\x0a{chr(len(each) if len(each) < 128 else 128)}{each}"
+    for each in step.outputs:
+        text += f"\x12{chr(len(each) if len(each) < 128 else 128)}{each}"
+    if len(name) < 128 > len(op_type):
+        text = f"{text}\x1a{chr(len(name))}{name}\x22{chr(len(op_type))}{op_type}"
+        if text.isascii():
+            return text.encode()
+    head = onnx.NodeProto(input=step.inputs, output=step.outputs, name=name, op_type=op_type)
+    return head.SerializeToString()
+
+
 def to_model(plan: ModelPlan) -> onnx.ModelProto:
     model, source_lines = model_head(plan), plan.options.source_lines
     _fill_graph(model.graph, plan.graph, source_lines)
@@ -57,13 +74,13 @@ def to_model(plan: ModelPlan) -> onnx.ModelProto:
             attribute=function.attributes,
             opset_import=opset_imports(plan),
         )
-        _fill_nodes(proto.node, function.body.steps, source_lines)
+        _fill_nodes(proto, function.body.steps, source_lines)
     return model
 
 
 def _fill_graph(proto: onnx.GraphProto, graph: GraphPlan, source_lines: bool) -> None:
     proto.name = graph.name
-    _fill_nodes(proto.node, graph.steps, source_lines)
+    _fill_nodes(proto, graph.steps, source_lines)
     for name, data in graph.initializers:
         data.fill(proto.initializer.add(name=name))
     proto.input.extend(map(value_info, graph.inputs))
@@ -71,17 +88,22 @@ def _fill_graph(proto: onnx.GraphProto, graph: GraphPlan, source_lines: bool) ->
     proto.value_info.extend(map(value_info, graph.value_infos))
 
 
-def _fill_nodes(nodes: Any, steps: list[Step], source_lines: bool) -> None:
-    add = nodes.add
-    for step in steps:
-        proto = add(input=step.inputs, output=step.outputs, name=step.name, op_type=step.op_type)
+def _fill_nodes(owner: Any, steps: list[Step], source_lines: bool) -> None:
+    """`owner` is a GraphProto or a FunctionProto. One parse costs less than an `add` for each."""
+    field, nodes = owner.NODE_FIELD_NUMBER, owner.node
+    owner.MergeFromString(wire.repeated(field, map(node_head, steps)))
+    for position, step in enumerate(steps):
+        domain = step.node.op.domain
+        if not (step.attrs or step.graphs or domain or source_lines):
+            continue
+        proto = nodes[position]
         for attr in step.attrs:
             # `append` copies too, but by serializing and parsing.
             proto.attribute.add().CopyFrom(attr.proto)
         for name, graph in step.graphs:
             attribute = proto.attribute.add(name=name, type=onnx.AttributeProto.GRAPH)
             _fill_graph(attribute.g, graph, source_lines)
-        if domain := step.node.op.domain:
+        if domain:
             proto.domain = domain
         if source_lines:
             proto.metadata_props.append(source_entry(step))

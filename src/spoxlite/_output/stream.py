@@ -19,11 +19,11 @@ from spoxlite._payloads.wire import Pieces, delimited, nested, text
 
 
 def _messages(field: int, messages: Iterable[Any]) -> bytes:
-    return b"".join([delimited(field, message.SerializeToString()) for message in messages])
+    return wire.repeated(field, [message.SerializeToString() for message in messages])
 
 
 def _texts(field: int, strings: Iterable[str]) -> bytes:
-    return b"".join([delimited(field, string.encode()) for string in strings])
+    return wire.repeated(field, map(str.encode, strings))
 
 
 class ModelWriter:
@@ -70,19 +70,18 @@ class ModelWriter:
 
     def _nodes(self, field: int, steps: list[Step]) -> Pieces:
         pieces: Pieces = []
+        small: list[bytes] = []
         for step in steps:
             node = self._node(step)
-            if step.graphs or not all(attr._key for attr in step.attrs):
-                pieces += nested(field, node)
+            if step.graphs or (step.attrs and not all(attr._key for attr in step.attrs)):
+                pieces += [wire.repeated(field, small), *nested(field, node)]
+                small = []
             else:
-                pieces.append(delimited(field, b"".join(node)))  # type: ignore[arg-type]
-        return pieces
+                small.append(b"".join(node))  # type: ignore[arg-type]
+        return [*pieces, wire.repeated(field, small)]
 
     def _node(self, step: Step) -> Pieces:
-        head = NodeProto(
-            input=step.inputs, output=step.outputs, name=step.name, op_type=step.op_type
-        )
-        pieces: Pieces = [head.SerializeToString()]
+        pieces: Pieces = [proto.node_head(step)]
         for attr in step.attrs:
             if attr._key:
                 pieces.append(delimited(NodeProto.ATTRIBUTE_FIELD_NUMBER, attr._key))

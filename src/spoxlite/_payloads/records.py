@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import onnx
 
+from spoxlite._payloads import wire
 from spoxlite._payloads.wire import Pieces, buffers
 from spoxlite._types.dtypes import Array
 from spoxlite._types.kinds import Tensor
@@ -16,6 +18,8 @@ from spoxlite._types.shared import Shared
 
 # Only TensorProto has a field of this name. Every other field is AttributeProto's.
 STRING_DATA = "string_data"
+FLOAT_RECORD = np.dtype([("tag", "u1"), ("value", "<f4")])
+_MANY = 1 << 16
 _SMALLEST_SLAB, _LARGEST_SLAB = 4 << 20, 32 << 20
 
 
@@ -68,6 +72,28 @@ class Records(Payload):
 
     def pieces(self) -> Pieces:
         return [block if isinstance(block, bytes) else block.data for block in self.blocks]
+
+    def fill(self, message: Any) -> None:
+        """Parse the entries into a message that has none yet."""
+        blocks: list[Any] = self.pieces()
+        # protobuf doubles a growing array and frees none of the old ones, which costs
+        # more time and memory than the parsing. It makes the room at once for packed
+        # floats, and for a list that it is asked to append, even if it then refuses it.
+        if self.count > _MANY and self.field == "floats":
+            blocks = [self._packed_floats().data]
+        elif self.count > _MANY and self.field in ("strings", STRING_DATA):
+            with suppress(TypeError):
+                getattr(message, self.field).extend([None] * self.count)
+        for block in blocks:
+            message.MergeFromString(block)
+
+    def _packed_floats(self) -> Array:
+        head = wire.tag(field_number("floats"), wire.DELIMITED) + wire.varint(4 * self.count)
+        packed = np.empty(len(head) + 4 * self.count, np.uint8)
+        packed[: len(head)] = list(head)
+        runs = [np.frombuffer(block, FLOAT_RECORD)["value"] for block in self.blocks]
+        np.concatenate(runs, out=packed[len(head) :].view("<f4"))
+        return packed
 
     def _parsed(self) -> Iterator[Any]:
         for block in self.blocks:

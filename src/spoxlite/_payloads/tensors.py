@@ -93,8 +93,7 @@ class TensorData(Payload):
         proto.dims.extend(self.shape)
         proto.data_type = CODE_OF_DTYPE[self.dtype]
         if isinstance(self.source, Records):
-            for block in self.source.blocks:
-                proto.MergeFromString(bytes(block))
+            self.source.fill(proto)
         else:
             proto.raw_data = self._raw()
 

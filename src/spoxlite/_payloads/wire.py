@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from typing import TypeAlias
 
 Buffer: TypeAlias = bytes | memoryview
@@ -50,6 +51,16 @@ def integer(field: int, number: int) -> bytes:
 
 def delimited(field: int, data: bytes) -> bytes:
     return varint(field << 3 | DELIMITED) + varint(len(data)) + data
+
+
+def repeated(field: int, entries: Iterable[bytes]) -> bytes:
+    short = _short_headers(field)
+    return b"".join([short[len(e)] + e if len(e) < 128 else delimited(field, e) for e in entries])
+
+
+@cache
+def _short_headers(field: int) -> list[bytes]:
+    return [tag(field, DELIMITED) + length for length in _ONE_BYTE]
 
 
 def text(field: int, string: str) -> bytes:

@@ -10,7 +10,7 @@ import onnx
 
 from spoxlite._authoring.inlining.loading import DataFolder
 from spoxlite._payloads import wire
-from spoxlite._payloads.records import STRING_DATA, Records
+from spoxlite._payloads.records import FLOAT_RECORD, STRING_DATA, Records
 from spoxlite._payloads.tensors import TensorData, frozen, raw_size
 from spoxlite._types.dtypes import DTYPE_OF_CODE, STRING
 from spoxlite._types.text import show
@@ -95,7 +95,7 @@ def read_attribute(proto: onnx.AttributeProto, folder: DataFolder) -> Attr:
     if field == "tensors":
         return attr_class([read_tensor(each, folder) for each in value], name)
     encoded, count = _only(proto, field), len(value) if attr_class._is_list else 1
-    floats = np.frombuffer(encoded if field == "floats" else b"", "u1,<f4")["f1"]
+    floats = np.frombuffer(encoded if field == "floats" else b"", FLOAT_RECORD)["value"]
     return attr_class._of(
         Records(field, [encoded], count, has_nan=bool(np.isnan(floats).any())), name
     )

@@ -1,0 +1,1 @@
+"""spoxlite beside its peers. Run `make bench`, or `make bench CASES="tables nodes"`."""

@@ -1,0 +1,119 @@
+"""What is compared with what, and the target for each ratio."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Ratio(NamedTuple):
+    """`top` over `bottom`. Each is a job and, after a colon, `memory` or `size` if not time."""
+
+    title: str
+    top: str
+    bottom: str
+    at_least: float | None = None
+    at_most: float | None = None
+
+
+EXPORT, BUILD, SPOX = (f"tables.encoder {name}" for name in ("export", "build", "spox"))
+HELPER, IR, FLOOR = "tables.onnx_helper", "tables.onnx_ir", "tables.floor"
+
+
+def _column(kind: str, limit: float) -> list[Ratio]:
+    job = f"{EXPORT} {kind}"
+    return [
+        Ratio(f"{kind} / lists", job, EXPORT, at_most=limit),
+        Ratio(f"{kind}, memory / file", f"{job}:memory", f"{job}:size", at_most=1.5),
+    ]
+
+
+def _growth(title: str, job: str, count: int) -> list[Ratio]:
+    more, fewer = f"{job} {10 * count}", f"{job} {count}"
+    return [
+        Ratio(f"{10 * count:,} / {count:,} {title}{label}", more + unit, fewer + unit, at_most=12)
+        for label, unit in (("", ""), (", memory", ":memory"))
+    ]
+
+
+def _chains(first: str, target: float) -> list[Ratio]:
+    spox, build, export = (f"graphs.chain {n} {first} 15000" for n in ("spox", "build", "export"))
+    return [
+        Ratio(f"{first} chain, Spox / build", spox, build, target),
+        Ratio(f"{first} chain, Spox / export", spox, export),
+    ]
+
+
+CASES: dict[str, list[Ratio]] = {
+    "tables": [
+        Ratio("Spox / export", SPOX, EXPORT, 18),
+        Ratio("onnx.helper / export", HELPER, EXPORT),
+        Ratio("onnx-ir / export", IR, EXPORT, 3),
+        Ratio("export / floor", EXPORT, FLOOR),
+        Ratio("export, memory / file", f"{EXPORT}:memory", f"{EXPORT}:size", at_most=1.5),
+        Ratio("Spox / build and save", SPOX, BUILD, 6),
+        Ratio("build and save / Spox, memory", f"{BUILD}:memory", f"{SPOX}:memory", at_most=0.6),
+        Ratio("Spox on lists / export from Arrow", SPOX, f"{EXPORT} arrow", 25),
+        Ratio("second build / first build and save", "tables.second_build", BUILD),
+        Ratio(
+            "shared chain / one, memory",
+            "tables.shared_chain:memory",
+            f"{EXPORT}:memory",
+            None,
+            1.5,
+        ),
+        Ratio("lookup / label_encoder", "tables.lookup", EXPORT, at_most=4),
+    ],
+    "columns": [
+        *(ratio for kind in ("arrow", "pandas", "polars") for ratio in _column(kind, 1)),
+        *(
+            r
+            for kind in ("pandas-object", "numpy-U", "numpy-S", "numpy-T")
+            for r in _column(kind, 2)
+        ),
+    ],
+    "kinds": [
+        Ratio(f"{kind} / its floor", f"{EXPORT} {kind}", f"{FLOOR} {kind}", at_most=3)
+        for kind in ("int64", "non-ascii", "long", "tensor")
+    ],
+    "nodes": [*_chains("Add", 40), *_chains("Concat", 10)],
+    "growth": [
+        *_growth("nodes", "graphs.chain build Add", 60_000),
+        *_growth("entries", EXPORT, 1_500_000),
+        *_growth("Ifs", "graphs.branches build", 3_000),
+    ],
+    "trees": [
+        Ratio("TreeEnsemble, Spox / export", "tables.trees spox", "tables.trees export", 5),
+        Ratio("TreeEnsemble, Spox / build and save", "tables.trees spox", "tables.trees build", 5),
+    ],
+    "weights": [
+        Ratio("export / plain write", "weights.large export", "weights.large plain", at_most=1.25),
+        Ratio("onnx-ir / export", "weights.large onnx-ir", "weights.large export"),
+    ],
+    "inline": [
+        Ratio(
+            f"MiniLM, Spox / spoxlite{label}",
+            f"weights.minilm spox{unit}",
+            f"weights.minilm build{unit}",
+            1,
+        )
+        for label, unit in (("", ""), (", memory", ":memory"))
+    ],
+    "import": [
+        Ratio(
+            "spoxlite and v21 / onnx",
+            "imports.module spoxlite.opset.ai.onnx.v21",
+            "imports.module onnx",
+            at_most=1.3,
+        )
+    ],
+    "lines": [],
+}
+
+CHARTED = {
+    "Spox": SPOX,
+    "onnx.helper": HELPER,
+    "onnx-ir": IR,
+    "spoxlite: build, onnx.save": BUILD,
+    "spoxlite: export": EXPORT,
+    "spoxlite: export from Arrow": f"{EXPORT} arrow",
+}

@@ -1,0 +1,38 @@
+"""Jobs that construct, build and save graphs of many nodes."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from benchmarks.builders import Builder
+from benchmarks.job import Work
+
+
+def chain(name: str, first: str, count: str) -> Work:
+    """Add or Concat, then Relu and Transpose. With Concat every shape is new."""
+    builder = Builder(name)
+    op, x = builder.op, builder.argument(np.float32, 4, 4, 1)
+
+    def work() -> object:
+        y = x
+        for _ in range(int(count) // 3):
+            y = op.add(y, x) if first == "Add" else op.concat([y, x], axis=2)
+            y = op.transpose(op.relu(y), perm=[1, 0, 2])
+        return builder.write({"x": x}, {"y": y})
+
+    return work
+
+
+def branches(name: str, count: str) -> Work:
+    builder = Builder(name)
+    op, x, test = builder.op, builder.argument(np.float32, 4), builder.argument(np.bool_)
+
+    def work() -> object:
+        y = x
+        for _ in range(int(count)):
+            (y,) = op.if_(
+                test, then_branch=lambda y=y: [op.relu(y)], else_branch=lambda y=y: [op.neg(y)]
+            )
+        return builder.write({"x": x, "test": test}, {"y": y})
+
+    return work
