@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import sys
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import onnx
@@ -20,6 +20,7 @@ from spoxlite._payloads.records import Records
 from spoxlite._payloads.tensors import TensorData, decoded
 from spoxlite._types.dtypes import DTYPE_OF_CODE
 from spoxlite._types.protos import from_proto
+from spoxlite._types.recent import Recent
 from spoxlite._types.shared import Shared
 from spoxlite._types.text import checked_text, shorten
 from spoxlite.errors import BadTypeError, SpoxliteError
@@ -45,8 +46,7 @@ __all__ = [
 ]
 
 # Graphs repeat a few small attributes, such as axis=0, thousands of times.
-_RECENT: dict[Hashable, Any] = {}
-_RECENT_LIMIT = 4096
+_RECENT: Recent[Any] = Recent()
 _PROTO_LOCK = threading.Lock()
 
 
@@ -78,11 +78,13 @@ class Attr(Shared):
     def __new__(cls, value: Any, name: str) -> Self:
         form = type(value)
         recent: Any = None
-        # Zero is left out because it equals -0.0.
-        if form is int or (form is str and len(value) < 64) or (form is float and value):
-            recent = (cls, name, form, value)
+        if form is int or form is float or (form is str and len(value) < 64):
+            # Zero equals -0.0, but its text does not.
+            recent = (cls, name, form, value or repr(value))
         elif (form is list or form is tuple) and cls is AttrInt64s and len(value) <= 8:
             recent = (cls, name, *value)
+        elif form is TensorData and value.nbytes <= wire.LARGE:
+            recent = (cls, name, value)
         try:
             return _RECENT[recent]  # type: ignore[no-any-return]
         except KeyError:
@@ -102,9 +104,7 @@ class Attr(Shared):
         except SpoxliteError as error:
             raise type(error)(f"{_calling_operator()}{error}") from None
         if recent is not None:
-            if len(_RECENT) >= _RECENT_LIMIT:
-                _RECENT.clear()
-            _RECENT[recent] = made
+            _RECENT.keep(recent, made)
         return made
 
     @classmethod

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence as Seq
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,7 @@ def literal_dtype(op: StandardOp, operands: Seq[Any], position: int) -> DType | 
     formal = formal_at(op.inputs, position)
     if formal is None or formal.group is None:
         return None
-    allowed = [dtype for name, dtype in DTYPE_OF_SCHEMA_NAME.items() if name in formal.allowed]
+    allowed = _dtypes_among(formal.allowed)
     if not allowed:
         raise BadTypeError(f"{formal.name} must be a Var, since it is not a tensor.")
     partners = [
@@ -52,6 +53,11 @@ def literal_dtype(op: StandardOp, operands: Seq[Any], position: int) -> DType | 
     # The base sets the dtype of a power, so `pow(2, x)` would round to an int.
     is_base = op.name == "Pow" and position == 0
     return _chosen(literals, operands, allowed, formal.name, is_base)
+
+
+@cache
+def _dtypes_among(types: frozenset[str]) -> list[DType]:
+    return [dtype for name, dtype in DTYPE_OF_SCHEMA_NAME.items() if name in types]
 
 
 def _shares_type(op: StandardOp, formal: Formal, other: Formal | None) -> bool:

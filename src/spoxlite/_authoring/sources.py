@@ -55,5 +55,6 @@ def initializer(
 
 
 def weight(data: TensorData, name: str | None) -> Value:
-    attrs: list[Attr] = [AttrTensor(data, "value"), *([AttrString(name, "name")] if name else [])]
+    # Past the cache of small attributes, which would keep the base of a held view alive.
+    attrs: list[Attr] = [AttrTensor._of(data, "value"), *([AttrString(name, "name")] if name else [])]
     return make_node(INITIALIZER, (), attrs, [constant_info(data)]).value()

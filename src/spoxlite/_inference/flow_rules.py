@@ -19,16 +19,15 @@ from spoxlite._types.algebra import (
 )
 from spoxlite._types.dtypes import BOOL, INT64, DType
 from spoxlite._types.kinds import Dim, Optional, Sequence, Tensor, Type, tensor
+from spoxlite.errors import InferenceError
 
 
 def check_single(info: Info | None, name: str, dtype: DType) -> None:
     """A count or a condition: one element of the right dtype."""
     if info is not None and (typ := info.type) is not None:
         is_single = isinstance(typ, Tensor) and not any(dims_differ(d, 1) for d in typ.shape or ())
-        require(
-            is_single and typ.unwrap_tensor().dtype == dtype,
-            f"{name} must be one {dtype}, not {typ}",
-        )
+        if not is_single or typ.unwrap_tensor().dtype != dtype:
+            raise InferenceError(f"{name} must be one {dtype}, not {typ}")
 
 
 def truth(info: Info | None) -> bool | None:
@@ -44,10 +43,10 @@ def if_outputs(condition: Info, then: Subgraph, otherwise: Subgraph) -> list[Inf
     )
     outputs = []
     for position, (a, b) in enumerate(zip(then.results, otherwise.results, strict=True)):
-        require(
-            same_elements(a.type, b.type),
-            f"result {position} is {a.type} in then_branch and {b.type} in else_branch",
-        )
+        if not same_elements(a.type, b.type):
+            raise InferenceError(
+                f"result {position} is {a.type} in then_branch and {b.type} in else_branch"
+            )
         if (taken := truth(condition)) is not None:
             outputs.append(a.info if taken else b.info)
         else:

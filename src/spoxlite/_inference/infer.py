@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from collections.abc import Sequence as Seq
-from typing import TypeAlias, TypeVar
+from typing import TypeAlias
 
 from spoxlite._graph.calls import Call, describe_operands, resolved
 from spoxlite._graph.nodes import Info, types_of
@@ -17,6 +17,7 @@ from spoxlite._inference.shortcuts import Shortcut, family_of, shortcut_for
 from spoxlite._inference.table_rules import TABLE_RULES
 from spoxlite._lowering.outputs import impossible_outputs
 from spoxlite._types.kinds import Tensor, Type, tensor
+from spoxlite._types.recent import Recent
 from spoxlite.attributes import Attr
 from spoxlite.errors import BadTypeError, InferenceError, SpoxliteError
 from spoxlite.settings import TypeWarningLevel
@@ -25,17 +26,9 @@ from spoxlite.settings import TypeWarningLevel
 # attributes, which like nodes then share, so that the cyclic collector has less to visit.
 Inferred: TypeAlias = tuple[tuple[Info, ...], TypeWarningLevel | None, tuple[Attr, ...]]
 
-RECENT: dict[Hashable, Inferred] = {}
+RECENT: Recent[Inferred] = Recent()
 """Results by operator, small attributes and operands' keys. None holds a large payload."""
-_SHORTCUTS: dict[Hashable, Shortcut] = {}
-_RECENT_LIMIT = 4096
-_T = TypeVar("_T")
-
-
-def _remember(cache: dict[Hashable, _T], key: Hashable, entry: _T) -> None:
-    if len(cache) >= _RECENT_LIMIT:
-        cache.clear()
-    cache[key] = entry
+_SHORTCUTS: Recent[Shortcut] = Recent()
 
 
 def in_context(error: SpoxliteError, op: Op, infos: Seq[Info | None]) -> SpoxliteError:
@@ -58,9 +51,8 @@ def infer(
         call = Call(op, infos, resolved(attrs), count)
         inferred = *_in_full(call), attrs
         if family is not None and (shortcut := shortcut_for(call, inferred[0][0])) is not None:
-            _remember(_SHORTCUTS, family, shortcut)
-    _remember(RECENT, key, inferred)
-    return inferred
+            _SHORTCUTS.keep(family, shortcut)
+    return RECENT.keep(key, inferred)
 
 
 def _in_full(call: Call) -> tuple[tuple[Info, ...], TypeWarningLevel | None]:

@@ -18,6 +18,7 @@ from spoxlite._payloads.strings import encode_strings
 from spoxlite._payloads.tensors import TensorData, frozen
 from spoxlite._types.dtypes import (
     BOOL,
+    CODE_OF_DTYPE,
     FLOAT64,
     FLOATS,
     INT64,
@@ -26,6 +27,7 @@ from spoxlite._types.dtypes import (
     DType,
     as_dtype,
 )
+from spoxlite._types.recent import Recent
 from spoxlite.errors import BadTypeError, BadValueError, EntryError
 
 _PYTHON_DTYPES: dict[type, DType] = {
@@ -34,6 +36,7 @@ _PYTHON_DTYPES: dict[type, DType] = {
     float: FLOAT64,
     complex: np.dtype(complex),
 }
+_LITERALS: Recent[TensorData] = Recent()
 
 
 def to_tensor(
@@ -46,6 +49,17 @@ def to_tensor(
     """
     if isinstance(value, TensorData):
         return value
+    entries = value if type(value) in (list, tuple) else (value,)
+    if len(entries) <= 8 and all(
+        type(e) is float or (type(e) is int and abs(e) <= 2**64) for e in entries
+    ):
+        # Graphs repeat a few literals. Their text tells 1 from 1.0, and 0.0 from -0.0.
+        key = (repr(value), None if dtype is None else CODE_OF_DTYPE[dtype], exact)
+        return _LITERALS.get(key) or _LITERALS.keep(key, _snapshot(value, name, dtype, exact, hold))
+    return _snapshot(value, name, dtype, exact, hold)
+
+
+def _snapshot(value: Any, name: str, dtype: DType | None, exact: bool, hold: bool) -> TensorData:
     shape, source = _flatten(value, name)
     if isinstance(source, np.ndarray) and source.dtype.kind not in "OSTU":
         own = _dtype_of(source, name) if dtype is None else source.dtype.newbyteorder("=")

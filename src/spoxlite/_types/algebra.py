@@ -30,7 +30,7 @@ def map_dims(typ: Type, change: Callable[[Dim], Dim]) -> Type:
 
 def same_elements(a: Type | None, b: Type | None) -> bool:
     """Whether two types can be equal once their shapes are set aside."""
-    return a is None or b is None or with_shape(a, None) == with_shape(b, None)
+    return a is None or b is None or a == b or with_shape(a, None) == with_shape(b, None)
 
 
 def dims_differ(a: Dim, b: Dim) -> bool:
