@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -20,7 +21,7 @@ from spoxlite._types.shared import Shared
 STRING_DATA = "string_data"
 FLOAT_RECORD = np.dtype([("tag", "u1"), ("value", "<f4")])
 _MANY = 1 << 16
-_SMALLEST_SLAB, _LARGEST_SLAB = 4 << 20, 32 << 20
+_SLAB = 8 << 20
 
 
 def _message(field: str) -> Any:
@@ -122,25 +123,37 @@ class Records(Payload):
 class Slabs:
     """Gathers small blocks into large buffers.
 
-    NumPy asks for huge pages from 4 MiB up, which spares most of the page faults
-    that fresh memory costs. The unwritten end of a buffer takes no memory.
+    Fresh memory costs page faults. NumPy asks for huge pages from 4 MiB up, which spares
+    most of them, and a second thread takes the rest by touching the next buffer early.
     """
 
     def __init__(self) -> None:
         self._done: list[Array] = []
         self._slab: Array = np.empty(0, np.uint8)
+        self._next: tuple[Array, threading.Thread] | None = None
         self._used = self._total = 0
 
     def take(self, size: int) -> Array:
         """Room for the next `size` bytes."""
         if self._used + size > len(self._slab):
-            self._done = self.blocks()
-            spare = min(self._total, _LARGEST_SLAB) if self._total >= _SMALLEST_SLAB // 4 else 0
-            self._slab = np.empty(max(size, spare and max(spare, _SMALLEST_SLAB)), np.uint8)
-            self._used = 0
+            self._done, self._used = self.blocks(), 0
+            is_large = self._total >= _SLAB // 8 and size <= _SLAB // 4
+            self._slab = self._fresh() if is_large else np.empty(size, np.uint8)
         self._used += size
         self._total += size
         return self._slab[self._used - size : self._used]
+
+    def _fresh(self) -> Array:
+        if self._next is None:
+            slab = np.empty(_SLAB, np.uint8)
+        else:
+            slab, toucher = self._next
+            toucher.join()
+        if self._total >= 2 * _SLAB:
+            following = np.empty(_SLAB, np.uint8)
+            self._next = following, threading.Thread(target=following[::4096].fill, args=(0,))
+            self._next[1].start()
+        return slab
 
     def add(self, block: Array) -> None:
         self.take(len(block))[:] = block
