@@ -16,7 +16,7 @@ test-large: $(VENV)/has-test $(VENV)/has-large
 	$(BIN)/python -m pytest -q -rP -m large
 
 test-versions:
-	$(PYTHON) tools/test_versions.py
+	$(PYTHON) tools/test_versions.py $(PYTHONS)
 
 check: $(VENV)/has-test $(VENV)/has-large $(VENV)/has-bench $(VENV)/has-check
 	$(BIN)/ruff check .

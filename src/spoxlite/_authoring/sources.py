@@ -56,5 +56,6 @@ def initializer(
 
 def weight(data: TensorData, name: str | None) -> Value:
     # Past the cache of small attributes, which would keep the base of a held view alive.
-    attrs: list[Attr] = [AttrTensor._of(data, "value"), *([AttrString(name, "name")] if name else [])]
+    value = AttrTensor._of(data, "value")
+    attrs: list[Attr] = [value, AttrString(name, "name")] if name else [value]
     return make_node(INITIALIZER, (), attrs, [constant_info(data)]).value()
