@@ -5,6 +5,7 @@ import onnx
 import pytest
 
 import spoxlite.opset.ai.onnx.ml.v3 as ml
+import spoxlite.opset.ai.onnx.ml.v4 as ml4
 import spoxlite.opset.ai.onnx.v17 as op17
 import spoxlite.opset.ai.onnx.v21 as op
 from tests.support import arg, evaluate
@@ -110,6 +111,13 @@ def test_the_shape_of_an_older_ceil_mode_pool_is_true():
         (lambda x: op.matmul(x, x), "(3 and 2). A: float32[2][3], B: float32[2][3]"),
         (lambda x: op.add(x, op.const(1)), "one element type. A: float32[2][3], B: int64"),
         (lambda x: op.add(x, arg(f32, 4)), "A: float32[2][3], B: float32[4]"),
+        (lambda x: op.reduce_sum(x, 1), "axes must have rank 1, not 0"),
+        (lambda x: op.clip(x, [1, 2]), "min must be a scalar"),
+        (lambda x: op.constant_of_shape([2], value=[1, 2]), "value must have shape (1,)"),
+        (
+            lambda x: ml4.label_encoder(x, keys_floats=[1], values_tensor=[0.1], default_float=2),
+            "runtimes ignore default_float for values of float64",
+        ),
         (lambda x: op.not_(x), "Not: X cannot be tensor(float)"),
         (lambda x: op.split(x, [1, 2]), "Split: "),
         (lambda x: op.softmax(x, axis=2), "Softmax: "),

@@ -52,6 +52,11 @@ def test_providers_and_session_options_reach_onnxruntime(tmp_path):
     assert sorted(file.name for file in tmp_path.iterdir()) == ["check.onnx", "run.onnx"]
 
 
+def test_a_check_does_not_pass_on_another_provider_than_the_one_asked_for():
+    with pytest.raises(RunError, match="none of the providers"):
+        check_runtime({}, {"y": op.const(1)}, providers=["AbsentExecutionProvider"])
+
+
 def _without_kernel(x):
     return ml.label_encoder(x, keys_tensor=np.int32([1]), values_floats=[2])
 

@@ -19,6 +19,12 @@ ONNX, ML = "", "ai.onnx.ml"
 BASE_OPSET = 14
 """No model gets a lower ai.onnx version unless the user asks for one."""
 
+# ReduceSum is not among these, since it changed in other versions than they did.
+REDUCTIONS = (
+    "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd "
+    "ReduceSumSquare"
+)
+
 RANDOM = frozenset(
     {
         "Bernoulli",

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 
 from spoxlite._graph.calls import Call
 from spoxlite._graph.choices import choices
+from spoxlite._graph.ops import REDUCTIONS
 from spoxlite._types.algebra import dims_differ
 from spoxlite._types.kinds import Dim
 from spoxlite._types.text import shorten, show
@@ -104,7 +105,24 @@ def _vectors(*names: str) -> Callable[[Call], None]:
     return check
 
 
+def _single_bounds(call: Call) -> None:
+    for position, name in ((1, "min"), (2, "max")):
+        require(
+            not any(dims_differ(dim, 1) for dim in call.shape(position) or ()),
+            f"{name} must be a scalar",
+        )
+
+
+def _single_fill(call: Call) -> None:
+    if (attr := call.attrs.get("value")) is not None:
+        shape = attr._payload.shape
+        require(shape == (1,), f"value must have shape (1,), not {shape}")
+
+
 CHECKS: dict[str, Callable[[Call], None]] = {
+    **dict.fromkeys([*REDUCTIONS.split(), "ReduceSum", "Squeeze"], _vectors("axes")),
+    "Clip": _single_bounds,
+    "ConstantOfShape": _single_fill,
     "CumProd": _axis_input,
     "CumSum": _axis_input,
     "Gather": _indices_on_axis,

@@ -19,7 +19,7 @@ from spoxlite._output.stream import ModelWriter
 from spoxlite._payloads import wire
 from spoxlite._payloads.tensors import TensorData, raw_size
 from spoxlite._types.dtypes import CODE_OF_DTYPE, DTYPE_OF_CODE
-from spoxlite.errors import MissingDependencyError
+from spoxlite.errors import MissingDependencyError, RunError
 
 
 def onnxruntime() -> Any:
@@ -39,6 +39,10 @@ def session(plan: ModelPlan, providers: Any = None, options: Any = None) -> Iter
         # Failures are raised; they need not be logged too.
         options.log_severity_level = 4
     providers = providers or ["CPUExecutionProvider"]
+    names = [provider if isinstance(provider, str) else provider[0] for provider in providers]
+    if not set(names) & set(available := ort.get_available_providers()):
+        # It would fall back to the CPU, and a check would then pass for the wrong provider.
+        raise RunError(f"onnxruntime has none of the providers {names}. It has {available}.")
     pieces = ModelWriter(plan).pieces()
     if wire.size_of(pieces) <= MESSAGE_LIMIT:
         yield ort.InferenceSession(wire.joined(pieces), options, providers)

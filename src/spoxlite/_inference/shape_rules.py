@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from typing import TypeAlias
 
 from spoxlite._graph.calls import Call
-from spoxlite._graph.ops import op_at
+from spoxlite._graph.ops import REDUCTIONS, op_at
 from spoxlite._inference import sizes
 from spoxlite._inference.checks import checked_axis, require
 from spoxlite._inference.onnx_rules import ask_onnx
@@ -265,8 +265,7 @@ _RULES: dict[str, ShapeRule] = {
     "MelWeightMatrix": _of_rank(2),
     "Pad": _pad,
     "Range": _range,
-    "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd "
-    "ReduceSum ReduceSumSquare": _reduce,
+    f"{REDUCTIONS} ReduceSum": _reduce,
     "Reshape": _reshape,
     "Slice": _slice,
     "Split": _split,

@@ -90,6 +90,12 @@ def _label_encoder(call: Call) -> list[Type]:
             default._payload.type == tensor(_dtype(values), [1]),
             f"default_tensor must be {tensor(_dtype(values), [1])}, not {default._payload.type}",
         )
+    elif _dtype(values) not in (FLOAT32, INT64, STRING):
+        name = "default_float" if _dtype(values).kind == "f" else "default_int64"
+        require(
+            call.attr(name) == call.op.defaults[name],
+            f"runtimes ignore {name} for values of {_dtype(values)}; give default_tensor",
+        )
     return [tensor(_dtype(values), call.shape(0))]
 
 

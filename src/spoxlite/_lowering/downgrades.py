@@ -5,7 +5,8 @@ Schemas do not show every change of meaning, so a step that is not listed is ref
 
 from __future__ import annotations
 
-from spoxlite._lowering.draft import HAMMING_BEFORE_29, REDUCTIONS, Draft, Refusal, Rule, steps
+from spoxlite._graph.ops import REDUCTIONS
+from spoxlite._lowering.draft import HAMMING_BEFORE_29, Draft, Refusal, Rule, steps
 from spoxlite._payloads.arrays import to_tensor
 from spoxlite._types.dtypes import FLOAT32, FLOATS, INT64, STRING
 from spoxlite._types.kinds import tensor

@@ -140,10 +140,5 @@ def steps(rules: dict[str, Rule]) -> dict[tuple[str, int], Rule]:
     return table
 
 
-REDUCTIONS = (
-    "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd "
-    "ReduceSumSquare"
-)
-
 # These are not the defaults of the attributes that version 29 added.
 HAMMING_BEFORE_29 = {"alpha": 25 / 46, "beta": 21 / 46}

@@ -10,8 +10,8 @@ from collections.abc import Callable
 import onnx
 
 from spoxlite._graph.nodes import Info, Value
-from spoxlite._graph.ops import standard_op
-from spoxlite._lowering.draft import HAMMING_BEFORE_29, REDUCTIONS, Draft, Refusal, Rule, steps
+from spoxlite._graph.ops import REDUCTIONS, standard_op
+from spoxlite._lowering.draft import HAMMING_BEFORE_29, Draft, Refusal, Rule, steps
 from spoxlite._types.dtypes import BOOL, CODE_OF_DTYPE, FLOAT32, INT64
 from spoxlite._types.kinds import tensor
 from spoxlite.attributes import AttrInt64s

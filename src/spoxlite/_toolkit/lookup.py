@@ -52,7 +52,8 @@ def _lookup(x: Value, dtype: DType, keys: Any, values: Any, default: Any) -> Val
     if isinstance(values, str | bytes):
         raise BadTypeError(f"values is one {type(values).__name__}, {show(values)}. Give a list.")
     table = to_tensor(values, "values", hold=True)
-    if table.shape == (0,) and not hasattr(values, "dtype") and not hasattr(values, "type"):
+    is_typed = hasattr(values, "type") or str(getattr(values, "dtype", "object")) != "object"
+    if table.shape == (0,) and not is_typed:
         like = to_tensor(default, "default")
         table = to_tensor(np.empty((0, *like.shape), like.dtype), "values")
     checked = _string_keys(keys) if dtype == STRING else _number_keys(keys, dtype)
