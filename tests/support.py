@@ -8,11 +8,27 @@ import textwrap
 import numpy as np
 import onnx
 import onnxruntime as ort
+import pytest
 
 import spoxlite
 from spoxlite import Map, Optional, Sequence, Tensor
 
 ort.set_default_logger_severity(4)
+
+
+def _release(module):
+    return tuple(map(int, module.__version__.split(".")[:2]))
+
+
+IS_RECENT = _release(onnx) >= (1, 24) and _release(ort) >= (1, 32)
+
+
+def needs_recent(reason):
+    """Skip a test with older releases of onnx and onnxruntime, which have this fault."""
+    return pytest.mark.skipif(not IS_RECENT, reason=reason)
+
+
+external_attributes = needs_recent("onnxruntime reads no external data in an ml operator")
 
 
 def arg(dtype, *shape):

@@ -5,7 +5,7 @@ import spoxlite
 import spoxlite.opset.ai.onnx.v21 as op
 from spoxlite import Sequence, Tensor
 from spoxlite.errors import BuildError, InferenceError
-from tests.support import arg, assert_same, build, evaluate, nodes_of, op_types
+from tests.support import arg, assert_same, build, evaluate, needs_recent, nodes_of, op_types
 
 f32 = np.float32
 
@@ -143,6 +143,10 @@ def _nested(depth, x):
     return op.if_(x > 0, then_branch=lambda: [_nested(depth - 1, x)], else_branch=lambda: [x])[0]
 
 
+_deep = needs_recent("loading takes time that doubles with each level of nesting")
+
+
+@_deep
 def test_subgraphs_nest_31_deep_and_no_deeper():
     x = arg(f32)
     assert evaluate(_nested(31, x), {x: 1}) == 2
@@ -151,6 +155,7 @@ def test_subgraphs_nest_31_deep_and_no_deeper():
             _nested(depth, x)
 
 
+@_deep
 def test_a_long_chain_of_ifs_is_not_sunk_past_the_limit():
     x = y = arg(f32)
     for _ in range(100):

@@ -100,7 +100,7 @@ def interpret(program, values, lib):
 
 
 @settings(max_examples=120)
-@given(PROGRAMS, st.sampled_from([3, "N", None]), st.sampled_from([None, 17, 25]))
+@given(PROGRAMS, st.sampled_from([3, "N", None]), st.sampled_from([None, 17, 23]))
 def test_random_programs_agree_with_numpy(program, length, opset):
     x, data = arg(np.int64, length), np.array([3, -1, 8])
     y = interpret(program, [x], ONNX)

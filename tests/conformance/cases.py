@@ -24,7 +24,7 @@ one_worker = pytest.mark.xdist_group("node cases")
 def node_cases():
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
-        return collect_testcases()
+        return collect_testcases(None)
 
 
 def plain(data):

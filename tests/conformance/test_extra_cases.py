@@ -5,7 +5,7 @@ import pytest
 
 from tests.conformance import cases
 from tests.conformance.extra_cases import EXTRA_CASES
-from tests.support import assert_same, evaluate
+from tests.support import assert_same, evaluate, needs_recent
 from tools.opset_gen.conventions import function_name
 
 
@@ -17,6 +17,7 @@ def test_operator_gives_numpys_result_and_a_true_type_of_known_rank(name):
 
 
 @cases.one_worker
+@needs_recent("there are fewer cases")
 def test_every_operator_has_a_case():
     covered = {
         case.model.graph.node[0].op_type

@@ -1,6 +1,6 @@
 import spoxlite
 from tests.conformance import cases
-from tests.support import assert_has_type, build, opsets
+from tests.support import IS_RECENT, assert_has_type, build, opsets
 
 pytestmark = cases.one_worker
 
@@ -39,6 +39,8 @@ def _through_functions(case):
     runner = cases.runner_that_passes(case)
     if runner is None:
         return _outside_cause(case)
+    if not IS_RECENT and runner is cases.in_reference and "quantizelinear" in case.name:
+        return "an older onnx.reference fails on attributes of its own schema"
     cases.check(runner(model, cases.feeds_of(case)), case)
     return f"passed {runner.__name__}"
 

@@ -11,7 +11,7 @@ from spoxlite._lowering.downgrades import DOWNGRADES
 from spoxlite.errors import OpsetError
 from tests.conformance import cases
 from tests.conformance.extra_cases import EXTRA_CASES
-from tests.support import assert_same, build, parse, session
+from tests.support import assert_same, build, needs_recent, parse, session
 
 pytestmark = cases.one_worker
 
@@ -105,6 +105,7 @@ def _with_constant_operands(case):
     return {first: typed}, spoxlite.inline(case.model)(typed, **constants)
 
 
+@needs_recent("some listed versions and their cases are missing")
 def test_every_listed_downward_step_keeps_results_and_so_does_the_way_back():
     tally, taken = cases.Tally(), set()
 
@@ -147,7 +148,8 @@ def _operator(node):
 
 
 def _stored_models():
-    return sorted(Path(onnx.__file__).parent.glob("backend/test/data/*/**/*.onnx"))
+    paths = Path(onnx.__file__).parent.glob("backend/test/data/*/**/*.onnx")
+    return sorted(path for path in paths if path.parent.parent.name != "node")
 
 
 def test_onnxs_whole_models_give_the_same_results_when_inlined():

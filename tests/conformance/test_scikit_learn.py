@@ -69,7 +69,9 @@ def test_a_converted_estimator_inlines(estimator, data, target):
         warnings.simplefilter("ignore")
         estimator.fit(data, TARGETS[target])
         options = {"locale": "C"} if isinstance(estimator, TfidfVectorizer) else None
-        model = to_onnx(estimator, data[:1], target_opset={"": 15, "ai.onnx.ml": 2}, options=options)
+        model = to_onnx(
+            estimator, data[:1], target_opset={"": 15, "ai.onnx.ml": 2}, options=options
+        )
     x, expected = arg(data.dtype, "rows", *data.shape[1:]), run_model(model, X=data)
     outputs = spoxlite.inline(model)(x).values()
     for opset in (None, {"": 21, "ai.onnx.ml": 3}):

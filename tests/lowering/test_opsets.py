@@ -35,7 +35,7 @@ def test_a_narrow_type_raises_the_ir_version():
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"ir_version": 8}, *({"opset": n} for n in (11, 13, 17, 25))]
+    "options", [{}, {"ir_version": 8}, *({"opset": n} for n in (11, 13, 17, 23))]
 )
 def test_modules_meet_at_any_target_in_subgraphs_too(options):
     x = arg(f32, "N", 3)

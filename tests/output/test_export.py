@@ -13,7 +13,7 @@ import spoxlite.opset.ai.onnx.v21 as op
 from spoxlite import export, initializer
 from spoxlite._output import limits
 from spoxlite.errors import SpoxliteError, TooLargeError
-from tests.support import arg, assert_same, build, nodes_of, run_model
+from tests.support import arg, assert_same, build, external_attributes, nodes_of, run_model
 
 f32 = np.float32
 N = 600
@@ -58,6 +58,7 @@ def tensors_of(model):
     return [*model.graph.initializer, *attributes]
 
 
+@external_attributes
 def test_external_data_covers_every_large_numeric_tensor(tmp_path):
     graph, path = everything(), tmp_path / "m.onnx"
     export(*graph, path, external_data=True)
@@ -74,6 +75,7 @@ def test_external_data_covers_every_large_numeric_tensor(tmp_path):
     assert_same(run_model(onnx.load(path), x=ramp(0)), expected)
 
 
+@external_attributes
 def test_a_tree_ensembles_tensors_can_be_external(tmp_path):
     x, index = arg(f32, "N", 1), np.arange(N)
     y = ml5.tree_ensemble(

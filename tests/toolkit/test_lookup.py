@@ -12,7 +12,7 @@ import spoxlite
 from spoxlite import lookup
 from spoxlite._toolkit import duplicates
 from spoxlite.errors import SpoxliteError
-from tests.support import arg, assert_same, evaluate, run_model
+from tests.support import arg, assert_same, evaluate, external_attributes, run_model
 
 NUMBERS = ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]
 
@@ -81,6 +81,7 @@ def test_bfloat16_values_keep_their_dtype():
 
 
 @pytest.mark.parametrize("row", [(), (2,)])
+@external_attributes
 def test_a_large_numeric_table_goes_to_external_data(row, tmp_path):
     x, values = arg(np.int32, 1), np.arange(50_000.0 * np.prod(row)).reshape(-1, *row)
     y = lookup(x, range(50_000), values, default=0)
