@@ -60,7 +60,7 @@ def test_strings(data, form):
 
 @pytest.mark.parametrize("size", [127, 128, 16383, 16384, 2**21 - 1, 2**21])
 @pytest.mark.parametrize("form", [list, pa.array])
-@pytest.mark.parametrize("others", [[], ["", "x" * 200, "é"]])
+@pytest.mark.parametrize("others", [[], ["", "x" * 200, "é"], ["x" * 200] * 99, [""] * 99])
 def test_strings_at_each_width_of_the_length(size, form, others):
     data = ["a" * size, *others, "b" * size]
     expected = [string.encode() for string in data]

@@ -33,6 +33,18 @@ DTypeLike: TypeAlias = "npt.DTypeLike | int | Attr"
 _is_given: Callable[[Attr | None], TypeGuard[Attr]] = partial(is_not, None)  # type: ignore[assignment]
 
 
+class _Variadic(tuple[Var, ...]):
+    """Spox gives a list here, so a program may join it with one."""
+
+    __slots__ = ()
+
+    def __add__(self, other: Any) -> Any:
+        return [*self, *other] if isinstance(other, list) else super().__add__(other)
+
+    def __radd__(self, other: Any) -> Any:
+        return [*other, *self] if isinstance(other, list) else NotImplemented
+
+
 def apply(
     op: StandardOp,
     operands: tuple[VarLike | None, ...],
@@ -116,7 +128,7 @@ def apply_split(
         given.pop("num_outputs", None)
     elif "num_outputs" in op.defaults:
         given.setdefault("num_outputs", AttrInt64(count, "num_outputs"))
-    return outputs_of(infer_node(op, inputs, tuple(given.values()), count))
+    return _Variadic(outputs_of(infer_node(op, inputs, tuple(given.values()), count)))
 
 
 def apply_control_flow(
@@ -131,7 +143,7 @@ def apply_control_flow(
     }
     inputs = with_literals(op, [unwrap(operand) for operand in operands])
     given = tuple(attr for attr in attrs if attr is not None)
-    return outputs_of(MAKERS[op.name](op, inputs, given, **bodies))
+    return _Variadic(outputs_of(MAKERS[op.name](op, inputs, given, **bodies)))
 
 
 def _on_values(callback: Any, what: str) -> Body:

@@ -7,6 +7,7 @@ that is already imported.
 from __future__ import annotations
 
 import importlib
+import re
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -45,8 +46,8 @@ def frame_blocks(data: Any) -> Iterator[Block] | None:
     return None
 
 
-def _starts(column: Any) -> range:
-    return range(0, max(len(column), 1), BLOCK)
+def _starts(column: Any, step: int = BLOCK) -> range:
+    return range(0, max(len(column), 1), step)
 
 
 def _arrow_blocks(column: Any) -> Iterator[Block]:
@@ -116,20 +117,20 @@ def _polars_blocks(series: Any) -> Iterator[Block]:
         has_arrow = bool(importlib.import_module("pyarrow"))
     except ImportError:
         has_arrow = False
-    for start in _starts(series):
-        part = series.slice(start, BLOCK)
+    is_text = series.dtype in (pl.String, pl.Binary, pl.Categorical, pl.Enum)
+    # Each handover to Arrow has a fixed cost.
+    step = 8 * BLOCK if is_text and has_arrow else BLOCK
+    for start in _starts(series, step):
+        part = series.slice(start, step)
         if part.null_count():
             raise missing(part.is_null().arg_max(), "null")
         if part.dtype in (pl.Categorical, pl.Enum):
             part = part.cast(pl.String)
-        is_text = part.dtype in (pl.String, pl.Binary)
         if is_text and has_arrow:
             yield from _arrow_blocks(part.to_arrow())
         elif is_text:
             yield part.to_list() or np.empty(0, str)
-        elif str(part.dtype).startswith(("Bool", "Float", "Int", "UInt")) and "128" not in str(
-            part.dtype
-        ):
+        elif re.fullmatch(r"Boolean|(Float|U?Int)(8|16|32|64)", str(part.dtype)):
             yield part.to_numpy()
         else:
             yield part.to_list()

@@ -83,8 +83,10 @@ class Records(Payload):
         if self.count > _MANY and self.field == "floats":
             blocks = [self._packed_floats().data]
         elif self.count > _MANY and self.field in ("strings", STRING_DATA):
+            # It rounds the room up to a power of two.
+            below = 1 << (self.count - 1).bit_length() - 1
             with suppress(TypeError):
-                getattr(message, self.field).extend([None] * self.count)
+                getattr(message, self.field).extend([None] * (below + 1))
         for block in blocks:
             message.MergeFromString(block)
 

@@ -14,7 +14,7 @@ from spoxlite._payloads.wire import DELIMITED
 from spoxlite._types.dtypes import Array
 
 # The bytes of some records, and where each one's string starts and how long it is.
-# Every string has two bytes before it: the tag, and room for a one-byte length.
+# Before each string are the tag and room for its length: one byte, or two if all need two.
 _Draft = tuple[Array, Array, Array]
 Observer = Callable[[Array, Array, Array], object]
 
@@ -45,6 +45,10 @@ def encode_strings(
 def _finish(draft: _Draft, slabs: Slabs) -> None:
     """Write the lengths, making room for those that take more than one byte."""
     data, starts, lengths = draft
+    if starts[0] == 3:
+        data[starts - 2], data[starts - 1] = lengths & 127 | 128, lengths >> 7
+        slabs.add(data)
+        return
     if lengths.max() < 128:
         data[starts - 1] = lengths.astype(np.uint8)
         slabs.add(data)
@@ -80,27 +84,38 @@ def _drafts(block: Block, tag: int) -> Iterator[_Draft]:
     for start in range(0, len(block), step):
         run = block if len(block) <= step else block[start : start + step]
         try:
-            yield _from_joined(run, tag) or _from_packed(_pack(run), tag)
+            yield (
+                _from_long(run, tag) or _from_joined(run, chr(tag)) or _from_packed(_pack(run), tag)
+            )
         except BadEntry as bad:
             raise BadEntry(start + bad.position, bad.problem) from None
 
 
-def _from_joined(strings: Sequence[Any], tag: int) -> _Draft | None:
-    """Join on (tag, NUL), then find the NULs. None if an entry is no plain text."""
-    gap = chr(tag) + "\0"
+def _from_long(strings: Sequence[Any], tag: int) -> _Draft | None:
+    """Strings whose lengths all take two bytes, or None. A sample says if it is worth a try."""
+    if not all(isinstance(string, str) and len(string) > 127 for string in strings[::64]):
+        return None
+    draft = _from_joined(strings, chr(tag) + " ")
+    return draft if draft and draft[2].min() >= 1 << 7 and draft[2].max() < 1 << 14 else None
+
+
+def _from_joined(strings: Sequence[Any], lead: str) -> _Draft | None:
+    """Join on `lead` and a NUL, then find the NULs. None if an entry is no plain text."""
+    gap = lead + "\0"
     try:
         body = gap.join(strings).encode()
     except (TypeError, UnicodeEncodeError):
         return None
     # A closing gap marks where the last string ends.
-    data = np.empty(len(body) + 4, np.uint8)
-    data[2:-2] = np.frombuffer(body, np.uint8)
-    data[:2] = data[-2:] = (tag, 0)
+    size = len(gap)
+    data = np.empty(len(body) + 2 * size, np.uint8)
+    data[size:-size] = np.frombuffer(body, np.uint8)
+    data[:size] = data[-size:] = list(gap.encode())
     zeros = (data == 0).nonzero()[0]
     if len(zeros) != len(strings) + 1:
         return None
     starts = zeros[:-1] + 1
-    return data[:-2], starts, zeros[1:] - starts - 1
+    return data[:-size], starts, zeros[1:] - starts - len(lead)
 
 
 def _from_ascii(array: Array, tag: int) -> _Draft | None:
