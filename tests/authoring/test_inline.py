@@ -263,6 +263,14 @@ def test_a_file_that_is_no_model_is_refused(contents, tmp_path):
         inline(tmp_path / "m.onnx")
 
 
+def test_a_model_in_one_of_onnxs_text_formats(tmp_path):
+    onnx.save(affine(), tmp_path / "M.JSON", "json")
+    assert inline(tmp_path / "M.JSON")(ONES)["y"].value[0, 0] == 2
+    (tmp_path / "M.JSON").write_text('{"grahp": {}}')
+    with pytest.raises(ModelFileError, match=r"not an ONNX model.*grahp"):
+        inline(tmp_path / "M.JSON")
+
+
 def test_other_things_that_are_no_model_are_refused(tmp_path):
     cyclic = parse("g (float x) => (float y) {y = Neg(t) t = Neg(y)}")
     dangling = parse("g (float x) => (float y) {y = Neg(t)}")

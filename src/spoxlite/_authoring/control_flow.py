@@ -15,7 +15,7 @@ from spoxlite._graph.ops import StandardOp
 from spoxlite._inference import flow_rules
 from spoxlite._inference.checks import check_form, require
 from spoxlite._inference.infer import in_context
-from spoxlite._types.dtypes import BOOL, INT64
+from spoxlite._types.dtypes import BOOL, INT64, STRING
 from spoxlite._types.kinds import Tensor, tensor
 from spoxlite.attributes import Attr
 from spoxlite.errors import BadTypeError, InferenceError
@@ -86,10 +86,17 @@ def make_loop(
         # The condition comes back in as it went out, so it must keep its shape.
         onward = call("Reshape", graph.results[0], fixed[1].shape)
         graph = graph._replace(results=(onward, *graph.results[1:]))
+    kept, stacked = graph.results[: 1 + len(carried)], graph.results[1 + len(carried) :]
+    graph = graph._replace(results=(*kept, *map(_own_strings, stacked)))
     with _checking(op, inputs):
-        return _node(
-            op, inputs, attrs, flow_rules.loop_outputs(view.info(0), view.info(1), graph), graph
-        )
+        outputs = flow_rules.loop_outputs(view.info(0), view.info(1), graph)
+        return _node(op, inputs, attrs, outputs, graph)
+
+
+def _own_strings(value: Value) -> Value:
+    """onnxruntime moves strings as it stacks them, which empties a tensor that steps share."""
+    is_text = isinstance(value.type, Tensor) and value.type.dtype == STRING
+    return call("Where", True, value, value) if is_text else value
 
 
 def make_scan(op: StandardOp, inputs: Inputs, attrs: Attrs, body: Body) -> Node:

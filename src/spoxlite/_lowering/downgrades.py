@@ -256,6 +256,7 @@ def _saturation(draft: Draft) -> None:
         draft.pop_attr("saturate")
     elif draft.op.version == 24:
         draft.pop_attr("round_mode")
+        # So says the specification. Runtimes give the largest value in every version.
         saturates = result.endswith("fnuz") and draft.attr("saturate")
         _require(not saturates, "it would cast infinity to NaN, not to the largest value")
 

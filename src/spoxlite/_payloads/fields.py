@@ -61,18 +61,25 @@ def read_dtype(value: Any, name: str) -> Records:
         raise BadTypeError(f"{name}: {error}") from None
 
 
+def _is_short(value: Any) -> bool:
+    return type(value) in (list, tuple) and len(value) <= _SHORT
+
+
 def read_floats(value: Any, name: str) -> Records:
+    if _is_short(value) and all(type(entry) is float and abs(entry) < 3e38 for entry in value):
+        return _direct("floats", value, len(value))
     return encode_floats(blocks_of(value, name), name)
 
 
 def read_ints(value: Any, name: str) -> Records:
-    is_short = type(value) in (list, tuple) and len(value) <= _SHORT
-    if is_short and all(type(entry) is int and abs(entry) < 2**63 for entry in value):
+    if _is_short(value) and all(type(entry) is int and abs(entry) < 2**63 for entry in value):
         return _direct("ints", value, len(value), largest=max(value, default=None))
     return encode_ints(blocks_of(value, name), name)
 
 
 def read_strings(value: Any, name: str) -> Records:
+    if _is_short(value) and all(type(entry) is str and entry.isascii() for entry in value):
+        return _direct("strings", map(str.encode, value), len(value))
     return encode_strings(blocks_of(value, name), "strings", name)
 
 

@@ -21,19 +21,22 @@ def load_model(path: Path) -> onnx.ModelProto:
     if not path.exists():
         raise MissingFileError(f"{path} does not exist.")
     # onnx chooses a text format by the suffix, but `export` writes binary under any.
-    for form in ("protobuf", None):
+    by_suffix = onnx.serialization.registry.get_format_from_file_extension(path.suffix.lower())
+    hint = "It may be cut short."
+    for form in dict.fromkeys(["protobuf", by_suffix or "protobuf"]):
         try:
             model = onnx.load_model(path, form, load_external_data=False)
         except (OSError, MemoryError):
             raise
-        except Exception:
+        except Exception as error:
             # Each of onnx's formats has its own kind of parse error.
+            hint = hint if form == "protobuf" else shorten(" ".join(str(error).split()), 200)
             continue
         if model.HasField("graph") and model.opset_import:
             return model
     with open(path, "rb") as file:
         is_pointer = file.read(23) == b"version https://git-lfs"
-    hint = "It is a Git LFS pointer: run git lfs pull." if is_pointer else "It may be cut short."
+    hint = "It is a Git LFS pointer: run git lfs pull." if is_pointer else hint
     raise ModelFileError(f"{path} is not an ONNX model. {hint}")
 
 
