@@ -1,6 +1,6 @@
 import spoxlite
 from tests.conformance import cases
-from tests.support import IS_RECENT, assert_has_type, build, opsets
+from tests.support import IS_RECENT, assert_has_type, assert_same, build, opsets
 
 pytestmark = cases.one_worker
 
@@ -54,14 +54,21 @@ def test_each_case_passes_through_the_generated_functions():
 
 
 def _inlined(case):
-    if cases.runner_that_passes(case) is not cases.in_onnxruntime:
-        return "onnxruntime does not pass it as given"
+    feeds = cases.feeds_of(case)
+    try:
+        as_given = cases.in_onnxruntime(case.model, feeds)
+    except Exception:
+        return "onnxruntime does not run it as given"
     inputs = cases.arguments_of(case.model.graph)
     outputs = spoxlite.inline(case.model)(**inputs)
     for var, expected in zip(outputs.values(), cases.expected_of(case), strict=True):
         assert_has_type(expected, var.type)
-    cases.check(cases.in_onnxruntime(build(inputs, outputs), cases.feeds_of(case)), case)
-    return "passed"
+    results = cases.in_onnxruntime(build(inputs, outputs), feeds)
+    if cases.runner_that_passes(case) is cases.in_onnxruntime:
+        cases.check(results, case)
+        return "passed"
+    assert_same(results, as_given)
+    return "as onnxruntime gives it, which is not the expected output"
 
 
 def test_each_case_that_onnxruntime_passes_still_passes_when_inlined():
