@@ -81,6 +81,7 @@ def test_a_carried_constant_is_not_taken_for_its_first_value():
     assert evaluate(op.loop(3, None, [1], body=body)[1]).tolist() == [1, 2, 3]
 
 
+@needs_recent("onnxruntime crashes on any Loop that stacks strings")
 def test_a_loop_stacks_the_same_strings_at_each_step():
     text = arg(str, 1)
     outputs = op.loop(2, None, [text], body=lambda i, go, v: [go, v, v, text, op.const("b")])
