@@ -1,5 +1,4 @@
 import copy
-import subprocess
 import sys
 
 import numpy as np
@@ -11,7 +10,7 @@ import spoxlite.opset.ai.onnx.ml.v3 as ml
 import spoxlite.opset.ai.onnx.v21 as op
 from spoxlite import Tensor
 from spoxlite.errors import BuildError, SpoxliteError
-from tests.support import arg, assert_same, build, evaluate, op_types, run_model
+from tests.support import arg, assert_same, build, evaluate, in_new_process, op_types, run_model
 
 f32 = np.float32
 
@@ -168,7 +167,7 @@ import sys
 sys.modules["onnxruntime"] = None
 import spoxlite, spoxlite.opset.ai.onnx.v21 as op
 y = op.exp(op.const(0.0))
-spoxlite.export({}, {"y": y}, "m.onnx")
+spoxlite.export({}, {"y": y}, sys.argv[1])
 print(y.value)
 for call in lambda: spoxlite.run(y), lambda: spoxlite.check_runtime({}, {"y": y}):
     try:
@@ -176,6 +175,5 @@ for call in lambda: spoxlite.run(y), lambda: spoxlite.check_runtime({}, {"y": y}
     except ImportError as error:
         print("spoxlite[onnxruntime]" in str(error))
 """
-    output = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
-    assert output.split() == ["1.0", "True", "True"]
+    assert in_new_process(program, tmp_path / "m.onnx").split() == ["1.0", "True", "True"]
     onnx.checker.check_model(tmp_path / "m.onnx", full_check=True)

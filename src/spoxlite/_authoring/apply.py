@@ -94,9 +94,9 @@ def apply_const(op: StandardOp, value: Any, dtype: npt.DTypeLike | None) -> Var:
     data = to_tensor(value, "value", None if dtype is None else as_dtype(dtype), exact=False)
     if op.misfit((), [data.type]):
         op = plainest_op("Constant", (), [data.type])
-    if op.misfit((), [data.type]):
-        # No Constant holds float6.
-        return Var(weight(data, None))
+        if op.misfit((), [data.type]):
+            # No Constant holds float6.
+            return Var(weight(data, None))
     return apply(op, (), (AttrTensor(data, "value"),))[0]
 
 
@@ -109,7 +109,7 @@ def apply_split(
     """Split's count comes from its sizes, `num_outputs` or `outputs_count`."""
     inputs = with_literals(op, [unwrap(operand) for operand in operands])
     sizes = inputs[1]
-    given = {attr.name: attr for attr in attrs if attr is not None}
+    given = {attr.name: attr for attr in filter(_is_given, attrs)}
     if outputs_count is not None and not isinstance(outputs_count, int | np.integer):
         raise BadTypeError(f"Split: outputs_count must be an int, not {show(outputs_count)}.")
     counts = {
@@ -142,7 +142,7 @@ def apply_control_flow(
         name: _on_values(callback, f"{op.name}: {name}") for name, callback in callbacks.items()
     }
     inputs = with_literals(op, [unwrap(operand) for operand in operands])
-    given = tuple(attr for attr in attrs if attr is not None)
+    given = tuple(filter(_is_given, attrs))
     return _Variadic(outputs_of(MAKERS[op.name](op, inputs, given, **bodies)))
 
 

@@ -77,6 +77,7 @@ def _checked_part(part: Any) -> Any:
 
 
 def _picked(x: Value, position: int | Value, axis: int) -> Value:
+    # Made even where it is not used, since its inference refuses an index out of range.
     gathered = call("Gather", x, position, axis=axis)
     typ = x.type
     if not isinstance(typ, Tensor) or typ.dtype != STRING or axis in (-1, len(typ.shape or ()) - 1):

@@ -135,7 +135,7 @@ class Node(Shared):
         self.code = code
         self.offset = offset
         self.serial = tick()
-        # The one slot that is filled later: computed values, by backend.
+        # The one slot that changes once its operator call has returned: values, by backend.
         self.remembered: dict[Any, Any] | None = None
 
     def value(self, index: int = 0) -> Value:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from spoxlite._graph.calls import Call
 from spoxlite._graph.choices import choices
 from spoxlite._graph.ops import REDUCTIONS
-from spoxlite._types.algebra import dims_differ
+from spoxlite._types.algebra import dims_differ, may_be_single
 from spoxlite._types.kinds import Dim
 from spoxlite._types.text import shorten, show
 from spoxlite.attributes import AttrString, AttrStrings
@@ -107,10 +107,7 @@ def _vectors(*names: str) -> Callable[[Call], None]:
 
 def _single_bounds(call: Call) -> None:
     for position, name in ((1, "min"), (2, "max")):
-        require(
-            not any(dims_differ(dim, 1) for dim in call.shape(position) or ()),
-            f"{name} must be a scalar",
-        )
+        require(may_be_single(call.shape(position)), f"{name} must be a scalar")
 
 
 def _single_fill(call: Call) -> None:

@@ -12,6 +12,7 @@ from spoxlite._inference.checks import checked_axis, require
 from spoxlite._types.algebra import (
     compatible,
     dims_differ,
+    may_be_single,
     most_exact,
     same_elements,
     static_shape,
@@ -24,10 +25,10 @@ from spoxlite.errors import InferenceError
 
 def check_single(info: Info | None, name: str, dtype: DType) -> None:
     """A count or a condition: one element of the right dtype."""
-    if info is not None and (typ := info.type) is not None:
-        is_single = isinstance(typ, Tensor) and not any(dims_differ(d, 1) for d in typ.shape or ())
-        if not is_single or typ.unwrap_tensor().dtype != dtype:
-            raise InferenceError(f"{name} must be one {dtype}, not {typ}")
+    if info is None or (typ := info.type) is None:
+        return
+    if not (isinstance(typ, Tensor) and typ.dtype == dtype and may_be_single(typ.shape)):
+        raise InferenceError(f"{name} must be one {dtype}, not {typ}")
 
 
 def truth(info: Info | None) -> bool | None:

@@ -12,7 +12,7 @@ import numpy as np
 
 from spoxlite._payloads.blocks import BadEntry, Block, PackedText, refused
 from spoxlite._payloads.columns import consume
-from spoxlite._payloads.records import Records, Slabs, field_number
+from spoxlite._payloads.records import FLOAT_RECORD, Records, Slabs, field_number
 from spoxlite._payloads.wire import FIXED32, VARINT
 from spoxlite._types.dtypes import (
     BOOL,
@@ -122,9 +122,8 @@ def encode_floats(blocks: Iterable[Block], name: str) -> Records:
         nonlocal has_nan
         floats = to_numbers(block, FLOAT32)
         has_nan = has_nan or bool(np.isnan(floats.min()))
-        records = slabs.take(5 * len(floats))
-        records[::5] = field_number("floats") << 3 | FIXED32
-        np.ndarray(len(floats), "<f4", records, 1, (5,))[:] = floats
+        records = slabs.take(FLOAT_RECORD.itemsize * len(floats)).view(FLOAT_RECORD)
+        records["tag"], records["value"] = field_number("floats") << 3 | FIXED32, floats
 
     count = consume(blocks, name, take)
     return Records("floats", slabs.blocks(), count, has_nan=has_nan)

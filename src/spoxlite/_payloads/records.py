@@ -12,7 +12,6 @@ import numpy as np
 import onnx
 
 from spoxlite._payloads import wire
-from spoxlite._payloads.wire import Pieces, buffers
 from spoxlite._types.dtypes import Array
 from spoxlite._types.kinds import Tensor
 from spoxlite._types.shared import Shared
@@ -37,7 +36,7 @@ class Payload(Shared):
 
     nbytes: int
 
-    def pieces(self) -> Pieces:
+    def pieces(self) -> wire.Pieces:
         raise NotImplementedError
 
     @cached_property
@@ -45,7 +44,7 @@ class Payload(Shared):
         import hashlib  # Rarely needed, and slow to import.
 
         state = hashlib.sha256()
-        for block in buffers(self.pieces()):
+        for block in wire.buffers(self.pieces()):
             state.update(block)
         return state.digest()
 
@@ -71,7 +70,7 @@ class Records(Payload):
         self.nbytes = sum(map(len, self.blocks))
         self.has_nan, self.largest, self.dense_type = has_nan, largest, dense_type
 
-    def pieces(self) -> Pieces:
+    def pieces(self) -> wire.Pieces:
         return [block if isinstance(block, bytes) else block.data for block in self.blocks]
 
     def fill(self, message: Any) -> None:

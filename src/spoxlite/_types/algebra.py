@@ -37,6 +37,11 @@ def dims_differ(a: Dim, b: Dim) -> bool:
     return isinstance(a, int) and isinstance(b, int) and a != b
 
 
+def may_be_single(shape: Shape | None) -> bool:
+    """Whether a tensor of this shape can have exactly one element."""
+    return not any(dims_differ(dim, 1) for dim in shape or ())
+
+
 def compatible(a: Type | None, b: Type | None) -> bool:
     """Whether one value can have both types."""
     if a is None or b is None or a == b:
