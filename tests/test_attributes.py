@@ -17,6 +17,7 @@ import spoxlite.opset.ai.onnx.ml.v3 as ml
 import spoxlite.opset.ai.onnx.ml.v4 as ml4
 import spoxlite.opset.ai.onnx.v21 as op
 from spoxlite import Tensor, attributes
+from spoxlite._attributes.face import is_large
 from spoxlite._payloads.records import Records
 from spoxlite._payloads.tensors import TensorData
 from spoxlite.attributes import Attr, AttrFloat32s, AttrInt64, AttrRef, AttrStrings, AttrTensor
@@ -125,7 +126,7 @@ def test_a_ready_attribute_shares_its_payload_under_any_name():
     x = arg(str, "N")
     there = ml.label_encoder(x, keys_strings=names, values_floats=numbers)
     back = ml.label_encoder(there, keys_floats=numbers, values_strings=names)
-    large = {a._payload for y in (there, back) for a in y._value.node.attrs if a._is_large}
+    large = {a._payload for y in (there, back) for a in y._graph_value.node.attrs if is_large(a)}
     assert large == {names._payload, numbers._payload}
     assert (names.name, numbers.proto.name) == ("keys_strings", "numbers")
     assert evaluate(back, {x: ["17", "no"]}).tolist() == ["17", "0"]
@@ -147,12 +148,12 @@ def test_only_output_reads_a_table(monkeypatch, protos_made, tmp_path):
     spoxlite.export({"x": x}, {"y": y}, tmp_path / "m.onnx", opset=21)
     assert max(map(len, shown)) < 400
     assert max(read, default=0) < 100
-    assert not any(attr._is_large for attr in protos_made)
+    assert not any(is_large(attr) for attr in protos_made)
 
 
 def test_no_cache_keeps_a_table_alive():
     y = ml.label_encoder(arg(str, "N"), keys_strings=KEYS, values_floats=range(2000))
-    payloads = [weakref.ref(a._payload) for a in y._value.node.attrs if a._is_large]
+    payloads = [weakref.ref(a._payload) for a in y._graph_value.node.attrs if is_large(a)]
     del y
     gc.collect()
     assert [payload() for payload in payloads] == [None, None]

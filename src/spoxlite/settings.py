@@ -70,25 +70,25 @@ class _Setting(Generic[_Choice]):
             self._override.reset(token)
 
 
-_BACKEND = _Setting(ValuePropBackend.REFERENCE)
-_WARNING_LEVEL = _Setting(TypeWarningLevel.INITIAL)
+BACKEND = _Setting(ValuePropBackend.REFERENCE)
+WARNING_LEVEL = _Setting(TypeWarningLevel.INITIAL)
 
 
 def set_value_prop_backend(backend: ValuePropBackend) -> None:
     """Choose what computes `Var.value` in this process."""
-    _BACKEND.set(backend)
+    BACKEND.set(backend)
 
 
 def value_prop_backend(backend: ValuePropBackend) -> AbstractContextManager[None]:
     """Choose what computes a `Var.value` that this thread reads inside the block."""
-    return _BACKEND.override(backend)
+    return BACKEND.override(backend)
 
 
 def set_type_warning_level(level: TypeWarningLevel) -> None:
     """Choose when operators warn in this process."""
-    _WARNING_LEVEL.set(level)
+    WARNING_LEVEL.set(level)
 
 
 def type_warning_level(level: TypeWarningLevel) -> AbstractContextManager[None]:
     """Choose when operators that this thread calls inside the block warn."""
-    return _WARNING_LEVEL.override(level)
+    return WARNING_LEVEL.override(level)

@@ -6,8 +6,8 @@ import onnx
 import pytest
 
 import spoxlite
-from spoxlite._graph.ops import versions_of
-from spoxlite._lowering.downgrades import DOWNGRADES
+from spoxlite._lowering.conversions.steps import DOWN
+from spoxlite._ops.standard import versions_of
 from spoxlite.errors import OpsetError
 from tests.conformance import cases
 from tests.conformance.extra_cases import EXTRA_CASES
@@ -140,7 +140,8 @@ def test_every_listed_downward_step_keeps_results_and_so_does_the_way_back():
         agrees = _agrees_with({"x": cases.plain(extra.data)}, check, runners)
         taken.update(_descend(graph, name, "" if versions_of(name) else "ai.onnx.ml", agrees))
     tally.report("downward steps")
-    assert set(DOWNGRADES) - taken == set()
+    listed = {(address.name, address.versions.start) for address, _ in DOWN}
+    assert listed - taken == set()
 
 
 def _operator(node):

@@ -10,7 +10,7 @@ import pytest
 import spoxlite
 import spoxlite.opset.ai.onnx.v21 as op
 from spoxlite._authoring.apply import apply
-from spoxlite._graph.ops import standard_op
+from spoxlite._ops.standard import standard_op
 from spoxlite.errors import OpsetError
 from tests.support import arg, evaluate
 from tools.opset_gen.modules import generate

@@ -58,9 +58,11 @@ ATTRIBUTE_KINDS = {
 
 
 def snake_case(operator: str) -> str:
+    """`LeakyRelu` as `leaky_relu`."""
     return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", operator).lower()
 
 
 def function_name(operator: str) -> str:
+    """The name of the operator's function."""
     name = IRREGULAR_NAMES.get(operator) or snake_case(operator)
     return name + "_" * keyword.iskeyword(name)

@@ -2,11 +2,11 @@
 
 import textwrap
 from collections.abc import Iterator
-from typing import Any
 
-import onnx
 from onnx.defs import OpSchema
 
+from spoxlite._ops.standard import plain_default
+from spoxlite._types.dtypes import DTYPE_OF_CODE
 from tools.opset_gen import conventions
 
 _OPTIONAL = OpSchema.FormalParameterOption.Optional
@@ -14,10 +14,12 @@ _VARIADIC = OpSchema.FormalParameterOption.Variadic
 
 
 def constant_name(operator: str) -> str:
+    """The name under which a module keeps the operator."""
     return "_" + conventions.function_name(operator).rstrip("_").upper()
 
 
 def function_source(schema: OpSchema) -> str:
+    """The operator's constant, its function and any alias."""
     name, op = conventions.function_name(schema.name), constant_name(schema.name)
     domain = f", {schema.domain!r}" if schema.domain else ""
     keywords = [_keyword(attribute) for _, attribute in sorted(schema.attributes.items())]
@@ -25,14 +27,16 @@ def function_source(schema: OpSchema) -> str:
         keywords.insert(0, "outputs_count: int | None = None")
     parameters = [_positional(schema, formal) for formal in schema.inputs]
     parameters += ["*", *keywords] if keywords else []
-    returns, body = _body(schema, op)
-    alias = conventions.ALIASES.get(schema.name)
-    return (
+    docstring = "\n".join(_docstring(schema))
+    body = f'"""{docstring}\n"""\n{_attribute_lines(schema)}return {_result(schema, op)}\n'
+    source = (
         f"{op} = standard_op({schema.name!r}, {schema.since_version}{domain})\n"
-        f"def {name}({', '.join(parameters)}) -> {returns}:\n"
-        + textwrap.indent('"""' + "\n".join(_docstring(schema)) + f'\n"""\nreturn {body}\n', "    ")
-        + (f"{alias} = {name}\n" if alias else "")
+        f"def {name}({', '.join(parameters)}) -> {_return_annotation(schema)}:\n"
+        f"{textwrap.indent(body, '    ')}"
     )
+    if alias := conventions.ALIASES.get(schema.name):
+        source += f"{alias} = {name}\n"
+    return source
 
 
 def _positional(schema: OpSchema, formal: OpSchema.FormalParameter) -> str:
@@ -56,18 +60,12 @@ def _kind(attribute: OpSchema.Attribute) -> tuple[str, str]:
     return conventions.ATTRIBUTE_KINDS["DTYPE" if is_dtype else _type_name(attribute)]
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, list):
-        return tuple(map(_plain, value))
-    return value.decode() if isinstance(value, bytes) else value
-
-
 def _default(attribute: OpSchema.Attribute) -> str | None:
     if not attribute.default_value.type:
         return None
-    value = _plain(onnx.helper.get_attribute_value(attribute.default_value))
+    value = plain_default(attribute)
     if attribute.name == "dtype":
-        return f"np.{onnx.helper.tensor_dtype_to_np_dtype(value)}"
+        return f"np.{DTYPE_OF_CODE[attribute.default_value.i]}"
     return repr(value)
 
 
@@ -87,34 +85,47 @@ def _tuple(items: list[str]) -> str:
     return f"({', '.join(items)}{',' * (len(items) == 1)})"
 
 
-def _body(schema: OpSchema, op: str) -> tuple[str, str]:
-    """The return annotation and the returned expression."""
+def _attribute_names(schema: OpSchema, *, graphs: bool) -> list[str]:
+    attributes = sorted(schema.attributes.items())
+    return [name for name, each in attributes if (_type_name(each) == "GRAPH") == graphs]
+
+
+def _attribute_lines(schema: OpSchema) -> str:
+    """The statement that makes `attrs`. An error in a value then names the operator."""
+    attrs = []
+    for name in _attribute_names(schema, graphs=False):
+        attribute, value = schema.attributes[name], name
+        if (schema.name, name) in conventions.OMITTED_AT_DEFAULT:
+            value = f"unless_default({name}, {_default(attribute)})"
+        maybe = "" if attribute.required else ".maybe"
+        attrs.append(f"{_kind(attribute)[1]}{maybe}({value}, {name!r})")
+    return f"with ErrorsOf({schema.name!r}):\n    attrs = {_tuple(attrs)}\n" if attrs else ""
+
+
+def _return_annotation(schema: OpSchema) -> str:
+    if schema.outputs[-1].option == _VARIADIC:
+        return "tuple[Var, ...]"
+    count = len(schema.outputs)
+    return "Var" if count == 1 else f"tuple[{', '.join(['Var'] * count)}]"
+
+
+def _result(schema: OpSchema, op: str) -> str:
+    """The returned expression."""
     inputs = [
         f"*variadic({formal.name}, {formal.name!r})" if formal.option == _VARIADIC else formal.name
         for formal in schema.inputs
     ]
-    attrs, callbacks = [], []
-    for name, attribute in sorted(schema.attributes.items()):
-        if _type_name(attribute) == "GRAPH":
-            callbacks.append(f"{name}={name}")
-        else:
-            maybe = "" if attribute.required else ".maybe"
-            value = name
-            if (schema.name, name) in conventions.OMITTED_AT_DEFAULT:
-                value = f"unless_default({name}, {_default(attribute)})"
-            attrs.append(f"{_kind(attribute)[1]}{maybe}({value}, {name!r})")
-    arguments = f"{op}, {_tuple(inputs)}, {_tuple(attrs)}"
-    if callbacks:
-        return "tuple[Var, ...]", f"apply_control_flow({arguments}, {', '.join(callbacks)})"
+    attrs = "attrs" if _attribute_names(schema, graphs=False) else "()"
+    arguments = f"{op}, {_tuple(inputs)}, {attrs}"
+    if callbacks := [f"{name}={name}" for name in _attribute_names(schema, graphs=True)]:
+        return f"apply_control_flow({arguments}, {', '.join(callbacks)})"
     if schema.name == "Split":
-        return "tuple[Var, ...]", f"apply_split({arguments}, outputs_count)"
+        return f"apply_split({arguments}, outputs_count)"
     if schema.outputs[-1].option == _VARIADIC:
         raise NotImplementedError(f"{schema.name} needs a rule for the number of its outputs.")
-    count = len(schema.outputs)
-    if count == 1:
-        return "Var", f"apply({arguments.removesuffix(', ()') if not attrs else arguments})[0]"
-    returns = f"tuple[{', '.join(['Var'] * count)}]"
-    return returns, f"typing.cast({returns!r}, apply({arguments}, {count}))"
+    if len(schema.outputs) == 1:
+        return f"apply({arguments.removesuffix(', ()')})[0]"
+    return f"typing.cast({_return_annotation(schema)!r}, apply({arguments}, {len(schema.outputs)}))"
 
 
 def _formals(formals: list[OpSchema.FormalParameter]) -> str:
@@ -123,21 +134,19 @@ def _formals(formals: list[OpSchema.FormalParameter]) -> str:
 
 
 def _type(spelled: str) -> str:
-    return (
-        spelled.removeprefix("tensor(").removesuffix(")")
-        if spelled.startswith("tensor(")
-        else spelled
-    )
+    is_tensor = spelled.startswith("tensor(")
+    return spelled[len("tensor(") : -1] if is_tensor else spelled
 
 
 def _allowed(types: list[str]) -> str:
     """Allowed types, with the elements of each kind of container listed once."""
     elements: dict[str, list[str]] = {}
     for spelled in sorted(types):
-        outer, found, inner = spelled.partition("tensor(")
-        elements.setdefault(outer if found else "", []).append(
-            inner.rstrip(")") if found else spelled
-        )
+        outer, has_tensor, inner = spelled.partition("tensor(")
+        if has_tensor:
+            elements.setdefault(outer, []).append(inner.rstrip(")"))
+        else:
+            elements.setdefault("", []).append(spelled)
     plain = elements.pop("", [])
     parts = [", ".join(plain)] if plain else []
     for outer, inner_types in elements.items():

@@ -19,8 +19,9 @@ _IMPORTS = {
     "spoxlite._authoring.apply": "DTypeLike Floats Ints Strings TensorLike apply apply_const "
     "apply_control_flow apply_split unless_default variadic",
     "spoxlite._authoring.var": "Var VarLike",
-    "spoxlite._graph.ops": "standard_op",
+    "spoxlite._ops.standard": "standard_op",
     "spoxlite._types.kinds": "Type",
+    "spoxlite._types.text": "ErrorsOf",
     "spoxlite.attributes": "Attr "
     + " ".join(kind for _, kind in conventions.ATTRIBUTE_KINDS.values()),
 }
@@ -56,11 +57,14 @@ def _module(domain: str, version: int, first: int) -> str:
     package = f"spoxlite.opset.{domain or 'ai.onnx'}"
     code, reexports, public = "", [], []
     for schema in _schemas(domain, version):
-        names = [conventions.function_name(schema.name), *["const"] * (schema.name == "Constant")]
+        names, source = [conventions.function_name(schema.name)], function_source(schema)
+        if schema.name == "Constant":
+            names.append("const")
+            source += _CONST
         public += names
         home = max(schema.since_version, first)
         if home == version:
-            code += function_source(schema) + _CONST * (schema.name == "Constant")
+            code += source
         else:
             reexports.append(f"from {package}.v{home} import {', '.join(names)}")
             if alias := conventions.ALIASES.get(schema.name):
@@ -78,15 +82,8 @@ def _module(domain: str, version: int, first: int) -> str:
 def _formatted(source: str) -> str:
     root = Path(__file__).parents[2]
     for command in (["check", "--select", "I", "--fix"], ["format"]):
-        ruff = [
-            sys.executable,
-            "-m",
-            "ruff",
-            *command,
-            "--quiet",
-            "--stdin-filename",
-            "src/module.py",
-        ]
+        ruff = [sys.executable, "-m", "ruff", *command, "--quiet"]
+        ruff += ["--stdin-filename", "src/module.py"]
         done = subprocess.run(
             ruff, input=source, capture_output=True, text=True, check=True, cwd=root
         )

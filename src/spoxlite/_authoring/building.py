@@ -10,9 +10,9 @@ import onnx
 
 from spoxlite._authoring.var import Var, checked_value
 from spoxlite._graph.nodes import Node, Value
-from spoxlite._graph.ops import ARGUMENT
 from spoxlite._lowering.lower import lower
-from spoxlite._lowering.plan import ModelPlan, Options
+from spoxlite._lowering.plan import Declaration, ModelPlan, Options
+from spoxlite._ops.operators import ARGUMENT
 from spoxlite._output.limits import check_size
 from spoxlite._output.proto import to_model
 from spoxlite._output.save import checked_target, save
@@ -81,9 +81,18 @@ def export(
 def plan_model(
     inputs: Mapping[str, Var], outputs: Mapping[str, Var], options: Options
 ) -> ModelPlan:
+    """Check what the user gave, and plan its model."""
     arguments, results = _named_values(inputs, "input"), _named_values(outputs, "output")
     if not results:
         raise BuildError("A model needs at least one output.")
+    _check_arguments(arguments)
+    plan = lower(arguments, results, _checked(options))
+    _check_ranks(plan.graph.inputs, "input")
+    _check_ranks(plan.graph.outputs, "output")
+    return plan
+
+
+def _check_arguments(arguments: dict[str, Value]) -> None:
     names: dict[Node, str] = {}
     for name, value in arguments.items():
         if value.node.op is not ARGUMENT:
@@ -91,20 +100,19 @@ def plan_model(
                 f"The input {show(name)} comes from {value.node.op.name}. An input must be made "
                 "by `argument`."
             )
-        if names.setdefault(value.node, name) != name:
+        first_name = names.setdefault(value.node, name)
+        if first_name != name:
+            raise BuildError(f"The inputs {show(first_name)} and {show(name)} are one argument.")
+
+
+def _check_ranks(declarations: list[Declaration], side: str) -> None:
+    for name, typ in declarations:
+        if typ is None or (isinstance(typ, Tensor) and typ.shape is None):
             raise BuildError(
-                f"The inputs {show(names[value.node])} and {show(name)} are one argument."
+                f"The {side} {show(name)} has an unknown {'rank' if typ else 'type'}, which "
+                "ONNX does not allow. State it with assume(var, Tensor(dtype, shape)); a "
+                "dimension may be None."
             )
-    plan = lower(arguments, results, _checked(options))
-    for side, declarations in (("input", plan.graph.inputs), ("output", plan.graph.outputs)):
-        for name, typ in declarations:
-            if typ is None or (isinstance(typ, Tensor) and typ.shape is None):
-                raise BuildError(
-                    f"The {side} {show(name)} has an unknown {'rank' if typ else 'type'}, which "
-                    "ONNX does not allow. State it with assume(var, Tensor(dtype, shape)); a "
-                    "dimension may be None."
-                )
-    return plan
 
 
 def _named_values(variables: object, side: str) -> dict[str, Value]:
@@ -119,14 +127,13 @@ def _named_values(variables: object, side: str) -> dict[str, Value]:
 def _checked(options: Options) -> Options:
     if not isinstance(options.metadata, Mapping | None):
         raise BadTypeError(f"metadata must be a dict of strings, not {show(options.metadata)}.")
+    metadata = {}
+    for key, text in (options.metadata or {}).items():
+        key = checked_text(key, "A key of metadata")
+        metadata[key] = checked_text(text, f"metadata[{show(key)}]", empty=True)
     return options._replace(
         name=checked_text(options.name, "name"),
         doc=None if options.doc is None else checked_text(options.doc, "doc", empty=True),
-        metadata={
-            checked_text(key, "A key of metadata"): checked_text(
-                text, f"metadata[{show(key)}]", empty=True
-            )
-            for key, text in (options.metadata or {}).items()
-        },
+        metadata=metadata,
         source_lines=bool(options.source_lines),
     )

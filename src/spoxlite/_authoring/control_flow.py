@@ -6,26 +6,28 @@ from collections.abc import Callable, Iterator
 from collections.abc import Sequence as Seq
 from contextlib import contextmanager
 
-from spoxlite._authoring.making import call, make_node
-from spoxlite._authoring.sequence_map import as_loop, needs_loop
-from spoxlite._authoring.tracing import Body, trace
-from spoxlite._graph.calls import Call, resolved
-from spoxlite._graph.nodes import Info, Node, Subgraph, Value, infos_of, types_of
-from spoxlite._graph.ops import StandardOp
+from spoxlite._attributes.face import resolved_by_name
+from spoxlite._authoring.making import emit
+from spoxlite._authoring.tracing import trace
+from spoxlite._graph.calls import Call
+from spoxlite._graph.info import Info
+from spoxlite._graph.nodes import Attrs, Body, Inputs, Node, Subgraph, infos_of, types_of
 from spoxlite._inference import flow_rules
-from spoxlite._inference.checks import check_form, require
+from spoxlite._inference.checks import check_form, require, require_types
 from spoxlite._inference.infer import in_context
-from spoxlite._types.dtypes import BOOL, INT64, STRING
+from spoxlite._ops.operators import Op
+from spoxlite._ops.rules import RuleTable
+from spoxlite._runtime.workarounds import loadable_sequence_map, safe_to_stack
+from spoxlite._types.dtypes import BOOL, INT64
 from spoxlite._types.kinds import Tensor, tensor
-from spoxlite.attributes import Attr
 from spoxlite.errors import BadTypeError, InferenceError
 
-Inputs = tuple[Value | None, ...]
-Attrs = tuple[Attr, ...]
+MAKERS: RuleTable[Callable[..., Node]] = RuleTable("traces its subgraphs")
+"""A rule gets the operator, its inputs and attributes, and each Body as a keyword."""
 
 
 @contextmanager
-def _checking(op: StandardOp, inputs: Inputs) -> Iterator[None]:
+def _checking(op: Op, inputs: Inputs) -> Iterator[None]:
     """Errors of the rules get their context. Those of a callback have theirs already."""
     try:
         yield
@@ -33,94 +35,85 @@ def _checking(op: StandardOp, inputs: Inputs) -> Iterator[None]:
         raise in_context(error, op, infos_of(inputs)) from None
 
 
-def _checked_call(op: StandardOp, inputs: Inputs, attrs: Attrs) -> Call:
-    view = Call(op, infos_of(inputs), resolved(attrs), 0)
-    check_form(view)
-    misfit = op.misfit(types_of(inputs))
-    require(misfit is None, str(misfit))
-    return view
+def _checked_call(op: Op, inputs: Inputs, attrs: Attrs) -> Call:
+    call = Call(op, infos_of(inputs), resolved_by_name(attrs), output_count=0)
+    check_form(call)
+    require_types(op, types_of(inputs))
+    return call
 
 
-def _node(
-    op: StandardOp, inputs: Inputs, attrs: Attrs, outputs: Seq[Info], *graphs: Subgraph
+def _checked_node(
+    op: Op, inputs: Inputs, attrs: Attrs, outputs: Seq[Info], *subgraphs: Subgraph
 ) -> Node:
     require(outputs, "a subgraph must give at least one result")
-    misfit = op.misfit((), [info.type for info in outputs])
-    require(misfit is None, str(misfit))
-    return make_node(op, inputs, attrs, outputs, graphs)
+    require_types(op, (), types_of(outputs))
+    return emit.node(op, inputs, attrs, outputs, subgraphs)
 
 
-def make_if(
-    op: StandardOp, inputs: Inputs, attrs: Attrs, then_branch: Body, else_branch: Body
-) -> Node:
+@MAKERS.rule("If")
+def make_if(op: Op, inputs: Inputs, attrs: Attrs, then_branch: Body, else_branch: Body) -> Node:
+    """An If."""
     with _checking(op, inputs):
-        condition = _checked_call(op, inputs, attrs).infos[0]
+        condition = _checked_call(op, inputs, attrs).info("cond")
         assert condition is not None
         flow_rules.check_single(condition, "cond", BOOL)
     then = trace("then_branch", then_branch, (), repeats=False)
     otherwise = trace("else_branch", else_branch, (), repeats=False)
     with _checking(op, inputs):
-        return _node(
-            op, inputs, attrs, flow_rules.if_outputs(condition, then, otherwise), otherwise, then
-        )
+        outputs = flow_rules.if_outputs(condition, then, otherwise)
+        return _checked_node(op, inputs, attrs, outputs, otherwise, then)
 
 
+@MAKERS.rule("Loop")
 def make_loop(
-    op: StandardOp, inputs: Inputs, attrs: Attrs, body: Body, fixed: Seq[Tensor] | None = None
+    op: Op, inputs: Inputs, attrs: Attrs, body: Body, controls: tuple[Tensor, Tensor] | None = None
 ) -> Node:
-    """`fixed` are the types of the counter and the condition, if not the usual ones."""
+    """A Loop. `controls` are the types of the counter and the condition, if not the usual."""
     with _checking(op, inputs):
-        view = _checked_call(op, inputs, attrs)
-        condition_type = flow_rules.loop_condition_type(view.info(0), view.info(1))
-    fixed = fixed or [tensor(INT64, (1,)), condition_type]
-    carried = [view.type(position) for position in range(2, len(inputs))]
+        call = _checked_call(op, inputs, attrs)
+        usual_controls = tensor(INT64, (1,)), flow_rules.loop_condition_type(call)
+    counter_type, condition_type = controls or usual_controls
+
+    # A body's declared inputs must hold at every step, so it is traced until they do.
+    carried = types_of(inputs[2:])
     while True:
-        # onnxruntime folds Shape of a body input, so a dimension that changes must not be declared.
-        graph = trace("body", body, map(Info, [*fixed, *carried]), repeats=True)
+        graph = trace(
+            "body", body, map(Info, [counter_type, condition_type, *carried]), repeats=True
+        )
         with _checking(op, inputs):
             widened = flow_rules.widened_carries(carried, graph)
         if widened == carried:
             break
         carried = widened
-    if graph.results[0].type != fixed[1]:
+
+    condition, *results = graph.results
+    if condition.type != condition_type:
         # The condition comes back in as it went out, so it must keep its shape.
-        onward = call("Reshape", graph.results[0], fixed[1].shape)
-        graph = graph._replace(results=(onward, *graph.results[1:]))
-    kept, stacked = graph.results[: 1 + len(carried)], graph.results[1 + len(carried) :]
-    graph = graph._replace(results=(*kept, *map(_own_strings, stacked)))
+        condition = emit("Reshape", condition, condition_type.shape)
+    stacked = [safe_to_stack(emit, result) for result in results[len(carried) :]]
+    graph = graph._replace(results=(condition, *results[: len(carried)], *stacked))
     with _checking(op, inputs):
-        outputs = flow_rules.loop_outputs(view.info(0), view.info(1), graph)
-        return _node(op, inputs, attrs, outputs, graph)
+        return _checked_node(op, inputs, attrs, flow_rules.loop_outputs(call, graph), graph)
 
 
-def _own_strings(value: Value) -> Value:
-    """onnxruntime moves strings as it stacks them, which empties a tensor that steps share."""
-    is_text = isinstance(value.type, Tensor) and value.type.dtype == STRING
-    return call("Where", True, value, value) if is_text else value
-
-
-def make_scan(op: StandardOp, inputs: Inputs, attrs: Attrs, body: Body) -> Node:
+@MAKERS.rule("Scan")
+def make_scan(op: Op, inputs: Inputs, attrs: Attrs, body: Body) -> Node:
+    """A Scan."""
     with _checking(op, inputs):
-        view = _checked_call(op, inputs, attrs)
-        types, steps = flow_rules.scan_parameters(view)
+        call = _checked_call(op, inputs, attrs)
+        step = flow_rules.scan_step(call)
+    graph = trace("body", body, map(Info, step.parameters), repeats=True)
+    with _checking(op, inputs):
+        outputs = flow_rules.scan_outputs(call, step.repeats, graph)
+        return _checked_node(op, inputs, attrs, outputs, graph)
+
+
+@MAKERS.rule("SequenceMap")
+def make_sequence_map(op: Op, inputs: Inputs, attrs: Attrs, body: Body) -> Node:
+    """A SequenceMap, or a Loop that does the same."""
+    with _checking(op, inputs):
+        types = flow_rules.sequence_map_parameters(_checked_call(op, inputs, attrs))
     graph = trace("body", body, map(Info, types), repeats=True)
     with _checking(op, inputs):
-        return _node(op, inputs, attrs, flow_rules.scan_outputs(view, steps, graph), graph)
-
-
-def make_sequence_map(op: StandardOp, inputs: Inputs, attrs: Attrs, body: Body) -> Node:
-    with _checking(op, inputs):
-        _checked_call(op, inputs, attrs)
-    types = flow_rules.sequence_map_parameters([value.info for value in inputs if value])
-    graph = trace("body", body, map(Info, types), repeats=True)
-    with _checking(op, inputs):
-        node = _node(op, inputs, attrs, flow_rules.sequence_map_outputs(graph), graph)
-    return as_loop(node) if needs_loop(node) else node
-
-
-MAKERS: dict[str, Callable[..., Node]] = {
-    "If": make_if,
-    "Loop": make_loop,
-    "Scan": make_scan,
-    "SequenceMap": make_sequence_map,
-}
+        node = _checked_node(op, inputs, attrs, flow_rules.sequence_map_outputs(graph), graph)
+    return loadable_sequence_map(emit, node)

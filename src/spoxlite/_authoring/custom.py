@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from collections.abc import Sequence as Seq
-from typing import Any, Protocol, TypeVar, overload
+from typing import Protocol, TypeVar, overload
 
-from spoxlite._authoring.attribute_kinds import attribute_of
-from spoxlite._authoring.literals import natural_dtype
-from spoxlite._authoring.making import constant, make_node
-from spoxlite._authoring.var import Var, VarLike, outputs_of
-from spoxlite._graph.nodes import Info
-from spoxlite._graph.ops import Op, domain_key, versions_of
-from spoxlite._types.dtypes import FLOAT64, FLOATS
+from spoxlite._attributes.choosing import attribute_of
+from spoxlite._authoring.making import emit
+from spoxlite._authoring.var import Var, VarLike, checked_value, outputs_of
+from spoxlite._graph.info import Info
+from spoxlite._inference.literals import natural_dtype
+from spoxlite._ops.domains import domain_key
+from spoxlite._ops.operators import Op
+from spoxlite._ops.standard import versions_of
+from spoxlite._types.dtypes import FLOAT64, FLOATS, DType
 from spoxlite._types.kinds import Tensor, Type, checked_type
 from spoxlite._types.text import checked_text, show
 from spoxlite.errors import BadTypeError, BadValueError
@@ -21,10 +23,13 @@ _Result_co = TypeVar("_Result_co", covariant=True)
 
 
 class CustomOp(Protocol[_Result_co]):
-    def __call__(self, /, *inputs: VarLike | None, **attributes: Any) -> _Result_co: ...
+    """What `custom_op` returns."""
+
+    def __call__(self, /, *inputs: VarLike | None, **attributes: object) -> _Result_co: ...
 
 
 def checked_op(name: str, domain: str, version: int) -> Op:
+    """The operator at an address that the user chose, which must not be a standard one's."""
     name = checked_text(name, "An operator's name")
     domain = domain_key(checked_text(domain, "domain", empty=True))
     if isinstance(version, bool) or not isinstance(version, int):
@@ -44,39 +49,49 @@ def custom_op(
 def custom_op(
     name: str, *, domain: str, version: int = 1, output_types: Seq[Type] | Callable[..., Seq[Type]]
 ) -> CustomOp[tuple[Var, ...]]: ...
-def custom_op(name: str, *, domain: str, version: int = 1, output_types: Any) -> CustomOp[Any]:
+def custom_op(
+    name: str, *, domain: str, version: int = 1, output_types: object
+) -> CustomOp[Var | tuple[Var, ...]]:
     """An operator of another domain, as a callable `(*inputs, **attributes)`.
 
     `output_types` is a Type (one Var comes back), a list of them (a tuple comes back),
     or a callable that gets the call's arguments and returns either.
     """
     op = checked_op(name, domain, version)
-    if not callable(output_types):
-        fixed = _checked_types(output_types, name)
-        output_types = output_types if isinstance(output_types, Type) else fixed
+    if not callable(output_types) and not isinstance(output_types, Type):
+        output_types = _checked_types(output_types, name)
 
-    def call(*inputs: VarLike | None, **attributes: Any) -> Any:
+    def apply_custom(*inputs: VarLike | None, **attributes: object) -> Var | tuple[Var, ...]:
         variables = [_as_var(operand, inputs, f"input {i}") for i, operand in enumerate(inputs)]
         attrs = [attribute_of(value, key) for key, value in attributes.items() if value is not None]
         types = output_types(*variables, **attributes) if callable(output_types) else output_types
-        values = [None if var is None else var._value for var in variables]
-        outputs = outputs_of(make_node(op, values, attrs, map(Info, _checked_types(types, name))))
+        values = [None if var is None else checked_value(var, name) for var in variables]
+        outputs = outputs_of(emit.node(op, values, attrs, map(Info, _checked_types(types, name))))
         return outputs[0] if isinstance(types, Type) else outputs
 
-    return call
+    return apply_custom
 
 
-def _checked_types(types: Any, name: str) -> list[Type]:
+def _checked_types(types: object, name: str) -> list[Type]:
     listed = types if isinstance(types, list | tuple) and types else [types]
     return [checked_type(typ, f"{name}: each of output_types") for typ in listed]
 
 
-def _as_var(operand: Any, operands: Seq[Any], name: str) -> Var | None:
+def _as_var(operand: object, operands: Seq[object], name: str) -> Var | None:
     """With no schema to ask, Python's floats follow the first float Var."""
     if operand is None or isinstance(operand, Var):
         return operand
-    dtype = None
-    if not hasattr(operand, "dtype") and natural_dtype(operand, name) == FLOAT64:
-        dtypes = (v.dtype for v in operands if isinstance(v, Var) and isinstance(v.type, Tensor))
-        dtype = next((each for each in dtypes if each in FLOATS), None)
-    return Var(constant(operand, name, dtype))
+    is_python_float = not hasattr(operand, "dtype") and natural_dtype(operand, name) == FLOAT64
+    dtype = _first_float_dtype(operands) if is_python_float else None
+    return Var(emit.constant(operand, dtype, name))
+
+
+def _first_float_dtype(operands: Seq[object]) -> DType | None:
+    for operand in operands:
+        if (
+            isinstance(operand, Var)
+            and isinstance(operand.type, Tensor)
+            and operand.dtype in FLOATS
+        ):
+            return operand.dtype
+    return None

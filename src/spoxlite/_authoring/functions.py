@@ -5,26 +5,29 @@ from __future__ import annotations
 import functools
 import inspect
 import typing
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from contextvars import ContextVar
 from types import SimpleNamespace
-from typing import Any, TypeVar
+from typing import NamedTuple, TypeVar
 
-from spoxlite._authoring.attribute_kinds import kind_of_annotation
+from spoxlite._attributes import face
+from spoxlite._attributes.choosing import class_for_annotation
+from spoxlite._attributes.classes import Attr, AttrRef
 from spoxlite._authoring.context import PREFIX, setting
 from spoxlite._authoring.custom import checked_op
-from spoxlite._authoring.making import make_node
-from spoxlite._authoring.tracing import OPEN_CALLBACKS, trace
+from spoxlite._authoring.making import emit
+from spoxlite._authoring.tracing import INNERMOST_CALLBACK, trace
 from spoxlite._authoring.var import Var, checked_value, checked_values, outputs_of
-from spoxlite._graph.nodes import Definition, FunctionOp, Info, Node, Subgraph, Value
-from spoxlite._graph.ops import INITIALIZER, ML, ONNX, Op
+from spoxlite._graph.info import Info
+from spoxlite._graph.nodes import Definition, FunctionOp, Node, Subgraph, Value
 from spoxlite._graph.walk import free_sources, operands, walk
+from spoxlite._ops.domains import STANDARD_DOMAINS
+from spoxlite._ops.operators import INITIALIZER, Op
 from spoxlite._types.kinds import Tensor
-from spoxlite.attributes import Attr, AttrRef
 from spoxlite.errors import BadTypeError, BadValueError, BuildError
 
-_Callback = TypeVar("_Callback", bound=Callable[..., Any])
-_RUNNING: ContextVar[tuple[object, ...]] = ContextVar("running functions", default=())
+_Callback = TypeVar("_Callback", bound=Callable[..., object])
+_BEING_TRACED: ContextVar[tuple[Definition, ...]] = ContextVar("functions", default=())
 
 
 def function(name: str, *, domain: str, version: int = 1) -> Callable[[_Callback], _Callback]:
@@ -35,135 +38,163 @@ def function(name: str, *, domain: str, version: int = 1) -> Callable[[_Callback
     several, and runs once for each new set of operand types and attribute values.
     """
     op = checked_op(name, domain, version)
-    if op.domain in (ONNX, ML):
+    if op.domain in STANDARD_DOMAINS:
         raise BadValueError(f"{name}: a function needs a domain of its own, such as 'com.example'.")
 
     def decorate(callback: _Callback) -> _Callback:
         defined = _Function(op, callback)
 
         @functools.wraps(callback)
-        def call(*args: Any, **kwargs: Any) -> Any:
-            return defined.call(args, kwargs)
+        def wrapper(*args: object, **kwargs: object) -> Var | tuple[Var, ...]:
+            return defined.apply(args, kwargs)
 
-        return typing.cast(_Callback, call)
+        return typing.cast(_Callback, wrapper)
 
     return decorate
 
 
+class _Trace(NamedTuple):
+    op: FunctionOp
+    returns_one_var: bool
+
+
 class _Function:
-    def __init__(self, op: Op, callback: Callable[..., Any]) -> None:
-        self.op, self.callback, self.signature = op, callback, inspect.signature(callback)
-        self.kinds = {
-            parameter.name: self._kind(parameter)
-            for parameter in self.signature.parameters.values()
+    def __init__(self, op: Op, callback: Callable[..., object]) -> None:
+        self._op = op
+        self._callback = callback
+        self._signature = inspect.signature(callback)
+        self._attr_classes = {
+            parameter.name: self._attr_class(parameter)
+            for parameter in self._signature.parameters.values()
             if parameter.kind in (parameter.KEYWORD_ONLY, parameter.VAR_KEYWORD)
         }
-        self.definition = Definition(object(), tuple(self.kinds))
-        self.traces: dict[Hashable, tuple[FunctionOp, bool]] = {}
+        self._definition = Definition(object(), tuple(self._attr_classes))
+        self._traces: dict[Hashable, _Trace] = {}
 
-    def _kind(self, parameter: inspect.Parameter) -> type[Attr]:
+    def _attr_class(self, parameter: inspect.Parameter) -> type[Attr]:
         # Only this annotation is evaluated: the others may name what is not imported.
         holder = SimpleNamespace(__annotations__={"it": parameter.annotation})
+        names = getattr(inspect.unwrap(self._callback), "__globals__", {})
         try:
-            names = getattr(inspect.unwrap(self.callback), "__globals__", {})
-            kind = kind_of_annotation(typing.get_type_hints(holder, names)["it"])
+            cls = class_for_annotation(typing.get_type_hints(holder, names)["it"])
         except (NameError, TypeError):
-            kind = None
-        if kind is None or parameter.kind is parameter.VAR_KEYWORD:
+            cls = None
+        if cls is None or parameter.kind is parameter.VAR_KEYWORD:
             raise BadTypeError(
-                f"{self.op.name}: annotate the attribute {parameter.name} as float, int, str, "
+                f"{self._op.name}: annotate the attribute {parameter.name} as float, int, str, "
                 "np.ndarray, np.dtype, Type, or a list of one of these."
             )
-        return kind
+        return cls
 
-    def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Var | tuple[Var, ...]:
-        name = self.op.name
+    def apply(self, args: tuple[object, ...], kwargs: dict[str, object]) -> Var | tuple[Var, ...]:
+        inputs, attrs = self._bind(args, kwargs)
+        infos = [None if value is None else _seen_inside(value.info) for value in inputs]
+        given = {name: face.resolved(attr) for name, attr in attrs.items()}
+        key = _trace_key(infos, map(given.get, self._attr_classes))
+        if key not in self._traces:
+            self._traces.setdefault(key, self._trace(infos, given))
+        op, returns_one_var = self._traces[key]
+
+        passed = [value for value in inputs if value is not None]
+        outer_values = op.body.parameters[len(passed) :]
+        outputs = [result.info for result in op.body.results]
+        variables = outputs_of(emit.node(op, [*passed, *outer_values], attrs.values(), outputs))
+        return variables[0] if returns_one_var else variables
+
+    def _bind(
+        self, args: tuple[object, ...], kwargs: dict[str, object]
+    ) -> tuple[list[Value | None], dict[str, Attr]]:
         try:
-            bound = self.signature.bind(*args, **kwargs)
+            bound = self._signature.bind(*args, **kwargs)
         except TypeError as error:
-            raise BadTypeError(f"{name}: {error}.") from None
+            raise BadTypeError(f"{self._op.name}: {error}.") from None
         bound.apply_defaults()
         inputs = [
-            None if var is None else checked_value(var, f"{name}: argument {position}")
+            None if var is None else checked_value(var, f"{self._op.name}: argument {position}")
             for position, var in enumerate(bound.args)
         ]
-        attrs = {key: self.kinds[key].maybe(value, key) for key, value in bound.kwargs.items()}
-        infos = [None if value is None else _seen_inside(value.info) for value in inputs]
-        given = {key: None if attr is None else attr._resolved() for key, attr in attrs.items()}
-        key = (
-            *(info and info.key for info in infos),
-            *(attr and (attr._key or attr._payload) for attr in given.values()),
-        )
-        op, is_single = self.traces.get(key) or self.traces.setdefault(
-            key, self._trace(infos, given)
-        )
-        passed = [value for value in inputs if value is not None]
-        node = make_node(
-            op,
-            [*passed, *op.body.parameters[len(passed) :]],
-            [attr for attr in attrs.values() if attr is not None],
-            [result.info for result in op.body.results],
-        )
-        return outputs_of(node)[0] if is_single else outputs_of(node)
-
-    def _trace(
-        self, infos: list[Info | None], given: dict[str, Attr | None]
-    ) -> tuple[FunctionOp, bool]:
-        name, token = self.op.name, self.definition.token
-        if token in _RUNNING.get():
-            raise BuildError(f"{name} calls itself, which an ONNX function cannot. Use op.loop.")
-        refs = {
-            key: AttrRef._to(key, self.kinds[key]._kind, attr, key) for key, attr in given.items()
+        attrs = {
+            name: self._attr_classes[name](value, name)
+            for name, value in bound.kwargs.items()
+            if value is not None
         }
-        is_single = False
+        return inputs, attrs
+
+    def _trace(self, infos: list[Info | None], given: dict[str, Attr | None]) -> _Trace:
+        name = self._op.name
+        if self._definition in _BEING_TRACED.get():
+            raise BuildError(f"{name} calls itself, which an ONNX function cannot. Use op.loop.")
+        references = {
+            parameter: face.reference_to(parameter, cls, given.get(parameter))
+            for parameter, cls in self._attr_classes.items()
+        }
+        returns_one_var = False
 
         def body(*parameters: Value) -> list[Value]:
-            nonlocal is_single
+            nonlocal returns_one_var
             remaining = iter(parameters)
-            result = self.callback(*(info and Var(next(remaining)) for info in infos), **refs)
-            is_single = isinstance(result, Var)
-            return checked_values([result] if is_single else result, f"{name}'s result")
+            arguments = [None if info is None else Var(next(remaining)) for info in infos]
+            result = self._callback(*arguments, **references)
+            returns_one_var = isinstance(result, Var)
+            return checked_values([result] if returns_one_var else result, f"{name}'s result")
 
         with (
-            setting(_RUNNING, (*_RUNNING.get(), token)),
+            setting(_BEING_TRACED, (*_BEING_TRACED.get(), self._definition)),
             setting(PREFIX, ""),
-            setting(OPEN_CALLBACKS, ()),
+            setting(INNERMOST_CALLBACK, None),
         ):
             graph = trace(name, body, filter(None, infos), repeats=True)
         if not graph.results:
             raise BuildError(f"{name} must return at least one Var.")
-        graph = graph._replace(parameters=(*graph.parameters, *self._outer_values(graph, refs)))
-        return FunctionOp(name, self.op.domain, self.op.version, self.definition, graph), is_single
+        outer_values = self._outer_values(graph, given)
+        graph = graph._replace(parameters=(*graph.parameters, *outer_values))
+        return _Trace(FunctionOp(self._op, self._definition, graph), returns_one_var)
 
-    def _outer_values(self, graph: Subgraph, refs: dict[str, AttrRef]) -> list[Value]:
+    def _outer_values(self, graph: Subgraph, given: dict[str, Attr | None]) -> list[Value]:
         """What each call must hand in: weights, and values computed before the body began."""
         own = {parameter.node for parameter in graph.parameters}
-        nodes = walk(graph.results, set(own))
-        for source in free_sources(nodes):
+        needed = walk(graph.results, set(own))
+        if sources := free_sources(needed):
             raise BuildError(
-                f"{self.op.name} closes over an argument ({source.outputs[0].type}) made at "
-                f"{source.place}. Pass that value as a parameter."
+                f"{self._op.name} closes over an argument ({sources[0].outputs[0].type}) made at "
+                f"{sources[0].source}. Pass that value as a parameter."
             )
-        outside = {node for node in nodes if _stays_outside(node, graph.began or 0)}
-        inside = walk(graph.results, own | outside)
-        for ref in (attr for node in inside for attr in node.attrs if isinstance(attr, AttrRef)):
-            if ref._parameter not in refs or ref._payload is not refs[ref._parameter]._payload:
+        outside = {node for node in needed if _stays_outside(node, graph.body_start or 0)}
+        read: list[Value] = []
+        for node in walk(graph.results, own | outside):
+            self._check_references(node, given)
+            read += operands(node)
+        read += graph.results
+        distinct = {value.identity: value for value in read if value.node in outside}
+        return list(distinct.values())
+
+    def _check_references(self, node: Node, given: dict[str, Attr | None]) -> None:
+        for attr in node.attrs:
+            if not isinstance(attr, AttrRef):
+                continue
+            parameter, referent = face.referent_of(attr)
+            if parameter not in self._attr_classes or referent is not given.get(parameter):
                 raise BuildError(
-                    f"{self.op.name} closes over {ref._parameter}, an attribute of another "
+                    f"{self._op.name} closes over {parameter}, an attribute of another "
                     "function. Pass it as a keyword parameter."
                 )
-        read = [*(value for node in inside for value in operands(node)), *graph.results]
-        return list({value.identity: value for value in read if value.node in outside}.values())
+
+
+def _trace_key(infos: Iterable[Info | None], attrs: Iterable[Attr | None]) -> Hashable:
+    parts: list[Hashable] = [None if info is None else info.key for info in infos]
+    for attr in attrs:
+        parts.append(None if attr is None else face.small_encoding(attr) or face.payload_of(attr))
+    return tuple(parts)
 
 
 def _seen_inside(info: Info) -> Info:
     """Integer entries may shape a result. Any others would only force another trace."""
-    return (
-        info if isinstance(info.type, Tensor) and info.type.dtype.kind == "i" else Info(info.type)
-    )
+    is_signed = isinstance(info.type, Tensor) and info.type.dtype.kind == "i"
+    return info if is_signed else Info(info.type)
 
 
-def _stays_outside(node: Node, began: int) -> bool:
-    if node.is_a("Constant"):
-        return node.serial < began and node.attrs[0]._is_large
-    return node.serial < began or node.op is INITIALIZER
+def _stays_outside(node: Node, body_start: int) -> bool:
+    is_older = node.made_at < body_start
+    if node.op.is_a("Constant"):
+        return is_older and face.is_large(node.attrs[0])
+    return is_older or node.op is INITIALIZER

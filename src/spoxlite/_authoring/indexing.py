@@ -3,138 +3,202 @@
 from __future__ import annotations
 
 import operator
-from contextlib import suppress
-from typing import Any
+from collections.abc import Sequence as Seq
+from types import EllipsisType
+from typing import NamedTuple, SupportsIndex, TypeAlias
 
 import numpy as np
 
-from spoxlite._authoring.making import call, cast
+from spoxlite._authoring.making import emit
 from spoxlite._graph.nodes import Value
-from spoxlite._types.dtypes import INT64, STRING
-from spoxlite._types.kinds import Dim, Tensor
+from spoxlite._runtime.workarounds import ENDLESS_STOP, gather_loses_strings
+from spoxlite._types.dtypes import INT64
+from spoxlite._types.kinds import Dim, Shape, Tensor
 from spoxlite._types.text import show
 from spoxlite.errors import BadIndexError, BadTypeError, BadValueError
 
 _LAST, _FIRST = 2**63 - 1, -(2**63)
-# onnxruntime reads an end of 2**31 - 1 as "to the end", whichever way the step goes.
-_FAR = 2**31 - 1
+
+_Position: TypeAlias = int | Value
 
 
-def index(x: Value, parts: list[Any]) -> Value:
-    """`x[*parts]`. A part is an int, a slice, `...`, None or a scalar integer Value."""
+class _Span(NamedTuple):
+    """A slice as the user wrote it."""
+
+    start: _Position | None
+    stop: _Position | None
+    step: int
+
+
+class _Bounds(NamedTuple):
+    """A slice as ONNX's Slice takes it."""
+
+    start: _Position
+    end: _Position
+    step: int
+
+
+_WHOLE = _Span(None, None, 1)
+_Part: TypeAlias = _Position | _Span | None
+
+
+def index(x: Value, key: Seq[object]) -> Value:
+    """`x[*key]`. Each part is an int, a slice, `...`, None or a scalar integer Value."""
     if not isinstance(x.type, Tensor):
         raise BadTypeError(f"Only a tensor can be indexed, not {x.type}. See op.sequence_at.")
     shape = x.type.shape
-    parts = [_checked_part(part) for part in parts]
-    dots = [position for position, part in enumerate(parts) if part is ...]
-    if len(dots) > 1:
-        raise BadIndexError("An index can have only one ellipsis.")
-    front, back = (parts[: dots[0]], parts[dots[0] + 1 :]) if dots else (parts, [])
+    front, back = _split_at_ellipsis(key)
+    parts_by_axis = _parts_by_axis(front, back)
+    if shape is not None and len(parts_by_axis) > len(shape):
+        raise BadIndexError(f"{len(parts_by_axis)} indices are too many for {x.type}.")
 
-    # Parts after the ellipsis count from the back, so the rank need not be known.
-    on_axes = dict(enumerate(part for part in front if part is not None))
-    on_axes |= {-1 - i: part for i, part in enumerate(p for p in back[::-1] if p is not None)}
-    if shape is not None and len(on_axes) > len(shape):
-        raise BadIndexError(f"{len(on_axes)} indices are too many for {x.type}.")
-
-    x = _sliced(x, {a: (p, shape and shape[a]) for a, p in on_axes.items() if isinstance(p, slice)})
+    spans, positions = {}, {}
+    for axis, part in parts_by_axis.items():
+        if not isinstance(part, _Span):
+            positions[axis] = part
+        elif part != _WHOLE:
+            spans[axis] = part
+    x = _sliced(x, spans, shape)
     # The innermost go first, which leaves the numbers of the other axes as they are.
-    for axis in sorted(on_axes, key=lambda axis: -abs(axis)):
-        if not isinstance(on_axes[axis], slice):
-            x = _picked(x, on_axes[axis], axis)
-    kept_front, kept_back = (
-        [p for p in s if p is None or isinstance(p, slice)] for s in (front, back)
-    )
-    new_axes = [i for i, part in enumerate(kept_front) if part is None]
-    new_axes += [i - len(kept_back) for i, part in enumerate(kept_back) if part is None]
-    return call("Unsqueeze", x, new_axes) if new_axes else x
+    for axis in sorted(positions, key=abs, reverse=True):
+        x = _picked(x, positions[axis], axis)
+    new_axes = _new_axes(front, back)
+    return emit("Unsqueeze", x, new_axes) if new_axes else x
 
 
-def _checked_int(part: Any) -> int | Value:
+def _split_at_ellipsis(key: Seq[object]) -> tuple[list[_Part], list[_Part]]:
+    sides: list[list[_Part]] = [[]]
+    for part in key:
+        if isinstance(part, EllipsisType):
+            sides.append([])
+        else:
+            sides[-1].append(_checked_part(part))
+    if len(sides) > 2:
+        raise BadIndexError("An index can have only one ellipsis.")
+    return sides[0], sides[1] if len(sides) == 2 else []
+
+
+def _parts_by_axis(front: list[_Part], back: list[_Part]) -> dict[int, _Position | _Span]:
+    """Parts after the ellipsis count from the back, so the rank need not be known."""
+    by_axis = dict(enumerate(part for part in front if part is not None))
+    from_the_back = [part for part in reversed(back) if part is not None]
+    for count, part in enumerate(from_the_back, 1):
+        by_axis[-count] = part
+    return by_axis
+
+
+def _new_axes(front: list[_Part], back: list[_Part]) -> list[int]:
+    """Where each None stands among the axes of the result."""
+    front_axes = [part for part in front if not isinstance(part, int | Value)]
+    back_axes = [part for part in back if not isinstance(part, int | Value)]
+    numbered = [*enumerate(front_axes), *enumerate(back_axes, -len(back_axes))]
+    return [axis for axis, part in numbered if part is None]
+
+
+def _checked_part(part: object) -> _Part:
+    if not isinstance(part, slice):
+        return _checked_bound(part)
+    start, stop, step = map(_checked_bound, (part.start, part.stop, part.step))
+    if isinstance(step, Value) or step == 0:
+        raise BadValueError("The step of a slice must be an int other than 0.")
+    return _Span(start, stop, _clamped(step or 1, ENDLESS_STOP))
+
+
+def _checked_bound(part: object) -> _Position | None:
+    if part is None:
+        return None
     if isinstance(part, Value):
         typ = part.type
         if isinstance(typ, Tensor) and typ.dtype.kind in "iu" and typ.shape == ():
-            return cast(part, INT64)
-    elif not isinstance(part, bool | np.bool_):
-        with suppress(TypeError):
-            return min(max(operator.index(part), _FIRST + 1), _LAST)
-    shown = f"a Var of {part.type}" if isinstance(part, Value) else show(part)
-    raise BadTypeError(
+            return emit.cast(part, INT64)
+        raise _no_index(f"a Var of {typ}")
+    if isinstance(part, bool | np.bool_) or not isinstance(part, SupportsIndex):
+        raise _no_index(show(part))
+    try:
+        return _clamped(operator.index(part), _LAST)
+    except TypeError:
+        # An array has `__index__`, which only a scalar one honours.
+        raise _no_index(show(part)) from None
+
+
+def _no_index(shown: str) -> BadTypeError:
+    return BadTypeError(
         f"An index is an int, a slice, ..., None or a scalar integer Var, not {shown}. "
         "See op.gather and op.compress."
     )
 
 
-def _checked_part(part: Any) -> Any:
-    if not isinstance(part, slice):
-        return part if part is None or part is ... else _checked_int(part)
-    start, stop, step = (
-        n if n is None else _checked_int(n) for n in (part.start, part.stop, part.step)
-    )
-    if isinstance(step, Value) or step == 0:
-        raise BadValueError("The step of a slice must be an int other than 0.")
-    return slice(start, stop, max(min(step or 1, _FAR), -_FAR))
+def _clamped(number: int, limit: int) -> int:
+    return min(max(number, -limit), limit)
 
 
-def _picked(x: Value, position: int | Value, axis: int) -> Value:
+def _picked(x: Value, position: _Position, axis: int) -> Value:
     # Made even where it is not used, since its inference refuses an index out of range.
-    gathered = call("Gather", x, position, axis=axis)
-    typ = x.type
-    if not isinstance(typ, Tensor) or typ.dtype != STRING or axis in (-1, len(typ.shape or ()) - 1):
+    gathered = emit("Gather", x, position, axis=axis)
+    if not gather_loses_strings(x, axis):
         return gathered
-    # onnxruntime's Gather copies only the first string of a row.
-    rest = call("Slice", x, _vector((position,)), [_LAST], [axis])
-    return call("Squeeze", call("Slice", rest, [0], [1], [axis]), [axis])
+    from_there = emit("Slice", x, _vector([position]), [_LAST], [axis])
+    return emit("Squeeze", emit("Slice", from_there, [0], [1], [axis]), [axis])
 
 
-def _sliced(x: Value, slices: dict[int, tuple[slice, Any]]) -> Value:
-    bounds, backwards = {}, []
-    for axis, (part, length) in slices.items():
-        if part == slice(None, None, 1):
-            continue
-        bounds[axis] = _direct_bounds(part, length)
-        if bounds[axis] is None:
-            # Going backwards, ONNX clamps differently. Forwards it agrees with NumPy.
-            backwards.append(axis)
-            start, stop = (n if n is None else _mirrored(n) for n in (part.start, part.stop))
-            bounds[axis] = _direct_bounds(slice(start, stop, -part.step), None)
-    if backwards:
-        count = len(backwards)
-        x = call("Slice", x, [-1] * count, [_FIRST] * count, backwards, [-1] * count)
-    if not bounds:
+def _sliced(x: Value, spans: dict[int, _Span], shape: Shape | None) -> Value:
+    if not spans:
         return x
-    starts, stops, steps = zip(*(each for each in bounds.values() if each), strict=True)
-    return call(
-        "Slice",
-        x,
-        _vector(starts),
-        _vector(stops),
-        list(bounds),
-        steps if set(steps) != {1} else None,
-    )
+    all_bounds, reversed_axes = [], []
+    for axis, span in spans.items():
+        if span.step > 0:
+            bounds = _forward_bounds(span)
+        elif (direct := _backward_bounds(span, shape[axis] if shape else None)) is not None:
+            bounds = direct
+        else:
+            # Going backwards, ONNX clamps unlike NumPy. So the axis is reversed first.
+            reversed_axes.append(axis)
+            bounds = _forward_bounds(_Span(_mirrored(span.start), _mirrored(span.stop), -span.step))
+        all_bounds.append(bounds)
+    if reversed_axes:
+        count = len(reversed_axes)
+        x = emit("Slice", x, [-1] * count, [_FIRST] * count, reversed_axes, [-1] * count)
+    starts, ends, steps = zip(*all_bounds, strict=True)
+    needs_steps = set(steps) != {1}
+    axes = list(spans)
+    return emit("Slice", x, _vector(starts), _vector(ends), axes, steps if needs_steps else None)
 
 
-def _mirrored(position: int | Value) -> int | Value:
-    return call("Sub", -1, position) if isinstance(position, Value) else -1 - position
+def _forward_bounds(span: _Span) -> _Bounds:
+    start = 0 if span.start is None else span.start
+    end = _LAST if span.stop is None else span.stop
+    return _Bounds(start, end, span.step)
 
 
-def _direct_bounds(part: slice, length: Dim) -> tuple[Any, Any, int] | None:
-    """ONNX's (start, end, step) for a slice, or None if one Slice cannot say it."""
-    start, stop, step = part.start, part.stop, part.step
-    if step > 0:
-        return 0 if start is None else start, _LAST if stop is None else stop, step
+def _backward_bounds(span: _Span, length: Dim) -> _Bounds | None:
+    """None if one Slice cannot say it."""
+    start, stop, step = span
     if isinstance(start, Value) or isinstance(stop, Value):
         return None
     if isinstance(length, int):
-        taken = range(length)[part]
-        return (taken.start, _FIRST if taken.stop < 0 else taken.stop, step) if taken else (0, 0, 1)
-    if (start is None or start >= -1) and (stop is None or stop < _FAR):
-        return -1 if start is None else start, _FIRST if stop is None else stop, step
-    return None
+        taken = range(length)[start:stop:step]
+        if not taken:
+            return _Bounds(0, 0, 1)
+        return _Bounds(taken.start, _FIRST if taken.stop < 0 else taken.stop, step)
+    start = -1 if start is None else start
+    end = _FIRST if stop is None else stop
+    return _Bounds(start, end, step) if start >= -1 and end < ENDLESS_STOP else None
 
 
-def _vector(entries: tuple[Any, ...]) -> Any:
-    if not any(isinstance(entry, Value) for entry in entries):
-        return entries
-    parts = [call("Unsqueeze", e, [0]) if isinstance(e, Value) else [e] for e in entries]
-    return parts[0] if len(parts) == 1 else call("Concat", *parts, axis=0)
+def _mirrored(position: _Position | None) -> _Position | None:
+    """The same place on the reversed axis."""
+    if isinstance(position, Value):
+        return emit("Sub", -1, position)
+    return None if position is None else -1 - position
+
+
+def _vector(positions: Seq[_Position]) -> Value | Seq[_Position]:
+    """An operand that holds these positions."""
+    if not any(isinstance(position, Value) for position in positions):
+        return positions
+    parts = [_as_vector(position) for position in positions]
+    return parts[0] if len(parts) == 1 else emit("Concat", *parts, axis=0)
+
+
+def _as_vector(position: _Position) -> Value | list[int]:
+    return emit("Unsqueeze", position, [0]) if isinstance(position, Value) else [position]

@@ -3,28 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy.typing as npt
 
-from spoxlite._authoring.making import make_node
+from spoxlite._attributes.classes import AttrTensor
+from spoxlite._attributes.face import tensor_of
+from spoxlite._authoring.making import emit
 from spoxlite._authoring.var import Var, checked_value
-from spoxlite._graph.nodes import Info, Value
-from spoxlite._graph.ops import ARGUMENT, INITIALIZER
-from spoxlite._inference.entries import constant_info
+from spoxlite._graph.info import Info
+from spoxlite._ops.operators import ARGUMENT
 from spoxlite._payloads.arrays import to_tensor
 from spoxlite._payloads.tensors import TensorData
 from spoxlite._types.algebra import compatible, narrow
 from spoxlite._types.dtypes import as_dtype
 from spoxlite._types.kinds import Type, checked_type
 from spoxlite._types.text import checked_text
-from spoxlite.attributes import Attr, AttrString, AttrTensor
 from spoxlite.errors import InferenceError
 
 
 def argument(typ: Type) -> Var:
     """A model input of type `typ`. It gets its name from `build` or `export`."""
-    return Var(make_node(ARGUMENT, (), (), [Info(checked_type(typ, "argument: typ"))]).value())
+    info = Info(checked_type(typ, "argument: typ"))
+    return Var(emit.node(ARGUMENT, (), (), [info]).value())
 
 
 def assume(var: Var, typ: Type) -> Var:
@@ -32,11 +32,11 @@ def assume(var: Var, typ: Type) -> Var:
     value = checked_value(var, "assume: var")
     if not compatible(value.type, checked_type(typ, "assume: typ")):
         raise InferenceError(f"assume: {typ} contradicts the known type {value.type}.")
-    return Var(Value(value.node, value.index, Info(narrow(typ, value.type), value.info.known)))
+    return Var(value.with_type(narrow(typ, value.type)))
 
 
 def initializer(
-    value: npt.ArrayLike | Iterable[Any],
+    value: npt.ArrayLike | Iterable[object],
     dtype: npt.DTypeLike | None = None,
     *,
     name: str | None = None,
@@ -47,15 +47,15 @@ def initializer(
     is a view of is writable; its contents must then stay as they are. Any other data
     is copied now. `name` is kept unless another value has it.
     """
+    data = data_of(value, dtype, hold=True)
+    if name is not None:
+        name = checked_text(name, "initializer: name")
+    return Var(emit.weight(data, name))
+
+
+def data_of(value: object, dtype: npt.DTypeLike | None, *, hold: bool) -> TensorData:
+    """What `np.array(value, dtype)` would hold."""
     wanted = None if dtype is None else as_dtype(dtype)
     if isinstance(value, AttrTensor):
-        value = value._payload if wanted is None else value.value
-    data = to_tensor(value, "value", wanted, exact=False, hold=True)
-    return Var(weight(data, None if name is None else checked_text(name, "initializer: name")))
-
-
-def weight(data: TensorData, name: str | None) -> Value:
-    # Past the cache of small attributes, which would keep the base of a held view alive.
-    value = AttrTensor._of(data, "value")
-    attrs: list[Attr] = [value, AttrString(name, "name")] if name else [value]
-    return make_node(INITIALIZER, (), attrs, [constant_info(data)]).value()
+        value = tensor_of(value) if wanted is None else value.value
+    return to_tensor(value, "value", wanted, exact=False, hold=hold)

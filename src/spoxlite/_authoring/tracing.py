@@ -2,37 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextvars import ContextVar
-from typing import TypeAlias
+from dataclasses import dataclass
 
 from spoxlite._authoring.context import setting
-from spoxlite._authoring.making import make_node
-from spoxlite._graph.nodes import MAX_DEPTH, Info, Subgraph, Value, tick
-from spoxlite._graph.ops import PARAMETER
+from spoxlite._authoring.making import emit
+from spoxlite._graph.info import Info
+from spoxlite._graph.nodes import MAX_DEPTH, Body, Subgraph, tick
+from spoxlite._ops.operators import PARAMETER
 from spoxlite.errors import BuildError
 
-Body: TypeAlias = Callable[..., Iterable[Value]]
 
-# For each callback that is running, the height of the subgraphs traced inside it so far.
-OPEN_CALLBACKS: ContextVar[tuple[list[int], ...]] = ContextVar("open callbacks", default=())
+@dataclass
+class OpenCallback:
+    """A callback that is running."""
+
+    depth: int
+    height: int = 1
+    """The levels of subgraph that were traced inside it so far, and itself."""
 
 
-def parameter(info: Info) -> Value:
-    return make_node(PARAMETER, (), (), [info]).value()
+INNERMOST_CALLBACK: ContextVar[OpenCallback | None] = ContextVar("callback", default=None)
 
 
 def trace(name: str, body: Body, infos: Iterable[Info], *, repeats: bool) -> Subgraph:
-    enclosing, height = OPEN_CALLBACKS.get(), [0]
-    if len(enclosing) >= MAX_DEPTH:
+    """The subgraph that `body` makes. `repeats` says that it may run many times."""
+    enclosing = INNERMOST_CALLBACK.get()
+    callback = OpenCallback(depth=1 if enclosing is None else enclosing.depth + 1)
+    if callback.depth > MAX_DEPTH:
         raise BuildError(
             f"Subgraphs are nested more than {MAX_DEPTH} deep, which is the most that protobuf "
             "parsers read. Flatten the nesting, with op.where or a loop."
         )
-    began = tick()
-    parameters = tuple(map(parameter, infos))
-    with setting(OPEN_CALLBACKS, (*enclosing, height)):
+    body_start = tick() if repeats else None
+    parameters = tuple(emit.node(PARAMETER, (), (), [info]).value() for info in infos)
+    with setting(INNERMOST_CALLBACK, callback):
         results = tuple(body(*parameters))
-    if enclosing:
-        enclosing[-1][0] = max(enclosing[-1][0], height[0] + 1)
-    return Subgraph(name, parameters, results, began if repeats else None, height[0] + 1)
+    if enclosing is not None:
+        enclosing.height = max(enclosing.height, callback.height + 1)
+    return Subgraph(name, parameters, results, body_start, callback.height)

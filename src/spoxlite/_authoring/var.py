@@ -4,34 +4,36 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from collections.abc import Sequence as Seq
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn, TypeAlias, TypeVar
 
 import numpy as np
 import numpy.typing as npt
 
 from spoxlite import settings
-from spoxlite._authoring import arithmetic
 from spoxlite._authoring.indexing import index
+from spoxlite._authoring.promotion import apply_ufunc
 from spoxlite._graph.nodes import Node, Value
 from spoxlite._graph.pickling import prelude
-from spoxlite._inference.values import value_of
+from spoxlite._runtime.values import value_of
 from spoxlite._types.dtypes import DType
 from spoxlite._types.kinds import Map, Optional, Sequence, Shape, Tensor, Type
 from spoxlite._types.shared import Shared
 from spoxlite._types.text import shorten, show
 from spoxlite.errors import BadTypeError
 
-
-def _binary(ufunc: np.ufunc, *, reflected: bool = False) -> Callable[[Var, VarLike], Var]:
-    def method(self: Var, other: VarLike) -> Var:
-        operands = (self._value, unwrap(other))
-        return Var(arithmetic.apply_ufunc(ufunc, *(operands[::-1] if reflected else operands)))
-
-    return method
+_T = TypeVar("_T")
 
 
 def _unary(ufunc: np.ufunc) -> Callable[[Var], Var]:
-    return lambda self: Var(arithmetic.apply_ufunc(ufunc, self._value))
+    return lambda self: Var(apply_ufunc(ufunc, unwrap(self)))
+
+
+def _binary(ufunc: np.ufunc) -> Callable[[Var, VarLike], Var]:
+    return lambda self, other: Var(apply_ufunc(ufunc, unwrap(self), unwrap(other)))
+
+
+def _reflected(ufunc: np.ufunc) -> Callable[[Var, VarLike], Var]:
+    return lambda self, other: Var(apply_ufunc(ufunc, unwrap(other), unwrap(self)))
 
 
 class Var(Shared):
@@ -41,19 +43,19 @@ class Var(Shared):
     comparisons and indexing work as they do on a NumPy array, except `==`.
     """
 
-    __slots__ = ("__weakref__", "_value")
+    __slots__ = ("__weakref__", "_graph_value")
 
     # NumPy and pandas then leave `array + var` to `__radd__`.
     __array_ufunc__ = None
     __pandas_priority__ = 5000
 
     def __init__(self, value: Value) -> None:
-        self._value = value
+        self._graph_value = value
 
     @property
     def type(self) -> Type | None:
         """What is known of the value's type, or None if nothing is."""
-        return self._value.info.type
+        return self._graph_value.info.type
 
     def unwrap_type(self) -> Type:
         """The type, which must be known."""
@@ -90,13 +92,15 @@ class Var(Shared):
     @property
     def value(self) -> Any:
         """The read-only constant value, computed on first use, or None if it is unknown."""
-        return value_of(self._value, settings._BACKEND.get())
+        return value_of(self._graph_value, settings.BACKEND.get())
 
     def __repr__(self) -> str:
-        return f"<Var from {self._value.node.op.name} of {shorten(str(self.type or '?'), 200)}>"
+        return (
+            f"<Var from {self._graph_value.node.op.name} of {shorten(str(self.type or '?'), 200)}>"
+        )
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (prelude(self._value), self._value)
+    def __reduce__(self) -> tuple[object, ...]:
+        return _restore, (prelude(self._graph_value), self._graph_value)
 
     def __bool__(self) -> NoReturn:
         raise BadTypeError(
@@ -110,29 +114,29 @@ class Var(Shared):
     def __array__(self, *args: object, **kwargs: object) -> NoReturn:
         raise BadTypeError("A Var is not data. Use its .value, or an operator such as op.concat.")
 
-    def __getitem__(self, key: Any) -> Var:
+    def __getitem__(self, key: object) -> Var:
         parts = key if isinstance(key, tuple) else (key,)
-        return Var(index(self._value, [_unwrap_index(part) for part in parts]))
+        return Var(index(self._graph_value, [_unwrap_index(part) for part in parts]))
 
-    __add__, __radd__ = _binary(np.add), _binary(np.add, reflected=True)
-    __sub__, __rsub__ = _binary(np.subtract), _binary(np.subtract, reflected=True)
-    __mul__, __rmul__ = _binary(np.multiply), _binary(np.multiply, reflected=True)
-    __truediv__, __rtruediv__ = _binary(np.divide), _binary(np.divide, reflected=True)
+    __add__, __radd__ = _binary(np.add), _reflected(np.add)
+    __sub__, __rsub__ = _binary(np.subtract), _reflected(np.subtract)
+    __mul__, __rmul__ = _binary(np.multiply), _reflected(np.multiply)
+    __truediv__, __rtruediv__ = _binary(np.divide), _reflected(np.divide)
     __floordiv__ = _binary(np.floor_divide)
-    __rfloordiv__ = _binary(np.floor_divide, reflected=True)
-    __mod__, __rmod__ = _binary(np.remainder), _binary(np.remainder, reflected=True)
-    __pow__, __rpow__ = _binary(np.power), _binary(np.power, reflected=True)
-    __matmul__, __rmatmul__ = _binary(np.matmul), _binary(np.matmul, reflected=True)
-    __and__, __rand__ = _binary(np.bitwise_and), _binary(np.bitwise_and, reflected=True)
-    __or__, __ror__ = _binary(np.bitwise_or), _binary(np.bitwise_or, reflected=True)
-    __xor__, __rxor__ = _binary(np.bitwise_xor), _binary(np.bitwise_xor, reflected=True)
+    __rfloordiv__ = _reflected(np.floor_divide)
+    __mod__, __rmod__ = _binary(np.remainder), _reflected(np.remainder)
+    __pow__, __rpow__ = _binary(np.power), _reflected(np.power)
+    __matmul__, __rmatmul__ = _binary(np.matmul), _reflected(np.matmul)
+    __and__, __rand__ = _binary(np.bitwise_and), _reflected(np.bitwise_and)
+    __or__, __ror__ = _binary(np.bitwise_or), _reflected(np.bitwise_or)
+    __xor__, __rxor__ = _binary(np.bitwise_xor), _reflected(np.bitwise_xor)
     __lt__, __le__ = _binary(np.less), _binary(np.less_equal)
     __gt__, __ge__ = _binary(np.greater), _binary(np.greater_equal)
     __neg__, __pos__ = _unary(np.negative), _unary(np.positive)
     __abs__, __invert__ = _unary(np.absolute), _unary(np.invert)
 
 
-VarLike: TypeAlias = "Var | npt.ArrayLike | Seq[Any]"
+VarLike: TypeAlias = "Var | npt.ArrayLike | Seq[object]"
 """A Var, or a scalar, list or array that becomes a constant."""
 
 
@@ -140,30 +144,41 @@ def _restore(prelude: object, value: Value) -> Var:
     return Var(value)
 
 
-def unwrap(operand: Any) -> Any:
+def unwrap(operand: object) -> object:
     """A Var's Value. Anything else is a literal, and stays as it is."""
-    return operand._value if isinstance(operand, Var) else operand
+    return operand._graph_value if isinstance(operand, Var) else operand
 
 
-def _unwrap_index(part: Any) -> Any:
+def _unwrap_index(part: object) -> object:
     if isinstance(part, slice):
         return slice(unwrap(part.start), unwrap(part.stop), unwrap(part.step))
     return unwrap(part)
 
 
 def checked_value(var: object, what: str) -> Value:
+    """The Value of what must be a Var. `what` names it in the error."""
     if not isinstance(var, Var):
         raise BadTypeError(f"{what} must be a Var, not {show(var)}.")
-    return var._value
+    return var._graph_value
 
 
-def checked_values(variables: object, what: str) -> list[Value]:
+def checked_list(operands: Iterable[_T], what: str) -> tuple[_T, ...]:
+    """The entries of what must be an ordered iterable."""
+    if type(operands) is list:
+        return tuple(operands)
+    if isinstance(operands, Var):
+        raise BadTypeError(f"{what} must be a list of Vars, not one Var.")
+    if isinstance(operands, str | set | dict) or not isinstance(operands, Iterable):
+        raise BadTypeError(f"{what} must be a list of Vars, not {show(operands)}.")
+    return tuple(operands)
+
+
+def checked_values(variables: Any, what: str) -> list[Value]:
     """The Values of an ordered iterable of Vars."""
-    if isinstance(variables, Var | str | set | dict) or not isinstance(variables, Iterable):
-        shown = "one Var" if isinstance(variables, Var) else show(variables)
-        raise BadTypeError(f"{what} must be a list of Vars, not {shown}.")
-    return [checked_value(var, f"{what}: entry {i}") for i, var in enumerate(variables)]
+    listed = enumerate(checked_list(variables, what))
+    return [checked_value(var, f"{what}: entry {position}") for position, var in listed]
 
 
 def outputs_of(node: Node) -> tuple[Var, ...]:
-    return tuple([Var(Value(node, position, info)) for position, info in enumerate(node.outputs)])
+    """A Var for each output."""
+    return tuple(map(Var, node.values()))

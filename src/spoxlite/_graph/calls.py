@@ -1,115 +1,142 @@
-"""A view of one use of a standard operator, for the rules that reason about it."""
+"""A view of one use of an operator, for the rules that reason about it."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from collections.abc import Sequence as Seq
-from typing import Any
+from typing import Any, cast
 
-from spoxlite._graph.nodes import Info
-from spoxlite._graph.ops import Op, StandardOp, formal_at
+from spoxlite._attributes.classes import Attr, AttrDtype
+from spoxlite._attributes.face import length_of, resolved_by_name
+from spoxlite._graph.info import Entry, Info
+from spoxlite._graph.nodes import Node, infos_of
+from spoxlite._ops.operators import Op
 from spoxlite._types.dtypes import CODE_OF_DTYPE, DType
 from spoxlite._types.kinds import Shape, Tensor, Type
+from spoxlite._types.sizes import Size
 from spoxlite._types.text import shorten
-from spoxlite.attributes import Attr, AttrDtype, AttrTensor
 
 _SHOWN_OPERANDS = 8
-
-
-def resolved(attrs: Iterable[Attr]) -> dict[str, Attr]:
-    """Attributes by name, with each reference replaced by this call's value."""
-    return {attr.name: found for attr in attrs if (found := attr._resolved()) is not None}
+_LONGEST_UNKNOWN_VECTOR = 64
 
 
 def describe_operands(op: Op, infos: Seq[Info | None]) -> str:
     """`A: float32[B][768], B: float32[3072][768]`."""
     parts = []
     for position, info in enumerate(infos[:_SHOWN_OPERANDS]):
-        if info is None:
-            continue
-        name = f"input {position}"
-        if isinstance(op, StandardOp) and (formal := formal_at(op.inputs, position)):
-            index = position - len(op.inputs) + 1
-            name = f"{formal.name}[{index}]" if formal.variadic else formal.name
-        parts.append(f"{name}: {shorten(str(info.type or 'unknown'), 100)}")
+        if info is not None:
+            typ = shorten(str(info.type or "unknown"), 100)
+            parts.append(f"{_operand_name(op, position)}: {typ}")
     if len(infos) > _SHOWN_OPERANDS:
         parts.append(f"and {len(infos) - _SHOWN_OPERANDS} more")
     return ", ".join(parts)
 
 
-class Call:
-    """An operator with what is known of its inputs, its attributes and its output count."""
+def _operand_name(op: Op, position: int) -> str:
+    formal = op.signature.input_at(position)
+    if formal is None:
+        return f"input {position}"
+    if formal.variadic:
+        return f"{formal.name}[{position - len(op.signature.inputs) + 1}]"
+    return formal.name
 
-    __slots__ = ("attrs", "count", "infos", "op")
+
+class Call:
+    """An operator with what is known of its inputs, its attributes and its output count.
+
+    Where a method takes `which`, that is an input's position, or a name. A name may be
+    an input in one version of the operator and an attribute in another.
+    """
+
+    __slots__ = ("attrs", "infos", "op", "output_count")
 
     def __init__(
-        self, op: StandardOp, infos: Seq[Info | None], attrs: dict[str, Attr], count: int
+        self, op: Op, infos: Seq[Info | None], attrs: dict[str, Attr], output_count: int
     ) -> None:
-        self.op, self.infos, self.attrs, self.count = op, infos, attrs, count
+        self.op = op
+        self.infos = infos
+        self.attrs = attrs
+        self.output_count = output_count
 
-    def info(self, position: int) -> Info | None:
-        return self.infos[position] if position < len(self.infos) else None
+    @staticmethod
+    def of(node: Node) -> Call:
+        """The view of a node that is made already."""
+        return Call(node.op, infos_of(node.inputs), resolved_by_name(node.attrs), len(node.outputs))
 
-    def type(self, position: int) -> Type | None:
-        info = self.info(position)
+    def info(self, which: int | str) -> Info | None:
+        """What is known of an input, or None if it is left out."""
+        position = self.op.signature.position_of(which) if isinstance(which, str) else which
+        if position is None or position >= len(self.infos):
+            return None
+        return self.infos[position]
+
+    def has(self, name: str) -> bool:
+        """Whether the input or attribute is given."""
+        return name in self.attrs or self.info(name) is not None
+
+    def type(self, which: int | str) -> Type | None:
+        """An input's type, if it is known."""
+        info = self.info(which)
         return None if info is None else info.type
 
-    def dtype(self, position: int) -> DType:
-        typ = self.type(position)
+    def dtype(self, which: int | str) -> DType:
+        """The dtype of an input that is known to be a tensor."""
+        typ = self.type(which)
         assert isinstance(typ, Tensor)
         return typ.dtype
 
-    def shape(self, position: int) -> Shape | None:
-        typ = self.type(position)
+    def shape(self, which: int | str) -> Shape | None:
+        """An input's shape, if its rank is known."""
+        typ = self.type(which)
         return typ.shape if isinstance(typ, Tensor) else None
 
-    def rank(self, position: int) -> int | None:
-        shape = self.shape(position)
+    def rank(self, which: int | str) -> int | None:
+        """An input's rank, if it is known."""
+        shape = self.shape(which)
         return None if shape is None else len(shape)
 
-    def known(self, position: int) -> tuple[Any, ...] | None:
-        """An input's entries. Of a short vector at least the length is known."""
-        info, shape = self.info(position), self.shape(position)
-        if info is not None and info.known is not None:
-            return info.known
-        if shape is not None and len(shape) == 1 and isinstance(shape[0], int) and shape[0] <= 64:
-            return (None,) * shape[0]
+    def entries(self, which: int | str) -> tuple[Entry, ...] | None:
+        """The entries. Of a short vector at least the length is known."""
+        if isinstance(which, str) and self.op.signature.position_of(which) is None:
+            return cast(tuple[Entry, ...] | None, self.attr(which))
+        info = self.info(which)
+        if info is not None and info.entries is not None:
+            return info.entries
+        match self.shape(which):
+            case (int(length),) if length <= _LONGEST_UNKNOWN_VECTOR:
+                return (None,) * length
         return None
 
-    def constant(self, position: int) -> tuple[Any, ...] | None:
-        info = self.info(position)
+    def sizes(self, which: int | str) -> tuple[Size, ...] | None:
+        """The entries of integers, some of which may be names or unknown."""
+        entries = self.entries(which)
+        if entries is None:
+            return None
+        return tuple(None if isinstance(entry, float) else entry for entry in entries)
+
+    def ints(self, which: int | str) -> tuple[int, ...] | None:
+        """The entries, if all are known ints."""
+        entries = self.entries(which)
+        if entries is None or not all(type(entry) is int for entry in entries):
+            return None
+        return cast(tuple[int, ...], entries)
+
+    def constant(self, which: int | str) -> tuple[float, ...] | None:
+        """An input's entries, if all are known numbers."""
+        info = self.info(which)
         if info is None:
             return None
-        return () if self.shape(position) == (0,) else info.constant
+        return () if self.shape(which) == (0,) else info.constant
 
     def attr(self, name: str) -> Any:
         """A small attribute's value, else its default, else None. A dtype is ONNX's integer."""
         attr = self.attrs.get(name)
         if attr is None:
-            return self.op.defaults.get(name)
-        return CODE_OF_DTYPE.get(attr.value, 0) if isinstance(attr, AttrDtype) else attr.value
+            return self.op.signature.defaults.get(name)
+        if isinstance(attr, AttrDtype):
+            return CODE_OF_DTYPE.get(attr.value, 0)
+        return attr.value
 
     def length(self, name: str) -> int:
         """How many entries a list or tensor attribute has, without reading them."""
         attr = self.attrs.get(name)
-        if attr is None:
-            return 0
-        return int(attr._payload.size if isinstance(attr, AttrTensor) else attr._payload.count)
-
-    def position(self, name: str) -> int | None:
-        return next((i for i, formal in enumerate(self.op.inputs) if formal.name == name), None)
-
-    def has(self, name: str) -> bool:
-        """Whether `name` is given, be it an input or an attribute in this version."""
-        position = self.position(name)
-        return name in self.attrs if position is None else self.info(position) is not None
-
-    def entries(self, name: str) -> tuple[Any, ...] | None:
-        """The entries of `name`, be it an input or an attribute in this version."""
-        position = self.position(name)
-        return self.attr(name) if position is None else self.known(position)
-
-    def ints(self, name: str) -> tuple[int, ...] | None:
-        """The entries of `name`, if all are known numbers."""
-        entries = self.entries(name)
-        return entries if entries is not None and all(type(e) is int for e in entries) else None
+        return 0 if attr is None else length_of(attr)

@@ -3,55 +3,24 @@
 from __future__ import annotations
 
 import itertools
-from collections import deque
-from collections.abc import Hashable, Iterable
-from types import CodeType
-from typing import Any, NamedTuple
+from collections.abc import Callable, Hashable, Iterable
+from typing import NamedTuple, TypeAlias
 
-from spoxlite._graph.ops import INITIALIZER, ONNX, Op, StandardOp
+from spoxlite._attributes.classes import Attr, AttrTensor
+from spoxlite._attributes.face import tensor_of
+from spoxlite._graph.info import Info
+from spoxlite._graph.origin import Origin, SourceLine
+from spoxlite._ops.operators import INITIALIZER, Op
 from spoxlite._payloads.tensors import TensorData
+from spoxlite._types.dtypes import DType
 from spoxlite._types.kinds import Type
 from spoxlite._types.shared import Shared
-from spoxlite.attributes import Attr, AttrTensor
 
 MAX_DEPTH = 31
 """Protobuf parsers refuse subgraphs that are nested deeper."""
 
-_CLOCK = itertools.count()
-tick = _CLOCK.__next__
-
-
-class Info:
-    """What is known of a value before it is computed.
-
-    `known` holds the entries of a small tensor in C order: numbers, symbolic sizes,
-    or None for an unknown one.
-    """
-
-    __slots__ = ("key", "known", "type")
-
-    def __init__(self, typ: Type | None, known: tuple[Any, ...] | None = None) -> None:
-        self.type, self.known = typ, known
-        type_key = "untyped" if typ is None else typ._key
-        self.key: Hashable = type_key if known is None else (type_key, known)
-
-    @property
-    def constant(self) -> tuple[Any, ...] | None:
-        """The entries, if every one is a number."""
-        if self.known is None or not all(isinstance(e, int | float) for e in self.known):
-            return None
-        return self.known
-
-    @property
-    def is_absent(self) -> bool:
-        return self.type is None and self.known == ()
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Info, (self.type, self.known)
-
-
-ABSENT = Info(None, ())
-"""An output that an inlined model leaves out, as "" among its node's outputs."""
+tick = itertools.count().__next__
+"""The clock that orders all nodes and loop bodies. Each reading is later than the last."""
 
 
 class Value:
@@ -60,138 +29,129 @@ class Value:
     __slots__ = ("index", "info", "node")
 
     def __init__(self, node: Node, index: int, info: Info) -> None:
-        self.node, self.index, self.info = node, index, info
+        self.node = node
+        self.index = index
+        self.info = info
 
     @property
     def type(self) -> Type | None:
+        """The type, or None if nothing is known of it."""
         return self.info.type
 
     @property
-    def identity(self) -> tuple[Node, int]:
+    def dtype(self) -> DType:
+        """The dtype of a value that is known to be a tensor."""
+        assert self.info.type is not None
+        return self.info.type.unwrap_tensor().dtype
+
+    @property
+    def identity(self) -> ValueId:
+        """What is equal for all Values of one value."""
         return self.node, self.index
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def with_type(self, typ: Type | None) -> Value:
+        """The same value, of which `typ` is known."""
+        return Value(self.node, self.index, Info(typ, self.info.entries))
+
+    def __reduce__(self) -> tuple[object, ...]:
         return Value, (self.node, self.index, self.info)
 
 
+ValueId: TypeAlias = "tuple[Node, int]"
+Inputs: TypeAlias = tuple[Value | None, ...]
+Attrs: TypeAlias = tuple[Attr, ...]
+Body: TypeAlias = Callable[..., Iterable[Value]]
+"""What makes a subgraph's results from its parameters."""
+
+
 def infos_of(values: Iterable[Value | None]) -> list[Info | None]:
+    """What is known of each operand that is there."""
     return [None if value is None else value.info for value in values]
 
 
 def types_of(operands: Iterable[Value | Info | None]) -> list[Type | None]:
+    """The type of each operand that is there and has one."""
     return [None if operand is None else operand.type for operand in operands]
 
 
 class Subgraph(NamedTuple):
-    """A traced callback, which becomes the attribute `name` of its node.
-
-    `began` is the clock when a body that runs many times began, and None for a branch.
-    `height` counts the levels of subgraph that were written inside it, and itself.
-    `labels` name the parameters and results, for an operator that reads their names.
-    """
+    """A traced callback, which becomes the attribute `name` of its node."""
 
     name: str
     parameters: tuple[Value, ...]
     results: tuple[Value, ...]
-    began: int | None
+    body_start: int | None
+    """The clock when a body that runs many times began. A branch has None."""
     height: int
+    """The levels of subgraph that were written inside it, and itself."""
     labels: tuple[str, ...] = ()
+    """Names for the parameters and results, for an operator that reads their names."""
 
 
 class Node(Shared):
     """One use of an operator. It refers to its inputs, and nothing refers back."""
 
-    __slots__ = (
-        "attrs",
-        "code",
-        "inputs",
-        "offset",
-        "op",
-        "outputs",
-        "prefix",
-        "remembered",
-        "serial",
-        "subgraphs",
-    )
+    __slots__ = ("attrs", "computed", "inputs", "made_at", "op", "origin", "outputs", "subgraphs")
 
     def __init__(
         self,
         op: Op,
-        inputs: tuple[Value | None, ...],
-        attrs: tuple[Attr, ...],
+        inputs: Inputs,
+        attrs: Attrs,
         outputs: tuple[Info, ...],
         subgraphs: tuple[Subgraph, ...],
-        prefix: str,
-        code: CodeType | str,
-        offset: int,
+        origin: Origin,
     ) -> None:
-        """`code` and `offset` are the user's, since finding a line costs time; or file and line."""
         self.op = op
         self.inputs = inputs
         self.attrs = attrs
         self.outputs = outputs
         self.subgraphs = subgraphs
-        self.prefix = prefix
-        self.code = code
-        self.offset = offset
-        self.serial = tick()
-        # The one slot that changes once its operator call has returned: values, by backend.
-        self.remembered: dict[Any, Any] | None = None
+        self.origin = origin
+        self.made_at = tick()
+        # The one slot that changes once its operator call has returned. `Var.value` fills it.
+        self.computed: dict[Hashable, object] | None = None
 
     def value(self, index: int = 0) -> Value:
+        """One output."""
         return Value(self, index, self.outputs[index])
 
-    def sibling(
-        self,
-        op: Op,
-        inputs: Iterable[Value | None],
-        attrs: Iterable[Attr],
-        outputs: Iterable[Info],
-        subgraphs: tuple[Subgraph, ...] = (),
-    ) -> Node:
-        """A new node that counts as made by the same line of the user's program."""
-        parts = (tuple(inputs), tuple(attrs), tuple(outputs), subgraphs)
-        return Node(op, *parts, self.prefix, self.code, self.offset)
+    def values(self) -> list[Value]:
+        """All outputs."""
+        return [Value(self, index, info) for index, info in enumerate(self.outputs)]
 
     @property
     def tensor(self) -> TensorData | None:
         """The data of an initializer, or of a Constant that has a `value`."""
-        if self.op is INITIALIZER or self.is_a("Constant"):
-            attr = self.attrs[0]
-            return attr._payload if isinstance(attr, AttrTensor) else None
+        holds_data = self.op is INITIALIZER or self.op.is_a("Constant")
+        if holds_data and isinstance(self.attrs[0], AttrTensor):
+            return tensor_of(self.attrs[0])
         return None
 
     @property
-    def label(self) -> str:
+    def weight_name(self) -> str:
         """An initializer's name, which may be empty."""
         return str(self.attrs[1].value) if len(self.attrs) > 1 else ""
 
-    def is_a(self, name: str) -> bool:
-        return self.op.name == name and self.op.domain == ONNX and isinstance(self.op, StandardOp)
-
     @property
-    def source(self) -> tuple[str, int]:
+    def source(self) -> SourceLine:
         """The user's file and line that made this node."""
-        code, offset = self.code, self.offset
-        if isinstance(code, str):
-            return code, offset
-        lines = (line for start, end, line in code.co_lines() if start <= offset < end)
-        return code.co_filename, next(lines, None) or code.co_firstlineno
+        return self.origin.source
 
-    @property
-    def place(self) -> str:
-        return "{}:{}".format(*self.source)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        parts = (self.op, self.inputs, self.attrs, self.outputs, self.subgraphs, self.prefix)
-        return _restore, (self.serial, *parts, *self.source)
+    def __reduce__(self) -> tuple[object, ...]:
+        parts = (self.op, self.inputs, self.attrs, self.outputs, self.subgraphs, self.origin)
+        return _restore, (self.made_at, parts)
 
 
-def _restore(serial: int, *parts: Any) -> Node:
+_Parts: TypeAlias = tuple[Op, Inputs, Attrs, tuple[Info, ...], tuple[Subgraph, ...], Origin]
+
+
+def _restore(made_at: int, parts: _Parts) -> Node:
     node = Node(*parts)
+    node.made_at = made_at
     # Bodies traced from now on must begin after every node that was loaded.
-    deque(itertools.islice(_CLOCK, max(serial - node.serial, 0)), maxlen=0)
-    node.serial = serial
+    while tick() < made_at:
+        pass
     return node
 
 
@@ -208,8 +168,7 @@ class FunctionOp(Op):
     The body's parameters are the function's own, then the outer values that it uses.
     """
 
-    def __init__(
-        self, name: str, domain: str, version: int, definition: Definition, body: Subgraph
-    ) -> None:
-        super().__init__(name, domain, version)
-        self.definition, self.body = definition, body
+    def __init__(self, address: Op, definition: Definition, body: Subgraph) -> None:
+        super().__init__(address.name, address.domain, address.version)
+        self.definition = definition
+        self.body = body

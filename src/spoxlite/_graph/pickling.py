@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import threading
 import weakref
-from typing import Any
 
 from spoxlite._graph.nodes import Node, Value
 from spoxlite._graph.walk import walk
@@ -26,16 +25,18 @@ class _Written:
     def __init__(self) -> None:
         self.nodes: set[Node] = set()
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         self.nodes = set()
         return tuple, ()
 
 
 class _Producers:
     def __init__(self, value: Value, written: _Written) -> None:
-        self.value, self.written = value, written
+        self.value = value
+        self.written = written
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
+        # Loading has no use for the list, so it is handed to any harmless function.
         return len, (walk([self.value], self.written.nodes, bodies=True),)
 
 

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from spoxlite._graph.nodes import FunctionOp, Node, Value
-from spoxlite._graph.ops import ARGUMENT, PARAMETER
+from spoxlite._ops.operators import ARGUMENT, PARAMETER
 
 
 def operands(node: Node) -> Iterator[Value]:
     """The values that a node reads, itself or through its subgraphs."""
-    yield from (value for value in node.inputs if value is not None)
+    for value in node.inputs:
+        if value is not None:
+            yield value
     for subgraph in node.subgraphs:
         yield from subgraph.results
 
@@ -22,7 +24,8 @@ class MadeBefore(set[Node]):
         self._time = time
 
     def __contains__(self, node: object) -> bool:
-        return (isinstance(node, Node) and node.serial < self._time) or super().__contains__(node)
+        is_older = isinstance(node, Node) and node.made_at < self._time
+        return is_older or super().__contains__(node)
 
 
 def walk(
@@ -33,31 +36,34 @@ def walk(
     Nodes in `seen` are passed over, and those found are added to it. With `bodies`,
     the walk also enters the functions that are called.
     """
-    seen = set() if seen is None else seen
+    if seen is None:
+        seen = set()
     order: list[Node] = []
+    waiting: list[Node] = []
+    # A None marks where the producers of the last waiting node end.
     stack: list[Node | None] = [value.node for value in results]
     stack.reverse()
-    push, pop = stack.append, stack.pop
     while stack:
-        node = pop()
+        node = stack.pop()
         if node is None:
-            # The mark above a node comes off once all of its producers are done.
-            order.append(pop())  # type: ignore[arg-type]
+            order.append(waiting.pop())
         elif node not in seen:
             seen.add(node)
-            push(node)
-            push(None)
+            waiting.append(node)
+            stack.append(None)
             if bodies and isinstance(node.op, FunctionOp):
                 stack += [value.node for value in reversed(node.op.body.results)]
-            if node.subgraphs:
-                stack += [v.node for sub in node.subgraphs[::-1] for v in reversed(sub.results)]
-            for value in node.inputs[::-1]:
+            needed = tuple(operands(node)) if node.subgraphs else node.inputs
+            for value in needed[::-1]:
                 if value is not None:
-                    push(value.node)
+                    stack.append(value.node)
     return order
 
 
 def free_sources(nodes: list[Node]) -> list[Node]:
     """The arguments among `nodes`, and the parameters whose subgraph is not among them."""
-    bound = {p.node for node in nodes for subgraph in node.subgraphs for p in subgraph.parameters}
+    bound: set[Node] = set()
+    for node in nodes:
+        for subgraph in node.subgraphs:
+            bound.update(parameter.node for parameter in subgraph.parameters)
     return [node for node in nodes if node.op in (ARGUMENT, PARAMETER) and node not in bound]

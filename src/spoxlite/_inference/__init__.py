@@ -1,1 +1,1 @@
-"""What can be known of a value before the model runs: its type, entries and value."""
+"""Types, and the entries of small integer tensors. Nothing here runs a graph."""

@@ -3,19 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from collections.abc import Sequence as Seq
 
+from spoxlite._attributes.classes import Attr, AttrString, AttrStrings
+from spoxlite._attributes.face import is_large, tensor_of
 from spoxlite._graph.calls import Call
-from spoxlite._graph.choices import choices
-from spoxlite._graph.ops import REDUCTIONS
+from spoxlite._ops.choices import choices
+from spoxlite._ops.operators import Op
+from spoxlite._ops.rules import RuleTable
+from spoxlite._ops.standard import REDUCTIONS
 from spoxlite._types.algebra import dims_differ, may_be_single
-from spoxlite._types.kinds import Dim
+from spoxlite._types.kinds import Dim, Type
+from spoxlite._types.sizes import Size
 from spoxlite._types.text import shorten, show
-from spoxlite.attributes import AttrString, AttrStrings
 from spoxlite.errors import BadIndexError, BadTypeError, InferenceError
+
+CHECKS: RuleTable[Callable[[Call], None]] = RuleTable("refuses a mistake")
 
 
 def require(holds: object, problem: str) -> None:
+    """Refuse the call unless this holds. The operator and its operands are added later."""
     if not holds:
+        raise InferenceError(problem)
+
+
+def require_types(op: Op, inputs: Seq[Type | None], outputs: Seq[Type | None] = ()) -> None:
+    """Refuse types that the signature does not allow."""
+    if (problem := op.signature.type_problem(inputs, outputs)) is not None:
         raise InferenceError(problem)
 
 
@@ -27,112 +41,115 @@ def checked_axis(axis: int, rank: int) -> int:
 
 def check_form(call: Call) -> None:
     """What every operator needs: its required parts, and strings that it knows."""
-    op = call.op
-    for position, formal in enumerate(op.inputs):
-        absent = call.info(position) is None
-        if absent and not formal.optional and (position < op.schema.min_input):
+    signature = call.op.signature
+    for position, formal in enumerate(signature.inputs[: signature.min_inputs]):
+        if not formal.optional and call.info(position) is None:
             raise BadTypeError(f"the input {formal.name} is required")
-    for name in op.required:
+    for name in signature.required:
         if name not in call.attrs:
             raise BadTypeError(f"the attribute {name} is required")
-    for name, attr in call.attrs.items():
-        if not isinstance(attr, AttrString | AttrStrings) or attr._is_large:
-            continue
-        if (allowed := choices(op, name)) is not None:
-            # Runtimes read the names of activations in any case.
-            fold = str.lower if name == "activations" else str
-            for given in attr.value if isinstance(attr, AttrStrings) else [attr.value]:
-                if fold(str(given)) not in map(fold, allowed):
-                    listed = ", ".join(map(repr, allowed))
-                    raise InferenceError(f"{name} is {show(given)}; the choices are {listed}")
+    for attr in call.attrs.values():
+        if isinstance(attr, AttrString | AttrStrings) and not is_large(attr):
+            _check_choice(call.op, attr)
 
 
-def _check_range(indices: Iterable[object], size: Dim, axis: int) -> None:
-    for index in indices if isinstance(size, int) else ():
-        if isinstance(index, int) and isinstance(size, int) and not -size <= index < size:
-            raise BadIndexError(f"index {index} is out of range for axis {axis} of length {size}")
+def _check_choice(op: Op, attr: Attr) -> None:
+    allowed = choices(op, attr.name)
+    if not allowed:
+        return
+    # Runtimes read the names of activations in any case.
+    fold = str.lower if attr.name == "activations" else str
+    given = attr.value if isinstance(attr, AttrStrings) else [attr.value]
+    for string in given:
+        if fold(str(string)) not in map(fold, allowed):
+            listed = ", ".join(map(repr, allowed))
+            raise InferenceError(f"{attr.name} is {show(string)}; the choices are {listed}")
 
 
+def _check_range(indices: Iterable[Size], length: Dim, axis: int) -> None:
+    if not isinstance(length, int):
+        return
+    for index in indices:
+        if isinstance(index, int) and not -length <= index < length:
+            raise BadIndexError(f"index {index} is out of range for axis {axis} of length {length}")
+
+
+@CHECKS.rule("Gather", "GatherElements", "ScatterElements")
 def _indices_on_axis(call: Call) -> None:
     if (shape := call.shape(0)) is not None:
         axis = checked_axis(call.attr("axis"), len(shape))
-        _check_range(call.known(1) or (), shape[axis], axis)
+        _check_range(call.sizes("indices") or (), shape[axis], axis)
 
 
+@CHECKS.rule("GatherND", "ScatterND")
 def _index_tuples(call: Call) -> None:
-    shape, index_shape, known = call.shape(0), call.shape(1), call.known(1)
-    if shape is not None and index_shape and known and isinstance(width := index_shape[-1], int):
-        first = call.attr("batch_dims") or 0
-        for offset, size in enumerate(shape[first : first + width]):
-            _check_range(known[offset::width], size, first + offset)
+    shape, index_shape, indices = call.shape(0), call.shape("indices"), call.sizes("indices")
+    if shape is None or not index_shape or not indices:
+        return
+    width = index_shape[-1]
+    if isinstance(width, int):
+        first_axis = call.attr("batch_dims") or 0
+        for column, length in enumerate(shape[first_axis : first_axis + width]):
+            _check_range(indices[column::width], length, first_axis + column)
 
 
-def _perm(call: Call) -> None:
+@CHECKS.rule("Transpose")
+def _permutation(call: Call) -> None:
     perm, rank = call.attr("perm"), call.rank(0)
-    if perm is not None:
-        axes = len(perm) if rank is None else rank
-        if sorted(perm) != list(range(axes)):
-            listed = shorten(str(list(perm)))
-            raise InferenceError(f"perm {listed} must name each of the {axes} axes once")
+    if perm is None:
+        return
+    axes = len(perm) if rank is None else rank
+    if sorted(perm) != list(range(axes)):
+        listed = shorten(str(list(perm)))
+        raise InferenceError(f"perm {listed} must name each of the {axes} axes once")
 
 
+@CHECKS.rule("Gemm", "MatMul", "MatMulInteger")
 def _inner_dimensions(call: Call) -> None:
     a, b = call.shape(0), call.shape(1)
-    if a and b:
-        left = a[-2] if call.attr("transA") and len(a) > 1 else a[-1]
-        right = b[-1] if call.attr("transB") or len(b) == 1 else b[-2]
-        require(not dims_differ(left, right), f"inner dimensions differ ({left} and {right})")
+    if not a or not b:
+        return
+    left = a[-2] if call.attr("transA") and len(a) > 1 else a[-1]
+    right = b[-1] if call.attr("transB") or len(b) == 1 else b[-2]
+    require(not dims_differ(left, right), f"inner dimensions differ ({left} and {right})")
 
 
+@CHECKS.rule("CumProd", "CumSum")
 def _axis_input(call: Call) -> None:
     axes, rank = call.ints("axis"), call.rank(0)
     if axes and rank is not None:
         checked_axis(axes[0], rank)
 
 
+@CHECKS.rule("LpNormalization")
 def _axis_attribute(call: Call) -> None:
     if (rank := call.rank(0)) is not None:
         checked_axis(call.attr("axis"), rank)
 
 
+@CHECKS.rule("Clip")
+def _single_bounds(call: Call) -> None:
+    for name in ("min", "max"):
+        require(may_be_single(call.shape(name)), f"{name} must be a scalar")
+
+
+@CHECKS.rule("ConstantOfShape")
+def _single_fill(call: Call) -> None:
+    if (attr := call.attrs.get("value")) is not None:
+        shape = tensor_of(attr).shape
+        require(shape == (1,), f"value must have shape (1,), not {shape}")
+
+
 def _vectors(*names: str) -> Callable[[Call], None]:
     def check(call: Call) -> None:
         for name in names:
-            position = call.position(name)
-            rank = None if position is None else call.rank(position)
+            rank = call.rank(name)
             require(rank in (None, 1), f"{name} must have rank 1, not {rank}")
 
     return check
 
 
-def _single_bounds(call: Call) -> None:
-    for position, name in ((1, "min"), (2, "max")):
-        require(may_be_single(call.shape(position)), f"{name} must be a scalar")
-
-
-def _single_fill(call: Call) -> None:
-    if (attr := call.attrs.get("value")) is not None:
-        shape = attr._payload.shape
-        require(shape == (1,), f"value must have shape (1,), not {shape}")
-
-
-CHECKS: dict[str, Callable[[Call], None]] = {
-    **dict.fromkeys([*REDUCTIONS.split(), "ReduceSum", "Squeeze"], _vectors("axes")),
-    "Clip": _single_bounds,
-    "ConstantOfShape": _single_fill,
-    "CumProd": _axis_input,
-    "CumSum": _axis_input,
-    "Gather": _indices_on_axis,
-    "GatherElements": _indices_on_axis,
-    "GatherND": _index_tuples,
-    "Gemm": _inner_dimensions,
-    "LpNormalization": _axis_attribute,
-    "MatMul": _inner_dimensions,
-    "MatMulInteger": _inner_dimensions,
-    "Reshape": _vectors("shape"),
-    "ScatterElements": _indices_on_axis,
-    "ScatterND": _index_tuples,
-    "Slice": _vectors("starts", "ends", "axes", "steps"),
-    "TopK": _vectors("K"),
-    "Transpose": _perm,
-}
+CHECKS.add(_vectors("axes"), *REDUCTIONS, "ReduceSum", "Squeeze")
+CHECKS.add(_vectors("shape"), "Reshape")
+CHECKS.add(_vectors("starts", "ends", "axes", "steps"), "Slice")
+CHECKS.add(_vectors("K"), "TopK")

@@ -1,265 +1,302 @@
 """The entries of small integer tensors, which may be named sizes.
 
 These exact rules are all that ever feeds a shape. Where runtimes could differ, as on
-overflow or division by zero, an entry is unknown.
+overflow or division by zero, an entry is unknown. A rule works on arrays of objects,
+and gives an array that broadcasts to the output, or one of its size.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+import operator
+from collections.abc import Callable, Collection
 from functools import reduce
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
 from spoxlite._graph.calls import Call
-from spoxlite._graph.nodes import Info
-from spoxlite._inference import sizes
-from spoxlite._inference.sizes import Polynomial, Size
+from spoxlite._graph.info import Entry, Info
 from spoxlite._inference.slicing import bounds_by_axis, python_slice
+from spoxlite._inference.workarounds import survives_floats
+from spoxlite._ops.rules import RuleTable
 from spoxlite._payloads.tensors import TensorData
+from spoxlite._types import sizes
 from spoxlite._types.algebra import static_shape
-from spoxlite._types.dtypes import BOOL, Array, integer_range
+from spoxlite._types.dtypes import BOOL, Array, DType, integer_range
 from spoxlite._types.kinds import Tensor, Type
-from spoxlite.attributes import AttrTensor
+from spoxlite._types.sizes import Polynomial, Size
 
-# A rule gets the call and the output's index, and gives entries that broadcast to it.
-Rule: TypeAlias = Callable[[Call, int], Any]
+Rule: TypeAlias = Callable[[Call, int], Array]
 
-_MOST_INTS, _MOST_FLOATS = 1024, 16
+ENTRIES: RuleTable[Rule] = RuleTable("carries the entries of small tensors")
+FRESH_ENTRIES: RuleTable[Rule] = RuleTable("gives entries though the inputs have none")
+
+READS_FLOATS: RuleTable[bool] = RuleTable("its inference reads the entries of float inputs")
+READS_FLOATS.add(True, "Identity", "OneHot", "Range", "Resize", "Upsample")
+
+_MOST_INTS = 1024
+_MOST_FLOATS = 16
 
 
 class _Unknown(Exception):
     """The rule cannot say anything."""
 
 
-def _is_small(typ: Tensor) -> bool:
-    shape = static_shape(typ)
-    limit = (
-        _MOST_FLOATS if typ.dtype.char in "efd" else _MOST_INTS if typ.dtype.kind in "biu" else -1
-    )
-    return shape is not None and math.prod(shape) <= limit
-
-
 def constant_info(data: TensorData) -> Info:
-    return Info(data.type, tuple(data.array().ravel().tolist()) if _is_small(data.type) else None)
+    """What is known of a constant."""
+    if _small_shape(data.type) is None:
+        return Info(data.type)
+    return Info(data.type, tuple(data.array().ravel().tolist()))
 
 
-def _objects(entries: Any) -> Array:
+def entries_of_output(call: Call, index: int, typ: Type | None) -> tuple[Entry, ...] | None:
+    """The entries of an output, if any of them is known."""
+    rule = FRESH_ENTRIES.find(call.op)
+    if rule is None and any(info and info.entries is not None for info in call.infos):
+        rule = ENTRIES.find(call.op)
+    if rule is None or not isinstance(typ, Tensor):
+        return None
+    shape = _small_shape(typ)
+    if shape is None:
+        return None
+    try:
+        array = rule(call, index)
+    except _Unknown:
+        return None
+    if array.size != math.prod(shape):
+        array = np.broadcast_to(array, shape)
+    entries = tuple(_as_stored(entry, typ.dtype) for entry in array.flat)
+    return None if entries and set(entries) == {None} else entries
+
+
+def _small_shape(typ: Tensor) -> tuple[int, ...] | None:
+    """The shape of a tensor whose entries are worth following."""
+    shape = static_shape(typ)
+    if shape is None:
+        return None
+    if typ.dtype.kind in "biu":
+        return shape if math.prod(shape) <= _MOST_INTS else None
+    is_plain_float = typ.dtype.char in "efd"
+    return shape if is_plain_float and math.prod(shape) <= _MOST_FLOATS else None
+
+
+def _as_stored(entry: Entry, dtype: DType) -> Entry:
+    """The entry as the dtype holds it, or None if it would overflow or round."""
+    if entry is None or isinstance(entry, float):
+        return entry
+    if dtype == BOOL:
+        is_zero = sizes.is_equal(entry, 0)
+        return None if is_zero is None else not is_zero
+    if dtype.kind not in "iu":
+        return None
+    if isinstance(entry, Polynomial):
+        holds_sign = dtype.kind == "i" or sizes.at_least(entry, 0)
+        return entry if holds_sign and dtype.itemsize >= 4 else None
+    low, high = integer_range(dtype)
+    return int(entry) if low <= entry <= high else None
+
+
+def _objects(entries: Collection[object]) -> Array:
     return np.fromiter(entries, object, len(entries))
 
 
 def _operand(call: Call, position: int) -> Array:
-    typ, info = call.type(position), call.info(position)
-    if (
-        not isinstance(typ, Tensor)
-        or info is None
-        or not _is_small(typ)
-        or typ.dtype.kind not in "biu"
-    ):
+    """An input of integers or bools, with None for each unknown entry."""
+    info = call.info(position)
+    if info is None or not isinstance(info.type, Tensor) or info.type.dtype.kind not in "biu":
         raise _Unknown
-    shape = static_shape(typ) or ()
-    return np.full(shape, None) if info.known is None else _objects(info.known).reshape(shape)
+    shape = _small_shape(info.type)
+    if shape is None:
+        raise _Unknown
+    if info.entries is None:
+        return np.full(shape, None)
+    return _objects(info.entries).reshape(shape)
+
+
+def _operands(call: Call) -> list[Array]:
+    return [_operand(call, position) for position in range(len(call.infos))]
 
 
 def _ints(call: Call, name: str) -> tuple[int, ...]:
-    if (entries := call.ints(name)) is None:
+    entries = call.ints(name)
+    if entries is None:
         raise _Unknown
     return entries
 
 
-def _elementwise(function: Callable[..., Any]) -> Rule:
-    def rule(call: Call, index: int) -> Any:
-        if call.op.version < 7 and call.attr("axis") is not None:
+def _elementwise(function: Callable[..., Entry]) -> Rule:
+    def rule(call: Call, index: int) -> Array:
+        if call.has("axis"):
+            # Before version 7, operands were lined up at an axis.
             raise _Unknown
-        operands = [_operand(call, position) for position in range(len(call.infos))]
-        return np.frompyfunc(function, len(operands), 1)(*operands)
+        operands = _operands(call)
+        result = np.frompyfunc(function, len(operands), 1)(*operands)
+        # For scalars, NumPy gives the entry itself.
+        return result if isinstance(result, np.ndarray) else _objects([result])
 
     return rule
 
 
-def _divide(a: Size, b: Size) -> Size:
+def _logical(function: Callable[..., object]) -> Rule:
+    return _elementwise(lambda *entries: None if None in entries else bool(function(*entries)))
+
+
+def _negated(truth: bool | None) -> bool | None:
+    return None if truth is None else not truth
+
+
+def _truncated_quotient(a: Size, b: Size) -> Size:
     if isinstance(a, int) and isinstance(b, int) and b:
-        return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
+        magnitude = abs(a) // abs(b)
+        return magnitude if (a < 0) == (b < 0) else -magnitude
     return sizes.divide_exactly(a, b)
 
 
-def _modulo(call: Call, index: int) -> Any:
+def _chosen(condition: Size, a: Size, b: Size) -> Size:
+    if condition is None:
+        return a if a == b else None
+    return a if condition else b
+
+
+ENTRIES.add(_elementwise(lambda a: sizes.larger(a, sizes.negate(a))), "Abs")
+ENTRIES.add(_elementwise(sizes.add), "Add")
+ENTRIES.add(_elementwise(_truncated_quotient), "Div")
+ENTRIES.add(_elementwise(sizes.multiply), "Mul")
+ENTRIES.add(_elementwise(sizes.negate), "Neg")
+ENTRIES.add(_elementwise(sizes.subtract), "Sub")
+ENTRIES.add(_elementwise(lambda *entries: reduce(sizes.larger, entries)), "Max")
+ENTRIES.add(_elementwise(lambda *entries: reduce(sizes.smaller, entries)), "Min")
+ENTRIES.add(_elementwise(sizes.is_equal), "Equal")
+ENTRIES.add(_elementwise(sizes.is_greater), "Greater")
+ENTRIES.add(_elementwise(lambda a, b: _negated(sizes.is_greater(b, a))), "GreaterOrEqual")
+ENTRIES.add(_elementwise(lambda a, b: sizes.is_greater(b, a)), "Less")
+ENTRIES.add(_elementwise(lambda a, b: _negated(sizes.is_greater(a, b))), "LessOrEqual")
+ENTRIES.add(_elementwise(_chosen), "Where")
+ENTRIES.add(_logical(operator.and_), "And")
+ENTRIES.add(_logical(operator.not_), "Not")
+ENTRIES.add(_logical(operator.or_), "Or")
+ENTRIES.add(_logical(operator.xor), "Xor")
+
+
+@ENTRIES.rule("Mod")
+def _modulo(call: Call, index: int) -> Array:
     def remainder(a: Size, b: Size) -> Size:
         if not (isinstance(a, int) and isinstance(b, int) and b):
             return None if sizes.divide_exactly(a, b) is None else 0
-        # onnxruntime computes fmod in floating point.
-        if call.attr("fmod"):
-            return int(math.fmod(a, b)) if max(abs(a), abs(b)) < 2**24 else None
-        return a % b
+        if not call.attr("fmod"):
+            return a % b
+        return int(math.fmod(a, b)) if survives_floats([a, b]) else None
 
     return _elementwise(remainder)(call, index)
 
 
-def _exceeds(a: Size, b: Size, margin: int) -> bool | None:
-    """Whether a - b >= margin."""
-    if sizes.at_least(sizes.subtract(a, b), margin):
-        return True
-    return False if sizes.at_least(sizes.subtract(b, a), 1 - margin) else None
-
-
-def _equal(a: Size, b: Size) -> bool | None:
-    if a is not None and a == b:
-        return True
-    return False if _exceeds(a, b, 1) or _exceeds(b, a, 1) else None
-
-
-def _extreme(largest: bool) -> Callable[..., Size]:
-    def pick(a: Size, b: Size) -> Size:
-        if _exceeds(a, b, 0):
-            return a if largest else b
-        return (b if largest else a) if _exceeds(b, a, 0) else None
-
-    return lambda *entries: reduce(pick, entries)
-
-
-def _logical(function: Callable[..., Any]) -> Rule:
-    return _elementwise(lambda *entries: None if None in entries else bool(function(*entries)))
-
-
 def _reduction(combine: Callable[[Size, Size], Size], start: Size) -> Rule:
-    def rule(call: Call, index: int) -> Any:
+    def rule(call: Call, index: int) -> Array:
         if call.rank(0) != 1 or call.attr("noop_with_empty_axes"):
             raise _Unknown
-        # onnxruntime reduces in floating point.
-        if any(isinstance(e, int) and e < 0 for e in _operand(call, 0)):
+        entries = _operand(call, 0)
+        total = reduce(combine, entries, start)
+        # With no negative entry, no partial result is larger than the total.
+        has_negative = any(isinstance(entry, int) and entry < 0 for entry in entries)
+        if has_negative or not survives_floats([total]):
             raise _Unknown
-        total = reduce(combine, _operand(call, 0), start)
-        return _objects([None if isinstance(total, int) and total >= 2**24 else total])
+        return _objects([total])
 
     return rule
 
 
-def _shape(call: Call, index: int) -> Any:
-    if (shape := call.shape(0)) is None:
-        raise _Unknown
-    return _objects([sizes.of_dim(dim) for dim in shape[call.attr("start") : call.attr("end")]])
+ENTRIES.add(_reduction(sizes.multiply, start=1), "ReduceProd")
+ENTRIES.add(_reduction(sizes.add, start=0), "ReduceSum")
 
 
-def _gather(call: Call, index: int) -> Any:
-    indices = np.array(_ints(call, "indices"), np.intp).reshape(_operand(call, 1).shape)
-    return np.take(_operand(call, 0), indices.ravel(), call.attr("axis"))
-
-
-def _slice(call: Call, index: int) -> Any:
-    data = _operand(call, 0)
-    bounds = bounds_by_axis(call, data.ndim)
-    slices = {axis: python_slice(data.shape[axis], each) for axis, each in (bounds or {}).items()}
-    if bounds is None or None in slices.values():
-        raise _Unknown
-    return data[tuple(slices.get(axis, slice(None)) for axis in range(data.ndim))]
-
-
-def _split(call: Call, index: int) -> Any:
-    data, axis = _operand(call, 0), call.attr("axis")
-    each = -(-data.shape[axis] // call.count)
-    parts = _ints(call, "split") if call.has("split") else (each,) * call.count
-    return np.split(data, np.cumsum(parts[:-1], dtype=int), axis)[index]
-
-
-def _range(call: Call, index: int) -> Any:
-    return _objects(range(*(_ints(call, name)[0] for name in ("start", "limit", "delta"))))
-
-
-def _constant(call: Call, index: int) -> Any:
-    attr = next(iter(call.attrs.values()))
-    if attr.name == "sparse_value":
-        raise _Unknown
-    return np.asarray(attr.value).astype(object)
-
-
-def _fill(call: Call, index: int) -> Any:
-    attr = call.attrs.get("value")
-    return attr.value.astype(object).reshape(()) if isinstance(attr, AttrTensor) else 0
-
-
-def _same_entries(call: Call, index: int) -> Any:
+@ENTRIES.rule("Cast", "CastLike", "Expand", "Flatten", "Reshape", "Squeeze", "Unsqueeze")
+def _same_entries(call: Call, index: int) -> Array:
     return _operand(call, 0)
 
 
-_FROM_NOTHING: dict[str, Rule] = {
-    "Constant": _constant,
-    "ConstantOfShape": _fill,
-    "Shape": _shape,
-    "Size": lambda call, index: _objects([sizes.product(_shape(call, index))]),
-}
-_FROM_ENTRIES: dict[str, Rule] = {
-    "Abs": _elementwise(lambda a: _extreme(True)(a, sizes.multiply(a, -1))),
-    "Add": _elementwise(sizes.add),
-    "And": _logical(lambda a, b: a and b),
-    "Concat": lambda call, index: np.concatenate(
-        [_operand(call, position) for position in range(len(call.infos))], call.attr("axis")
-    ),
-    "Div": _elementwise(_divide),
-    "Equal": _elementwise(_equal),
-    "Gather": _gather,
-    "Greater": _elementwise(lambda a, b: _exceeds(a, b, 1)),
-    "GreaterOrEqual": _elementwise(lambda a, b: _exceeds(a, b, 0)),
-    "Less": _elementwise(lambda a, b: _exceeds(b, a, 1)),
-    "LessOrEqual": _elementwise(lambda a, b: _exceeds(b, a, 0)),
-    "Max": _elementwise(_extreme(True)),
-    "Min": _elementwise(_extreme(False)),
-    "Mod": _modulo,
-    "Mul": _elementwise(sizes.multiply),
-    "Neg": _elementwise(lambda a: sizes.multiply(a, -1)),
-    "Not": _logical(lambda a: not a),
-    "Or": _logical(lambda a, b: a or b),
-    "Range": _range,
-    "ReduceProd": _reduction(sizes.multiply, 1),
-    "ReduceSum": _reduction(sizes.add, 0),
-    "Slice": _slice,
-    "Split": _split,
-    "Sub": _elementwise(sizes.subtract),
-    "Tile": lambda call, index: np.tile(_operand(call, 0), _ints(call, "repeats")),
-    "Transpose": lambda call, index: _operand(call, 0).transpose(call.attr("perm")),
-    "Where": _elementwise(lambda test, a, b: a if a == b or test else None if test is None else b),
-    "Xor": _logical(lambda a, b: a != b),
-} | dict.fromkeys(
-    ("Cast", "CastLike", "Expand", "Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"),
-    _same_entries,
-)
+@ENTRIES.rule("Identity")
+def _identity(call: Call, index: int) -> Array:
+    return _objects(call.entries(0) or ())
 
 
-def _held(entry: Any, typ: Tensor) -> Any:
-    """The entry as the dtype holds it, or None if it would overflow."""
-    if entry is None or isinstance(entry, float):
-        return entry
-    if typ.dtype == BOOL:
-        return None if (is_zero := _equal(entry, 0)) is None else not is_zero
-    if isinstance(entry, Polynomial):
-        fits = typ.dtype.itemsize >= 4 and (typ.dtype.kind == "i" or sizes.at_least(entry, 0))
-        return entry if fits else None
-    low, high = integer_range(typ.dtype)
-    return int(entry) if low <= entry <= high else None
+@ENTRIES.rule("Concat")
+def _concat(call: Call, index: int) -> Array:
+    return np.concatenate(_operands(call), call.attr("axis"))
 
 
-def known_entries(call: Call, index: int, typ: Type | None) -> tuple[Any, ...] | None:
-    name = call.op.name
-    rule = _FROM_NOTHING.get(name)
-    if rule is None and any(info is not None and info.known is not None for info in call.infos):
-        rule = _FROM_ENTRIES.get(name)
-    if rule is None or not isinstance(typ, Tensor):
-        return None
-    if name == "Identity":
-        return call.known(0)
-    if (typ.dtype.kind not in "biu" and name != "Constant") or not _is_small(typ):
-        return None
-    try:
-        result = rule(call, index)
-    except _Unknown:
-        return None
-    array, shape = (
-        result if isinstance(result, np.ndarray) else _objects([result]),
-        static_shape(typ) or (),
-    )
-    flat = (
-        array.ravel() if array.size == math.prod(shape) else np.broadcast_to(array, shape).ravel()
-    )
-    entries = tuple(_held(entry, typ) for entry in flat)
-    return entries if not entries or any(entry is not None for entry in entries) else None
+@ENTRIES.rule("Gather")
+def _gather(call: Call, index: int) -> Array:
+    indices = np.array(_ints(call, "indices"), np.intp)
+    return np.take(_operand(call, 0), indices, call.attr("axis"))
+
+
+@ENTRIES.rule("Range")
+def _range(call: Call, index: int) -> Array:
+    start, limit, delta = (_ints(call, name)[0] for name in ("start", "limit", "delta"))
+    return _objects(range(start, limit, delta))
+
+
+@ENTRIES.rule("Slice")
+def _slice(call: Call, index: int) -> Array:
+    data = _operand(call, 0)
+    by_axis = bounds_by_axis(call, data.ndim)
+    if by_axis is None:
+        raise _Unknown
+    key = [slice(None)] * data.ndim
+    for axis, bounds in by_axis.items():
+        part = python_slice(data.shape[axis], bounds)
+        if part is None:
+            raise _Unknown
+        key[axis] = part
+    return np.asarray(data[tuple(key)], object)
+
+
+@ENTRIES.rule("Split")
+def _split(call: Call, index: int) -> Array:
+    data, axis = _operand(call, 0), call.attr("axis")
+    if call.has("split"):
+        parts = _ints(call, "split")
+    else:
+        parts = (math.ceil(data.shape[axis] / call.output_count),) * call.output_count
+    return np.split(data, np.cumsum(parts[:-1], dtype=int), axis)[index]
+
+
+@ENTRIES.rule("Tile")
+def _tile(call: Call, index: int) -> Array:
+    return np.tile(_operand(call, 0), _ints(call, "repeats"))
+
+
+@ENTRIES.rule("Transpose")
+def _transpose(call: Call, index: int) -> Array:
+    return _operand(call, 0).transpose(call.attr("perm"))
+
+
+@FRESH_ENTRIES.rule("Constant")
+def _constant(call: Call, index: int) -> Array:
+    if call.has("sparse_value"):
+        raise _Unknown
+    attr = next(iter(call.attrs.values()))
+    return np.asarray(attr.value).astype(object)
+
+
+@FRESH_ENTRIES.rule("ConstantOfShape")
+def _fill(call: Call, index: int) -> Array:
+    fill = call.attr("value")
+    if fill is None or fill.dtype.kind not in "biu":
+        raise _Unknown
+    return np.array(fill.item(), object)
+
+
+@FRESH_ENTRIES.rule("Shape")
+def _shape(call: Call, index: int) -> Array:
+    shape = call.shape(0)
+    if shape is None:
+        raise _Unknown
+    dims = shape[call.attr("start") : call.attr("end")]
+    return _objects([sizes.of_dim(dim) for dim in dims])
+
+
+@FRESH_ENTRIES.rule("Size")
+def _size(call: Call, index: int) -> Array:
+    return _objects([sizes.product(_shape(call, index))])

@@ -1,34 +1,72 @@
-"""The outputs of one standard operator: checks, then types, then entries."""
+"""The outputs of one operator: checks, then types, then entries."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable
 from collections.abc import Sequence as Seq
-from typing import TypeAlias
+from typing import NamedTuple
 
-from spoxlite._graph.calls import Call, describe_operands, resolved
-from spoxlite._graph.nodes import Info, types_of
-from spoxlite._graph.ops import Op, StandardOp
-from spoxlite._inference.checks import CHECKS, check_form, require
-from spoxlite._inference.entries import known_entries
+from spoxlite._attributes.face import resolved_by_name, small_encoding
+from spoxlite._graph.calls import Call, describe_operands
+from spoxlite._graph.info import Info
+from spoxlite._graph.nodes import Attrs, Inputs, infos_of, types_of
+from spoxlite._inference.checks import CHECKS, check_form, require_types
+from spoxlite._inference.entries import READS_FLOATS, entries_of_output
 from spoxlite._inference.onnx_rules import ask_onnx, from_constraints
-from spoxlite._inference.shape_rules import SHAPE_RULES
-from spoxlite._inference.shortcuts import Shortcut, family_of, shortcut_for
-from spoxlite._inference.table_rules import TABLE_RULES
-from spoxlite._lowering.outputs import impossible_outputs
+from spoxlite._inference.shape_rules import SHAPES
+from spoxlite._inference.type_rules import LOOSE_OUTPUTS, TYPES
+from spoxlite._inference.workarounds import DISPUTED_SHAPES
+from spoxlite._ops.operators import Op
+from spoxlite._ops.signature import UNSTATED
+from spoxlite._ops.standard import StandardOp
 from spoxlite._types.kinds import Tensor, Type, tensor
 from spoxlite._types.recent import Recent
-from spoxlite.attributes import Attr
 from spoxlite.errors import BadTypeError, InferenceError, SpoxliteError
 from spoxlite.settings import TypeWarningLevel
 
-# The outputs; the lowest warning level at which they deserve a warning, if any; and the
-# attributes, which like nodes then share, so that the cyclic collector has less to visit.
-Inferred: TypeAlias = tuple[tuple[Info, ...], TypeWarningLevel | None, tuple[Attr, ...]]
 
-RECENT: Recent[Inferred] = Recent()
-"""Results by operator, small attributes and operands' keys. None holds a large payload."""
-_SHORTCUTS: Recent[Shortcut] = Recent()
+class Inferred(NamedTuple):
+    """What inference found for one call."""
+
+    outputs: tuple[Info, ...]
+    warning_level: TypeWarningLevel | None
+    """The lowest level at which the outputs deserve a warning, if any."""
+    attrs: Attrs
+    """The attributes, which like nodes then share, so that the collector has less to visit."""
+
+
+_RECENT: Recent[Inferred] = Recent()
+
+
+def infer(op: Op, inputs: Inputs, attrs: Attrs, output_count: int) -> Inferred:
+    """The outputs of a call. Raises if its operands and attributes do not fit together."""
+    parts: list[Hashable] = [op, output_count]
+    for value in inputs:
+        parts.append(None if value is None else value.info.key)
+    for attr in attrs:
+        parts.append(small_encoding(attr))
+    key = tuple(parts)
+    if (seen := _RECENT.get(key)) is not None:
+        return seen
+
+    # The key says nothing of float entries, large attributes or references.
+    reads_floats = READS_FLOATS.find(op)
+    infos = infos_of(inputs) if reads_floats else _without_floats(infos_of(inputs))
+    outputs = _outputs(Call(op, infos, resolved_by_name(attrs), output_count))
+    inferred = Inferred(outputs, _warning_level(infos, outputs), attrs)
+    if not reads_floats and all(map(small_encoding, attrs)):
+        _RECENT.keep(key, inferred)
+    return inferred
+
+
+def can_infer(op: Op) -> bool:
+    """Whether a signature or a rule says what the operator gives."""
+    return op.signature is not UNSTATED or TYPES.find(op) is not None
+
+
+def guess(call: Call) -> tuple[Info, ...]:
+    """The little that holds for the outputs of a call that cannot be inferred."""
+    return tuple(Info(from_constraints(call, index)) for index in range(call.output_count))
 
 
 def in_context(error: SpoxliteError, op: Op, infos: Seq[Info | None]) -> SpoxliteError:
@@ -36,62 +74,47 @@ def in_context(error: SpoxliteError, op: Op, infos: Seq[Info | None]) -> Spoxlit
     return type(error)(f"{op.name}: {error}. {describe_operands(op, infos)}".rstrip())
 
 
-def infer(
-    op: StandardOp, infos: Seq[Info | None], attrs: tuple[Attr, ...], count: int, key: Hashable
-) -> Inferred:
-    """Infer a call that is not in RECENT, and put it there under `key` if it is small."""
-    attr_keys = [attr._key for attr in attrs]
-    if None in attr_keys:
-        return *_in_full(Call(op, infos, resolved(attrs), count)), attrs
-    family, shapes = family_of(op, infos, attr_keys) if count == 1 else (None, [])
-    shortcut = _SHORTCUTS.get(family)
-    if shortcut is not None and (output := shortcut(shapes)) is not None:
-        inferred: Inferred = (output,), None, attrs
-    else:
-        call = Call(op, infos, resolved(attrs), count)
-        inferred = *_in_full(call), attrs
-        if family is not None and (shortcut := shortcut_for(call, inferred[0][0])) is not None:
-            _SHORTCUTS.keep(family, shortcut)
-    return RECENT.keep(key, inferred)
+def _without_floats(infos: Seq[Info | None]) -> list[Info | None]:
+    return [Info(info.type) if info and info.has_floats else info for info in infos]
 
 
-def _in_full(call: Call) -> tuple[tuple[Info, ...], TypeWarningLevel | None]:
+def _outputs(call: Call) -> tuple[Info, ...]:
     try:
         check_form(call)
         if any(info is not None and info.type is None for info in call.infos):
-            outputs = guess(call)
-        else:
-            types = enumerate(_types(call))
-            outputs = tuple([Info(typ, known_entries(call, index, typ)) for index, typ in types])
+            return guess(call)
+        for check in CHECKS.find_all(call.op):
+            check(call)
+        outputs = []
+        for index, first_type in enumerate(_first_types(call)):
+            typ = _refined(call, index, first_type)
+            outputs.append(Info(typ, entries_of_output(call, index, typ)))
+        return tuple(outputs)
     except (InferenceError, BadTypeError) as error:
         raise in_context(error, call.op, call.infos) from None
-    return outputs, _warning_level(call.infos, outputs)
 
 
-def guess(call: Call) -> tuple[Info, ...]:
-    """The little that holds for the outputs of a call that cannot be inferred."""
-    return tuple(Info(from_constraints(call, index)) for index in range(call.count))
-
-
-def _types(call: Call) -> Seq[Type | None]:
+def _first_types(call: Call) -> Seq[Type | None]:
+    """The types from our own rule, else from onnx's, else from the signature alone."""
     op = call.op
-    if (table_rule := TABLE_RULES.get(op.name)) is not None:
-        misfit = op.misfit(types_of(call.infos))
-        require(misfit is None, str(misfit))
-        found = table_rule(call)
-        # Constant took only floats before version 9, and every exporter ignored that.
-        misfit = None if op.name == "Constant" and op.version < 9 else op.misfit((), found)
-        require(misfit is None, str(misfit))
-        return found
-    if (check := CHECKS.get(op.name)) is not None:
-        check(call)
-    types = ask_onnx(call, impossible_outputs(call))
-    shape_rule = SHAPE_RULES.get(op.name)
-    for index, typ in enumerate(types):
-        typ = types[index] = typ or from_constraints(call, index)
-        if shape_rule is not None and isinstance(typ, Tensor):
-            types[index] = tensor(typ.dtype, shape_rule(call, index, typ.shape))
+    rule = TYPES.find(op)
+    if rule is None and isinstance(op, StandardOp):
+        return ask_onnx(call)
+    require_types(op, types_of(call.infos))
+    if rule is None:
+        return [None] * call.output_count
+    types = rule(call)
+    if not LOOSE_OUTPUTS.find(op):
+        require_types(op, (), types)
     return types
+
+
+def _refined(call: Call, index: int, typ: Type | None) -> Type | None:
+    typ = typ or from_constraints(call, index)
+    if isinstance(typ, Tensor):
+        for rule in SHAPES.find_all(call.op) + DISPUTED_SHAPES.find_all(call.op):
+            typ = tensor(typ.dtype, rule(call, index, typ.shape))
+    return typ
 
 
 def _lacks_rank(typ: Type | None) -> bool:
@@ -102,7 +125,7 @@ def _warning_level(infos: Seq[Info | None], outputs: Seq[Info]) -> TypeWarningLe
     vague = [info for info in outputs if _lacks_rank(info.type)]
     if not vague:
         return None
-    if any(info is not None and _lacks_rank(info.type) for info in infos):
-        is_untyped = any(info.type is None for info in vague)
-        return TypeWarningLevel.CRITICAL if is_untyped else TypeWarningLevel.OUTPUTS
-    return TypeWarningLevel.CRITICAL if vague[0].type is None else TypeWarningLevel.INITIAL
+    if any(info.type is None for info in vague):
+        return TypeWarningLevel.CRITICAL
+    was_lost_before = any(info is not None and _lacks_rank(info.type) for info in infos)
+    return TypeWarningLevel.OUTPUTS if was_lost_before else TypeWarningLevel.INITIAL

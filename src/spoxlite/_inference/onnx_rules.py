@@ -3,21 +3,27 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Container
 
 import numpy as np
 import onnx
 
+from spoxlite._attributes import face
+from spoxlite._attributes.classes import Attr, AttrFloat32s, AttrInt64s, AttrStrings
 from spoxlite._graph.calls import Call
-from spoxlite._graph.nodes import Info, types_of
-from spoxlite._graph.ops import formal_at
+from spoxlite._graph.info import Info
+from spoxlite._graph.nodes import types_of
+from spoxlite._inference.optional_outputs import impossible_outputs
+from spoxlite._ops.rules import RuleTable
+from spoxlite._ops.standard import StandardOp
 from spoxlite._types.algebra import static_shape, with_shape
 from spoxlite._types.dtypes import DTYPE_OF_CODE
-from spoxlite._types.kinds import Type, tensor
+from spoxlite._types.kinds import Tensor, Type, tensor
 from spoxlite._types.protos import DTYPE_OF_SCHEMA_NAME, from_proto, to_proto
 from spoxlite._types.text import shorten
-from spoxlite.attributes import Attr, AttrFloat32s, AttrInt64s, AttrStrings
 from spoxlite.errors import InferenceError
+
+SHOWN_WHOLE: RuleTable[str] = RuleTable("an attribute that onnx must see however long it is")
+SHOWN_WHOLE.add("split", "Split")
 
 _ONNX_ERRORS = (
     onnx.shape_inference.InferenceError,
@@ -28,65 +34,83 @@ _ONNX_ERRORS = (
 )
 
 
-def _stand_in(attr: Attr) -> onnx.AttributeProto:
-    """The attribute, or for a table one entry that leads onnx to the same types."""
-    # Split's sizes are its outputs' shapes, not a table.
-    if not attr._is_large or attr.name == "split":
-        return attr.proto
-    if isinstance(attr, AttrInt64s):
-        largest = attr._payload.largest
-        return AttrInt64s(
-            [attr._payload.numbers().max() if largest is None else largest], attr.name
-        ).proto
-    if isinstance(attr, AttrStrings | AttrFloat32s):
-        return type(attr)([""] if isinstance(attr, AttrStrings) else [0], attr.name).proto
-    return onnx.AttributeProto(name=attr.name, type=attr._kind, s=b"")
-
-
-def _data(info: Info) -> onnx.TensorProto | None:
-    entries = info.constant
-    if entries is None or info.type is None or (shape := static_shape(info.type)) is None:
-        return None
-    array = np.array(entries, info.type.unwrap_tensor().dtype).reshape(shape)
-    return onnx.numpy_helper.from_array(array)
-
-
-def ask_onnx(call: Call, absent: Container[int] = ()) -> list[Type | None]:
-    """The outputs' types, or None for those that are `absent`. Every input must have a type."""
-    names, types, data = [], {}, {}
-    for position, info in enumerate(call.infos):
-        names.append("" if info is None else f"i{position}")
-        if info is not None and info.type is not None:
-            types[names[-1]] = to_proto(info.type)
-            if info.known is not None and (entries := _data(info)) is not None:
-                data[names[-1]] = entries
-    while len(names) > call.op.schema.min_input and not names[-1]:
-        names.pop()
-    outputs = ["" if index in absent else f"o{index}" for index in range(call.count)]
-    given = outputs[: max(index for index, name in enumerate(outputs) if name) + 1]
-    node = onnx.NodeProto(input=names, output=given, op_type=call.op.name, domain=call.op.domain)
-    for attr in call.attrs.values():
-        node.attribute.add().CopyFrom(_stand_in(attr))
+def ask_onnx(call: Call) -> list[Type | None]:
+    """The outputs' types, or None where onnx has none. Every input must have a type."""
+    assert isinstance(call.op, StandardOp)
+    node = _node_proto(call)
+    types, constants = {}, {}
+    for name, info in zip(node.input, call.infos, strict=False):
+        if info is None or info.type is None:
+            continue
+        types[name] = to_proto(info.type)
+        if (constant := _tensor_proto(info)) is not None:
+            constants[name] = constant
     try:
-        found = onnx.shape_inference.infer_node_outputs(call.op.schema, node, types, data)
+        found = onnx.shape_inference.infer_node_outputs(call.op.schema, node, types, constants)
     except _ONNX_ERRORS as error:
-        misfit = call.op.misfit(types_of(call.infos))
-        words = " ".join(re.sub(r"\[\w+Error\]", "", str(error)).split())
-        raise InferenceError(misfit or shorten(words.rstrip(". "), 300)) from None
-    return [from_proto(found[name]) if name and name in found else None for name in outputs]
+        problem = call.op.signature.type_problem(types_of(call.infos))
+        raise InferenceError(problem or _plain_words(error)) from None
+    protos = [found.get(f"o{index}") for index in range(call.output_count)]
+    return [None if proto is None else from_proto(proto) for proto in protos]
 
 
 def from_constraints(call: Call, index: int) -> Type | None:
-    """What the schema's type constraints alone say of an output."""
-    formal = formal_at(call.op.outputs, index)
-    if formal is None:
+    """What the signature's type constraints alone say of an output."""
+    signature = call.op.signature
+    output = signature.output_at(index)
+    if output is None:
         return None
-    for position in range(len(call.infos)):
-        given, typ = formal_at(call.op.inputs, position), call.type(position)
-        if typ is not None and given is not None and formal.group and given.group == formal.group:
+    for position, typ in enumerate(types_of(call.infos)):
+        formal = signature.input_at(position)
+        if typ and formal and output.group and formal.group == output.group:
             return with_shape(typ, None)
-    if len(formal.allowed) == 1:
-        dtype = DTYPE_OF_SCHEMA_NAME.get(next(iter(formal.allowed)))
+    if len(output.allowed) == 1:
+        (spelled,) = output.allowed
+        dtype = DTYPE_OF_SCHEMA_NAME.get(spelled)
     else:
         dtype = DTYPE_OF_CODE.get(call.attr("to"))
     return None if dtype is None else tensor(dtype, None)
+
+
+def _node_proto(call: Call) -> onnx.NodeProto:
+    op = call.op
+    inputs = ["" if info is None else f"i{position}" for position, info in enumerate(call.infos)]
+    while len(inputs) > op.signature.min_inputs and not inputs[-1]:
+        inputs.pop()
+    absent = impossible_outputs(call).indices
+    outputs = ["" if index in absent else f"o{index}" for index in range(call.output_count)]
+    while not outputs[-1]:
+        outputs.pop()
+    node = onnx.NodeProto(input=inputs, output=outputs, op_type=op.name, domain=op.domain)
+    for attr in call.attrs.values():
+        is_table = face.is_large(attr) and attr.name != SHOWN_WHOLE.find(op)
+        node.attribute.add().CopyFrom(_stand_in(attr) if is_table else attr.proto)
+    return node
+
+
+def _stand_in(table: Attr) -> onnx.AttributeProto:
+    """One entry that leads onnx to the same types as the whole table."""
+    if isinstance(table, AttrInt64s):
+        records = face.records_of(table)
+        largest = records.numbers().max() if records.largest is None else records.largest
+        return AttrInt64s([largest], table.name).proto
+    if isinstance(table, AttrStrings):
+        return AttrStrings([""], table.name).proto
+    if isinstance(table, AttrFloat32s):
+        return AttrFloat32s([0], table.name).proto
+    return onnx.AttributeProto(name=table.name, type=face.kind_of(table).code, s=b"")
+
+
+def _tensor_proto(info: Info) -> onnx.TensorProto | None:
+    entries = info.constant
+    if entries is None or not isinstance(info.type, Tensor):
+        return None
+    shape = static_shape(info.type)
+    if shape is None:
+        return None
+    return onnx.numpy_helper.from_array(np.array(entries, info.type.dtype).reshape(shape))
+
+
+def _plain_words(error: Exception) -> str:
+    words = re.sub(r"\[\w+Error\]", "", str(error)).split()
+    return shorten(" ".join(words).rstrip(". "), 300)

@@ -2,52 +2,82 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence as Seq
+from typing import NamedTuple
 
 from spoxlite._graph.calls import Call
-from spoxlite._inference import sizes
 from spoxlite._inference.checks import checked_axis
-from spoxlite._inference.sizes import Size
+from spoxlite._inference.workarounds import is_disputed_slice
+from spoxlite._types import sizes
+from spoxlite._types.sizes import Size
 
-Bounds = tuple[Size, Size, Size]
 _ENDLESS = 2**62
 
 
+class Bounds(NamedTuple):
+    """What Slice is given for one axis."""
+
+    start: Size
+    end: Size
+    step: Size
+
+
 def bounds_by_axis(call: Call, rank: int) -> dict[int, Bounds] | None:
-    """(start, end, step) for each sliced axis, or None if the axes are unknown."""
-    starts = call.entries("starts")
-    axes: Any = call.ints("axes") if call.has("axes") else starts and range(len(starts))
+    """The bounds of each sliced axis, or None if the axes are unknown."""
+    axes = _sliced_axes(call)
     if axes is None:
         return None
     unknown = (None,) * len(axes)
-    steps = (call.entries("steps") or unknown) if call.has("steps") else (1,) * len(axes)
-    columns = zip(starts or unknown, call.entries("ends") or unknown, steps, strict=False)
-    return {checked_axis(axis, rank): bounds for axis, bounds in zip(axes, columns, strict=False)}
+    starts = call.sizes("starts") or unknown
+    ends = call.sizes("ends") or unknown
+    steps: Seq[Size] = [1] * len(axes)
+    if call.has("steps"):
+        steps = call.sizes("steps") or unknown
+    by_axis = {}
+    for axis, start, end, step in zip(axes, starts, ends, steps, strict=False):
+        by_axis[checked_axis(axis, rank)] = Bounds(start, end, step)
+    return by_axis
+
+
+def _sliced_axes(call: Call) -> Seq[int] | None:
+    if call.has("axes"):
+        return call.ints("axes")
+    starts = call.entries("starts")
+    return None if starts is None else range(len(starts))
 
 
 def python_slice(length: int, bounds: Bounds) -> slice | None:
     """The slice, if it is known and every runtime reads it as Python does."""
     start, end, step = bounds
-    if not (isinstance(start, int) and isinstance(end, int) and isinstance(step, int)) or not step:
+    if not (isinstance(start, int) and isinstance(end, int) and isinstance(step, int)):
         return None
-    # Going backwards, onnxruntime clamps a start before the first entry to it, and reads
-    # the largest int as "to the beginning". onnx's reference evaluator does neither.
-    disputed = step < 0 and (start < -length or end in (2**31 - 1, 2**63 - 1))
-    return None if disputed else slice(start, end, step)
+    if step == 0 or is_disputed_slice(length, start, end, step):
+        return None
+    return slice(start, end, step)
 
 
 def sliced_length(length: Size, bounds: Bounds) -> Size:
+    """How much of an axis is left."""
     if isinstance(length, int) and (exact := python_slice(length, bounds)) is not None:
         return len(range(length)[exact])
     start, end, step = bounds
-    if step == -1 and isinstance(start, int) and isinstance(end, int) and end <= -_ENDLESS:
-        return length if start == -1 or start >= _ENDLESS else None
+    if step == -1:
+        is_reversal = (start == -1 or _is_past_the_end(start)) and _is_before_the_start(end)
+        return length if is_reversal else None
     if step != 1:
         return None
-    if isinstance(start, int) and start <= -_ENDLESS:
+    if _is_before_the_start(start):
         start = 0
-    if isinstance(end, int) and end >= _ENDLESS:
+    if _is_past_the_end(end):
         end = length
-    taken = sizes.subtract(end, start)
-    in_range = all(sizes.at_least(s, 0) for s in (start, taken, sizes.subtract(length, end)))
-    return taken if in_range else None
+    taken, left_over = sizes.subtract(end, start), sizes.subtract(length, end)
+    is_in_range = all(sizes.at_least(part, 0) for part in (start, taken, left_over))
+    return taken if is_in_range else None
+
+
+def _is_past_the_end(bound: Size) -> bool:
+    return isinstance(bound, int) and bound >= _ENDLESS
+
+
+def _is_before_the_start(bound: Size) -> bool:
+    return isinstance(bound, int) and bound <= -_ENDLESS

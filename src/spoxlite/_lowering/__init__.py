@@ -1,1 +1,1 @@
-"""From a graph to a plan: place nodes in scopes, convert opsets, choose names."""
+"""From a graph to a plan: place nodes in graphs, convert opsets, choose names."""

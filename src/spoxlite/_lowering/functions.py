@@ -9,113 +9,141 @@ from __future__ import annotations
 
 import graphlib
 import itertools
-from collections.abc import Hashable, Iterable
+from collections.abc import Container, Hashable, Iterable, Iterator
+from typing import NamedTuple
 
+from spoxlite._attributes import face
+from spoxlite._attributes.classes import AttrRef
 from spoxlite._graph.nodes import FunctionOp
 from spoxlite._lowering.plan import FunctionPlan, GraphPlan, Step
-from spoxlite._payloads import wire
-from spoxlite.attributes import Attr, AttrRef
 from spoxlite.errors import BuildError
 
-_Name = tuple[str, str]
+
+class _Name(NamedTuple):
+    domain: str
+    name: str
+
+
+class _Trace(NamedTuple):
+    """One trace of a function, and the steps that call it."""
+
+    op: FunctionOp
+    body: GraphPlan
+    calls: list[Step]
 
 
 def merge_functions(main: GraphPlan, bodies: dict[FunctionOp, GraphPlan]) -> list[FunctionPlan]:
     """The model's functions, each after those that it calls. Edits the calling steps."""
-    traces: dict[_Name, list[FunctionOp]] = {}
-    calls: dict[FunctionOp, list[Step]] = {op: [] for op in bodies}
-    order: graphlib.TopologicalSorter[_Name] = graphlib.TopologicalSorter()
-    for op in bodies:
-        traces.setdefault((op.domain, op.name), []).append(op)
-        order.add((op.domain, op.name))
-    for caller, graph in [(None, main), *bodies.items()]:
-        for step in graph.all_steps():
-            callee = step.node.op
-            if isinstance(callee, FunctionOp):
-                calls[callee].append(step)
-                if caller is not None:
-                    order.add((caller.domain, caller.name), (callee.domain, callee.name))
-    try:
-        names = list(order.static_order())
-    except graphlib.CycleError as cycle:
-        raise _clash(cycle.args[1][0]) from None
+    traces = {op: _Trace(op, body, []) for op, body in bodies.items()}
+    for graph in (main, *bodies.values()):
+        for step, callee in _calls_in(graph):
+            traces[callee].calls.append(step)
+    by_name: dict[_Name, list[_Trace]] = {}
+    for op, trace in traces.items():
+        by_name.setdefault(_name_of(op), []).append(trace)
 
     functions = []
-    for domain, name in names:
-        spare = (f"{name}_{n}" for n in itertools.count(2) if (domain, f"{name}_{n}") not in traces)
-        for position, group in enumerate(_groups(traces[domain, name], bodies)):
-            chosen = next(spare) if position else name
-            extra = _hand_in_differences(group, bodies, calls)
-            for step in (step for op in group for step in calls[op]):
-                step.op_type = chosen
-            attributes = (*group[0].definition.attributes, *extra)
-            functions.append(FunctionPlan(chosen, domain, attributes, bodies[group[0]]))
+    for name in _callees_first(bodies):
+        groups = _groups_with_the_same_nodes(by_name[name])
+        for group, proto_name in zip(groups, _proto_names(name, by_name), strict=False):
+            handed_in = _hand_in_differences(group)
+            for trace in group:
+                for call in trace.calls:
+                    call.op_type = proto_name
+            attributes = (*group[0].op.definition.attributes, *handed_in)
+            functions.append(FunctionPlan(proto_name, name.domain, attributes, group[0].body))
     return functions
+
+
+def _name_of(op: FunctionOp) -> _Name:
+    return _Name(op.domain, op.name)
+
+
+def _calls_in(graph: GraphPlan) -> Iterator[tuple[Step, FunctionOp]]:
+    for step in graph.all_steps():
+        if isinstance(step.node.op, FunctionOp):
+            yield step, step.node.op
+
+
+def _callees_first(bodies: dict[FunctionOp, GraphPlan]) -> list[_Name]:
+    order: graphlib.TopologicalSorter[_Name] = graphlib.TopologicalSorter()
+    for op in bodies:
+        order.add(_name_of(op))
+    for op, body in bodies.items():
+        for _, callee in _calls_in(body):
+            order.add(_name_of(op), _name_of(callee))
+    try:
+        return list(order.static_order())
+    except graphlib.CycleError as cycle:
+        # No function calls itself, so two in the cycle share a name.
+        raise _clash(cycle.args[1][0]) from None
+
+
+def _proto_names(name: _Name, taken: Container[_Name]) -> Iterator[str]:
+    yield name.name
+    for number in itertools.count(2):
+        numbered = f"{name.name}_{number}"
+        if _Name(name.domain, numbered) not in taken:
+            yield numbered
 
 
 def _clash(name: _Name) -> BuildError:
     return BuildError(
-        f"Two different functions are both named {name[1]!r} in domain {name[0]!r}. "
+        f"Two different functions are both named {name.name!r} in domain {name.domain!r}. "
         "Rename one of them."
     )
 
 
-def _groups(
-    ops: list[FunctionOp], bodies: dict[FunctionOp, GraphPlan]
-) -> Iterable[list[FunctionOp]]:
-    if len(ops) == 1:
-        return [ops]
-    groups: dict[Hashable, list[FunctionOp]] = {}
-    by_definition: dict[int, set[Hashable]] = {}
-    for op in ops:
-        outline = (op.definition.attributes, _outline(bodies[op]))
-        groups.setdefault(outline, []).append(op)
-        contents = tuple(_identity(a) for step in bodies[op].all_steps() for a in step.attrs)
-        by_definition.setdefault(id(op.definition.token), set()).add((outline, contents))
+def _groups_with_the_same_nodes(traces: list[_Trace]) -> Iterable[list[_Trace]]:
+    if len(traces) == 1:
+        return [traces]
+    groups: dict[Hashable, list[_Trace]] = {}
+    forms_by_definition: dict[int, set[Hashable]] = {}
+    for trace in traces:
+        definition = trace.op.definition
+        outline = (definition.attributes, _outline(trace.body))
+        groups.setdefault(outline, []).append(trace)
+        forms = forms_by_definition.setdefault(id(definition.token), set())
+        forms.add((outline, _attribute_values(trace.body)))
     # A factory may define one function many times. Its traces then agree.
-    if not set.intersection(*by_definition.values()):
-        raise _clash((ops[0].domain, ops[0].name))
+    if not set.intersection(*forms_by_definition.values()):
+        raise _clash(_name_of(traces[0].op))
     return groups.values()
 
 
 def _outline(graph: GraphPlan) -> Hashable:
     """All of a body but its attributes' values."""
-    return tuple(name for name, _ in graph.inputs + graph.outputs), tuple(
-        (
-            step.node.op.domain,
-            step.op_type,
-            step.inputs,
-            step.outputs,
-            tuple((attr.name, attr._kind) for attr in step.attrs),
-            tuple((name, tuple(sub.inputs), _outline(sub)) for name, sub in step.graphs),
-        )
-        for step in graph.steps
-    )
+    names = tuple(declaration.name for declaration in graph.inputs + graph.outputs)
+    return names, tuple(map(_outline_of_step, graph.steps))
 
 
-def _identity(attr: Attr) -> Hashable:
-    return attr._payload.digest if attr._is_large else attr._key or wire.joined(attr._pieces())
+def _outline_of_step(step: Step) -> Hashable:
+    attrs = tuple((attr.name, face.kind_of(attr).code) for attr in step.attrs)
+    graphs = tuple((name, tuple(sub.inputs), _outline(sub)) for name, sub in step.graphs.items())
+    return step.node.op.domain, step.op_type, step.inputs, step.outputs, attrs, graphs
 
 
-def _hand_in_differences(
-    group: list[FunctionOp],
-    bodies: dict[FunctionOp, GraphPlan],
-    calls: dict[FunctionOp, list[Step]],
-) -> list[str]:
-    names: list[str] = []
-    for twins in zip(*(bodies[op].all_steps() for op in group), strict=True):
-        attrs = list(twins[0].attrs)
-        for position, versions in enumerate(zip(*(step.attrs for step in twins), strict=True)):
-            if len(versions) == 1 or len(set(map(_identity, versions))) == 1:
+def _attribute_values(graph: GraphPlan) -> Hashable:
+    return tuple(face.identity_of(attr) for step in graph.all_steps() for attr in step.attrs)
+
+
+def _hand_in_differences(group: list[_Trace]) -> list[str]:
+    """Make each attribute that differs between the traces a parameter, and give their names."""
+    parameters: list[str] = []
+    for twins in zip(*(trace.body.all_steps() for trace in group), strict=True):
+        shared = twins[0]
+        for position, attr in enumerate(shared.attrs):
+            variants = [twin.attrs[position] for twin in twins]
+            if len(variants) == 1 or len(set(map(face.identity_of, variants))) == 1:
                 continue
-            name = f"{versions[0].name}_{len(names)}"
-            while name in group[0].definition.attributes:
-                name += "_"
-            names.append(name)
-            attrs[position] = AttrRef(versions[0]._named(name), versions[0].name)
-            for op, version in zip(group, versions, strict=True):
-                if (value := version._resolved()) is not None:
-                    for call in calls[op]:
-                        call.attrs += (value._named(name),)
-        twins[0].attrs = tuple(attrs)
-    return names
+            parameter = f"{attr.name}_{len(parameters)}"
+            while parameter in group[0].op.definition.attributes:
+                parameter += "_"
+            parameters.append(parameter)
+            reference = AttrRef(face.renamed(attr, parameter), attr.name)
+            shared.attrs = (*shared.attrs[:position], reference, *shared.attrs[position + 1 :])
+            for trace, variant in zip(group, variants, strict=True):
+                if (value := face.resolved(variant)) is not None:
+                    for call in trace.calls:
+                        call.attrs += (face.renamed(value, parameter),)
+    return parameters

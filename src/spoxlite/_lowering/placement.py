@@ -3,135 +3,156 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from operator import attrgetter
 
-from spoxlite._graph.nodes import MAX_DEPTH, Node, Subgraph, Value
-from spoxlite._graph.ops import ARGUMENT, INITIALIZER, PARAMETER, plainest_op
+from spoxlite._graph.nodes import MAX_DEPTH, Node, Subgraph, Value, ValueId
 from spoxlite._graph.walk import operands, walk
+from spoxlite._inference.emitting import emitter_beside
+from spoxlite._ops.operators import PARAMETER, SOURCES
+from spoxlite._ops.standard import plainest_op
 from spoxlite.errors import BuildError
 
-SOURCES = (ARGUMENT, INITIALIZER, PARAMETER)
 
+class PlacedGraph:
+    """The main graph, a function's body or a subgraph, with the nodes that go into it."""
 
-class Scope:
-    """The main graph, a function's body or a subgraph."""
+    __slots__ = ("body_start", "depth", "nodes", "parent", "results")
 
-    __slots__ = ("began", "depth", "nodes", "parent", "results")
-
-    def __init__(self, parent: Scope | None, results: Iterable[Value], began: int | None) -> None:
-        self.parent, self.results, self.began = parent, list(results), began
+    def __init__(
+        self, parent: PlacedGraph | None, results: Iterable[Value], body_start: int | None
+    ) -> None:
+        self.parent = parent
+        self.results = list(results)
+        self.body_start = body_start
         self.depth: int = 0 if parent is None else parent.depth + 1
         self.nodes: list[Node] = []
 
-    def outward(self) -> Iterator[Scope]:
-        scope: Scope | None = self
-        while scope is not None:
-            yield scope
-            scope = scope.parent
+    def outward(self) -> Iterator[PlacedGraph]:
+        """This graph, and then each that encloses it."""
+        graph: PlacedGraph | None = self
+        while graph is not None:
+            yield graph
+            graph = graph.parent
 
 
-class Layout:
-    """The nodes of a main graph or of a function's body, in their scopes."""
+class Placement:
+    """The nodes of a main graph or of a function's body, each in its graph."""
 
-    def __init__(self, results: Iterable[Value], given: Iterable[Value] = ()) -> None:
-        """`given` are the parameters of a function, where the walk stops."""
-        self.root = Scope(None, results, None)
-        self._given = {value.node for value in given}
-        self.nodes = walk(self.root.results, set(self._given))
-        self.children: dict[Node, list[Scope]] = {}
-        self._home: dict[Node, Scope] = {}
-        self._owner: dict[Node, Scope] = {}
-        # One node for each operator in use.
-        self.ops = {node.op: node for node in self.nodes}
-        if PARAMETER in self.ops or any(map(attrgetter("subgraphs"), self.nodes)):
+    def __init__(self, results: Iterable[Value], parameters: Iterable[Value] = ()) -> None:
+        """The walk stops at `parameters`, which are a function's."""
+        self.root = PlacedGraph(None, results, None)
+        self._parameters = {value.node for value in parameters}
+        self.nodes = walk(self.root.results, set(self._parameters))
+        self.subgraphs: dict[Node, list[PlacedGraph]] = {}
+        self.node_of_op = {node.op: node for node in self.nodes}
+        self._home: dict[Node, PlacedGraph] = {}
+        self._graph_of_parameter: dict[Node, PlacedGraph] = {}
+        if PARAMETER in self.node_of_op or any(node.subgraphs for node in self.nodes):
             self._place()
         else:
             self.root.nodes = list(self.nodes)
 
-    def with_own_results(self) -> Layout:
+    def with_own_results(self) -> Placement:
         """Add the copies that ONNX needs: an output is made in its graph, and has one name."""
-        for scope in (self.root, *(s for scopes in self.children.values() for s in scopes)):
-            self._give_each_result_a_node(scope)
+        self._give_each_result_a_node(self.root)
+        for graphs in self.subgraphs.values():
+            for graph in graphs:
+                self._give_each_result_a_node(graph)
         return self
 
-    def _place(self) -> None:
-        home = self._home
-        home.update((value.node, self.root) for value in self.root.results)
-        for node in reversed(self.nodes):
-            scope = home[node] = self._settle(node, home[node])
-            for value in node.inputs:
-                if value is not None:
-                    home[value.node] = _enclosing(home.get(value.node, scope), scope)
-            if node.subgraphs:
-                self.children[node] = [self._open(sub, scope) for sub in node.subgraphs]
+    def used_outputs(self) -> set[ValueId]:
+        """The outputs that something reads, of nodes that have several."""
+        read = list(self.root.results)
         for node in self.nodes:
-            home[node].nodes.append(node)
+            read += operands(node)
+        return {value.identity for value in read if len(value.node.outputs) > 1}
 
-    def _open(self, subgraph: Subgraph, parent: Scope) -> Scope:
-        scope = Scope(parent, subgraph.results, subgraph.began)
+    def _place(self) -> None:
+        self._note_uses(self.root.results, self.root)
+        # Users come first, so a node's turn comes once all of them are placed.
+        for node in reversed(self.nodes):
+            home = self._home[node] = self._settle(node, self._home[node])
+            self._note_uses(node.inputs, home)
+            if node.subgraphs:
+                self.subgraphs[node] = [self._open(subgraph, home) for subgraph in node.subgraphs]
+        for node in self.nodes:
+            self._home[node].nodes.append(node)
+
+    def _note_uses(self, values: Iterable[Value | None], user: PlacedGraph) -> None:
+        for value in values:
+            if value is not None:
+                self._home[value.node] = _enclosing(self._home.get(value.node, user), user)
+
+    def _open(self, subgraph: Subgraph, parent: PlacedGraph) -> PlacedGraph:
+        graph = PlacedGraph(parent, subgraph.results, subgraph.body_start)
         for value in subgraph.parameters:
-            self._owner[value.node] = scope
-        for value in subgraph.results:
-            self._home[value.node] = _enclosing(self._home.get(value.node, scope), scope)
-        return scope
+            self._graph_of_parameter[value.node] = graph
+        self._note_uses(subgraph.results, graph)
+        return graph
 
-    def _settle(self, node: Node, lowest: Scope) -> Scope:
+    def _settle(self, node: Node, lowest: PlacedGraph) -> PlacedGraph:
+        """A node's graph, given the lowest that encloses its users."""
         if node.op is PARAMETER:
-            if node not in self._owner or self._owner[node] not in lowest.outward():
-                raise BuildError(
-                    f"An argument ({node.outputs[0].type}) of the subgraph or function at "
-                    f"{node.place} is used outside it. Return the value from the callback."
-                )
-            return self._owner[node]
+            return self._home_of_parameter(node, lowest)
         if node.op in SOURCES:
             return self.root
-        scope = lowest
-        for outer in lowest.outward():
+        home = lowest
+        for graph in lowest.outward():
             # Inside a body that began after it was made, it would be run at every step.
-            if outer.began is not None and node.serial < outer.began and outer.parent:
-                scope = outer.parent
-        # A long chain of Ifs would sink past the limit. Where it was written, a node fits.
-        while node.subgraphs and scope.parent:
-            if scope.depth + max(sub.height for sub in node.subgraphs) <= MAX_DEPTH:
-                break
-            scope = scope.parent
-        return scope
+            if graph.parent and graph.body_start is not None and node.made_at < graph.body_start:
+                home = graph.parent
+        if node.subgraphs:
+            # A long chain of Ifs would sink past the limit. Where it was written, a node fits.
+            height = max(subgraph.height for subgraph in node.subgraphs)
+            while home.parent and home.depth + height > MAX_DEPTH:
+                home = home.parent
+        return home
 
-    def _give_each_result_a_node(self, scope: Scope) -> None:
-        taken = set()
-        for position, value in enumerate(scope.results):
-            node = value.node
-            is_local = self._home.get(node, self.root) is scope and node not in self._given
-            if not is_local or node.op in SOURCES or value.identity in taken:
+    def _home_of_parameter(self, node: Node, lowest: PlacedGraph) -> PlacedGraph:
+        owner = self._graph_of_parameter.get(node)
+        if owner is None or owner not in lowest.outward():
+            raise BuildError(
+                f"An argument ({node.outputs[0].type}) of the subgraph or function at "
+                f"{node.source} is used outside it. Return the value from the callback."
+            )
+        return owner
+
+    def _give_each_result_a_node(self, graph: PlacedGraph) -> None:
+        taken: set[ValueId] = set()
+        for position, value in enumerate(graph.results):
+            if value.identity in taken or not self._is_computed_in(graph, value.node):
                 copy = _copy_of(value)
-                scope.results[position] = Value(copy.node, copy.index, value.info)
-                scope.nodes.append(copy.node)
+                graph.results[position] = copy
+                graph.nodes.append(copy.node)
                 self.nodes.append(copy.node)
-                self.ops[copy.node.op] = copy.node
+                self.node_of_op[copy.node.op] = copy.node
             taken.add(value.identity)
 
-    def used_outputs(self) -> set[tuple[Node, int]]:
-        """The outputs that something reads, of nodes that have several."""
-        values = (value for node in self.nodes for value in operands(node))
-        return {v.identity for v in (*self.root.results, *values) if len(v.node.outputs) > 1}
+    def _is_computed_in(self, graph: PlacedGraph, node: Node) -> bool:
+        if node.op in SOURCES or node in self._parameters:
+            return False
+        return self._home.get(node, self.root) is graph
 
 
-def _enclosing(a: Scope, b: Scope) -> Scope:
+def _enclosing(a: PlacedGraph, b: PlacedGraph) -> PlacedGraph:
+    """The lowest graph that encloses both."""
     while a is not b:
-        deeper, other = (a, b) if a.depth >= b.depth else (b, a)
-        assert deeper.parent is not None
-        a, b = deeper.parent, other
+        if a.depth < b.depth:
+            a, b = b, a
+        assert a.parent is not None
+        a = a.parent
     return a
 
 
 def _copy_of(value: Value) -> Value:
-    node, identity = value.node, plainest_op("Identity", [value.type])
-    if identity.misfit([value.type]) is None:
-        return node.sibling(identity, [value], (), [value.info]).value()
+    node, emit = value.node, emitter_beside(value.node)
+    identity = plainest_op("Identity", [value.type])
+    if identity.signature.type_problem([value.type]) is None:
+        return emit.node(identity, [value], (), [value.info]).value()
     # Identity takes no maps, so the node that made the value is run again.
     if node.op in SOURCES or node.subgraphs:
         raise BuildError(
             f"A value of type {value.type} cannot be passed on as an output, because ONNX's "
             "Identity does not take that type."
         )
-    return node.sibling(node.op, node.inputs, node.attrs, node.outputs).value(value.index)
+    again = emit.node(node.op, node.inputs, node.attrs, node.outputs)
+    return Value(again, value.index, value.info)

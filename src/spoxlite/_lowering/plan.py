@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple, TypeAlias
+from types import MappingProxyType
+from typing import NamedTuple
 
-from spoxlite._graph.nodes import Node
+from spoxlite._graph.nodes import Attrs, Node
 from spoxlite._payloads.tensors import TensorData
 from spoxlite._types.kinds import Type
-from spoxlite.attributes import Attr
 
-Declaration: TypeAlias = tuple[str, Type | None]
+_NO_GRAPHS: Mapping[str, GraphPlan] = MappingProxyType({})
 
 
 class Options(NamedTuple):
@@ -23,6 +23,13 @@ class Options(NamedTuple):
     doc: str | None = None
     metadata: Mapping[str, str] | None = None
     source_lines: bool = False
+
+
+class Declaration(NamedTuple):
+    """A ValueInfoProto to be."""
+
+    name: str
+    type: Type | None
 
 
 class Step:
@@ -38,11 +45,13 @@ class Step:
         self.name = name
         self.inputs = inputs
         self.outputs = outputs
-        self.attrs: tuple[Attr, ...] = node.attrs
-        self.graphs: tuple[tuple[str, GraphPlan], ...] = ()
+        self.attrs: Attrs = node.attrs
+        self.graphs = _NO_GRAPHS
 
 
 class GraphPlan(NamedTuple):
+    """A GraphProto to be, or the body of a FunctionProto."""
+
     name: str
     inputs: list[Declaration]
     outputs: list[Declaration]
@@ -54,11 +63,14 @@ class GraphPlan(NamedTuple):
         """This graph's steps and those of its subgraphs."""
         for step in self.steps:
             yield step
-            for _, graph in step.graphs:
-                yield from graph.all_steps()
+            if step.graphs:
+                for graph in step.graphs.values():
+                    yield from graph.all_steps()
 
 
 class FunctionPlan(NamedTuple):
+    """A FunctionProto to be."""
+
     name: str
     domain: str
     attributes: tuple[str, ...]
@@ -66,6 +78,8 @@ class FunctionPlan(NamedTuple):
 
 
 class ModelPlan(NamedTuple):
+    """A ModelProto to be."""
+
     graph: GraphPlan
     functions: list[FunctionPlan]
     opsets: dict[str, int]
@@ -73,5 +87,7 @@ class ModelPlan(NamedTuple):
     options: Options
 
     def all_steps(self) -> Iterator[Step]:
-        for graph in (self.graph, *(function.body for function in self.functions)):
-            yield from graph.all_steps()
+        """The steps of the graph, the functions, and all their subgraphs."""
+        yield from self.graph.all_steps()
+        for function in self.functions:
+            yield from function.body.all_steps()

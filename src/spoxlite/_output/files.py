@@ -6,7 +6,7 @@ import mmap
 import os
 import stat
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -69,39 +69,51 @@ def _remove(*paths: Path) -> None:
 
 
 def _write(path: Path, target: Path, pieces: wire.Pieces, advance: Callable[[int], object]) -> None:
+    """Write a new file with the permissions of `target`, and flush it to disk."""
     old_mode = mode_of(target)
-    old_mode = old_mode and stat.S_IMODE(old_mode)
-    mode = 0o666 if old_mode is None else old_mode
-    with open(path, "xb", 1 << 20, opener=lambda name, flags: os.open(name, flags, mode)) as file:
+    permissions = 0o666 if old_mode is None else stat.S_IMODE(old_mode)
+
+    def create(name: str, flags: int) -> int:
+        return os.open(name, flags, permissions)
+
+    with open(path, "xb", buffering=1 << 20, opener=create) as file:
         if old_mode is not None:
-            # The umask has narrowed it.
-            os.chmod(path, old_mode)
+            # The umask has narrowed them.
+            os.chmod(path, permissions)
+        unreported = 0
         with _Flusher(file.fileno()) as flusher:
-            pending = 0
-            for block in wire.buffers(pieces):
-                for start in range(0, len(block), _CHUNK):
-                    pending += file.write(memoryview(block)[start : start + _CHUNK])
-                    if pending >= _CHUNK:
-                        advance(pending)
-                        flusher.wrote(pending)
-                        pending = 0
+            for chunk in _chunks(pieces):
+                unreported += file.write(chunk)
+                if unreported >= _CHUNK:
+                    advance(unreported)
+                    flusher.wrote(unreported)
+                    unreported = 0
         file.flush()
         os.fsync(file.fileno())
-        advance(pending)
+        advance(unreported)
+
+
+def _chunks(pieces: wire.Pieces) -> Iterator[memoryview]:
+    for block in wire.buffers(pieces):
+        for start in range(0, len(block), _CHUNK):
+            yield memoryview(block)[start : start + _CHUNK]
 
 
 class _Flusher:
     """Flushes to disk on a second thread, so that the disk works while we write."""
 
     def __init__(self, descriptor: int) -> None:
-        self._descriptor, self._unsynced = descriptor, 0
+        self._descriptor = descriptor
+        self._unsynced = 0
         self._thread: threading.Thread | None = None
         self._error: BaseException | None = None
 
     def wrote(self, size: int) -> None:
         self._unsynced += size
-        if self._unsynced >= _SYNC_EVERY and not (self._thread and self._thread.is_alive()):
-            self._unsynced, self._thread = 0, threading.Thread(target=self._sync)
+        is_busy = self._thread is not None and self._thread.is_alive()
+        if self._unsynced >= _SYNC_EVERY and not is_busy:
+            self._unsynced = 0
+            self._thread = threading.Thread(target=self._sync)
             self._thread.start()
 
     def _sync(self) -> None:

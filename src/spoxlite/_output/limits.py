@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
+from spoxlite._attributes.face import is_large, payload_of
 from spoxlite._lowering.plan import ModelPlan
 from spoxlite._output.stream import ModelWriter
 from spoxlite._payloads import wire
@@ -17,24 +20,21 @@ MESSAGE_LIMIT = 2**31 - 1
 _NODE_ALLOWANCE = 2048
 
 
-def _large_parts(plan: ModelPlan) -> list[tuple[str, Payload]]:
-    parts: list[tuple[str, Payload]] = [
-        (f"initializer {shorten(name)}", data) for name, data in plan.graph.initializers
-    ]
-    for step in plan.all_steps():
-        for attr in step.attrs:
-            if attr._key is None and attr._is_large:
-                parts.append((f"{attr.name} of {shorten(step.name)}", attr._payload))
-    return parts
+class _Part(NamedTuple):
+    title: str
+    payload: Payload
 
+    @property
+    def can_move(self) -> bool:
+        return isinstance(self.payload, TensorData) and self.payload.dtype != STRING
 
-def _can_move(payload: Payload) -> bool:
-    return isinstance(payload, TensorData) and payload.dtype != STRING
+    def __str__(self) -> str:
+        return f"{self.title} ({_mebibytes(self.payload.nbytes)})"
 
 
 def check_size(plan: ModelPlan) -> None:
     """Refuse a plan that does not fit in one message. One far from the limit is not measured."""
-    large = sum(payload.nbytes for _, payload in _large_parts(plan))
+    large = sum(part.payload.nbytes for part in _large_parts(plan))
     if large + _NODE_ALLOWANCE * len(plan.graph.steps) > MESSAGE_LIMIT * 0.75:
         size = wire.size_of(ModelWriter(plan).pieces())
         if size > MESSAGE_LIMIT:
@@ -42,17 +42,32 @@ def check_size(plan: ModelPlan) -> None:
 
 
 def too_large(plan: ModelPlan, size: int, *, moved: bool) -> TooLargeError:
-    parts = [part for part in _large_parts(plan) if not (moved and _can_move(part[1]))]
-    parts.sort(key=lambda part: -part[1].nbytes)
-    listed = ", ".join(f"{name} ({payload.nbytes / 2**20:,.0f} MiB)" for name, payload in parts[:3])
-    fixed = size - sum(payload.nbytes for _, payload in parts if _can_move(payload))
-    advice = (
-        "Use export with external_data='auto' or True."
-        if fixed <= MESSAGE_LIMIT
-        else "Strings and list attributes cannot be external data. Give numbers as tensors "
-        "(values_tensor, initializer), or split the tables across models."
-    )
+    """The error for a model of `size` bytes. `moved` says that it has external data already."""
+    parts = [part for part in _large_parts(plan) if not (moved and part.can_move)]
+    parts.sort(key=lambda part: -part.payload.nbytes)
+    largest = ", ".join(map(str, parts[:3])) or "its nodes"
+    movable = sum(part.payload.nbytes for part in parts if part.can_move)
+    if size - movable <= MESSAGE_LIMIT:
+        advice = "Use export with external_data='auto' or True."
+    else:
+        advice = (
+            "Strings and list attributes cannot be external data. Give numbers as tensors "
+            "(values_tensor, initializer), or split the tables across models."
+        )
     return TooLargeError(
-        f"The model would take {size / 2**20:,.0f} MiB, and protobuf's limit is 2 GiB. "
-        f"Its largest parts: {listed or 'its nodes'}. {advice}"
+        f"The model would take {_mebibytes(size)}, and protobuf's limit is 2 GiB. "
+        f"Its largest parts: {largest}. {advice}"
     )
+
+
+def _large_parts(plan: ModelPlan) -> list[_Part]:
+    parts = [_Part(f"initializer {shorten(name)}", data) for name, data in plan.graph.initializers]
+    for step in plan.all_steps():
+        for attr in step.attrs:
+            if is_large(attr):
+                parts.append(_Part(f"{attr.name} of {shorten(step.name)}", payload_of(attr)))
+    return parts
+
+
+def _mebibytes(size: int) -> str:
+    return f"{size / 2**20:,.0f} MiB"

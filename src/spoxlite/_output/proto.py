@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import onnx
 
 from spoxlite._lowering.plan import Declaration, GraphPlan, ModelPlan, Step
-from spoxlite._payloads import wire
 from spoxlite._types.protos import to_proto
 from spoxlite._version import __version__
 
@@ -25,42 +22,32 @@ def model_head(plan: ModelPlan) -> onnx.ModelProto:
 
 
 def opset_imports(plan: ModelPlan) -> list[onnx.OperatorSetIdProto]:
-    return [onnx.OperatorSetIdProto(domain=d, version=v) for d, v in plan.opsets.items()]
+    """What the model and each of its functions import."""
+    opsets = plan.opsets.items()
+    return [onnx.OperatorSetIdProto(domain=domain, version=version) for domain, version in opsets]
 
 
 def metadata(plan: ModelPlan) -> list[onnx.StringStringEntryProto]:
+    """The model's metadata."""
     entries = (plan.options.metadata or {}).items()
     return [onnx.StringStringEntryProto(key=key, value=value) for key, value in entries]
 
 
 def source_entry(step: Step) -> onnx.StringStringEntryProto:
+    """The metadata that holds a node's file and line."""
     # A file's name need not be valid text.
-    place = step.node.place.encode(errors="backslashreplace").decode()
+    place = str(step.node.source).encode(errors="backslashreplace").decode()
     return onnx.StringStringEntryProto(key=SOURCE_KEY, value=place)
 
 
 def value_info(declaration: Declaration) -> onnx.ValueInfoProto:
+    """A name with its type, if that is known."""
     name, typ = declaration
     return onnx.ValueInfoProto(name=name, type=None if typ is None else to_proto(typ))
 
 
-def node_head(step: Step) -> bytes:
-    """A NodeProto's inputs, outputs, name and op_type, which are its fields 1 to 4."""
-    # A tag and a length below 128 are ASCII too, so one format makes the usual record.
-    text, name, op_type = "", step.name, step.op_type
-    for each in step.inputs:
-        text += f"\x0a{chr(len(each) if len(each) < 128 else 128)}{each}"
-    for each in step.outputs:
-        text += f"\x12{chr(len(each) if len(each) < 128 else 128)}{each}"
-    if len(name) < 128 > len(op_type):
-        text = f"{text}\x1a{chr(len(name))}{name}\x22{chr(len(op_type))}{op_type}"
-        if text.isascii():
-            return text.encode()
-    head = onnx.NodeProto(input=step.inputs, output=step.outputs, name=name, op_type=op_type)
-    return head.SerializeToString()
-
-
 def to_model(plan: ModelPlan) -> onnx.ModelProto:
+    """The whole model."""
     model, source_lines = model_head(plan), plan.options.source_lines
     _fill_graph(model.graph, plan.graph, source_lines)
     model.opset_import.extend(opset_imports(plan))
@@ -88,22 +75,21 @@ def _fill_graph(proto: onnx.GraphProto, graph: GraphPlan, source_lines: bool) ->
     proto.value_info.extend(map(value_info, graph.value_infos))
 
 
-def _fill_nodes(owner: Any, steps: list[Step], source_lines: bool) -> None:
-    """`owner` is a GraphProto or a FunctionProto. One parse costs less than an `add` for each."""
-    field, nodes = owner.NODE_FIELD_NUMBER, owner.node
-    owner.MergeFromString(wire.repeated(field, map(node_head, steps)))
-    for position, step in enumerate(steps):
-        domain = step.node.op.domain
-        if not (step.attrs or step.graphs or domain or source_lines):
-            continue
-        proto = nodes[position]
+def _fill_nodes(
+    owner: onnx.GraphProto | onnx.FunctionProto, steps: list[Step], source_lines: bool
+) -> None:
+    add_node = owner.node.add
+    for step in steps:
+        node = add_node(
+            input=step.inputs, output=step.outputs, name=step.name, op_type=step.op_type
+        )
         for attr in step.attrs:
             # `append` copies too, but by serializing and parsing.
-            proto.attribute.add().CopyFrom(attr.proto)
-        for name, graph in step.graphs:
-            attribute = proto.attribute.add(name=name, type=onnx.AttributeProto.GRAPH)
+            node.attribute.add().CopyFrom(attr.proto)
+        for name, graph in step.graphs.items():
+            attribute = node.attribute.add(name=name, type=onnx.AttributeProto.GRAPH)
             _fill_graph(attribute.g, graph, source_lines)
-        if domain:
-            proto.domain = domain
+        if domain := step.node.op.domain:
+            node.domain = domain
         if source_lines:
-            proto.metadata_props.append(source_entry(step))
+            node.metadata_props.append(source_entry(step))

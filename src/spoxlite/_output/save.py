@@ -18,6 +18,7 @@ from spoxlite.errors import BadTypeError, BadValueError, IsAFolderError, Missing
 
 
 def checked_target(path: object) -> Path:
+    """The absolute path, if a model can be written there."""
     if not isinstance(path, str | bytes | os.PathLike):
         raise BadTypeError(f"path must be a str or a Path, not {show(path)}.")
     spelled = os.fsdecode(path)
@@ -26,18 +27,15 @@ def checked_target(path: object) -> Path:
         raise IsAFolderError(f"{spelled or '.'} is a folder. Give the path of the model's file.")
     if not target.parent.is_dir():
         raise MissingFileError(f"The folder {target.parent} does not exist. Make it first.")
-    if not stat.S_ISREG(mode_of(target) or stat.S_IFREG):
+    mode = mode_of(target)
+    if mode is not None and not stat.S_ISREG(mode):
         raise BadValueError(f"{target} is not a regular file, so it will not be replaced.")
     return target
 
 
 def save(plan: ModelPlan, target: Path, external_data: bool | None, progress: bool | None) -> None:
     """`external_data=None` uses a data file only if one file cannot hold the model."""
-    data: wire.Pieces = []
-    pieces = [] if external_data else ModelWriter(plan).pieces()
-    if external_data or (external_data is None and wire.size_of(pieces) > limits.MESSAGE_LIMIT):
-        external = ExternalData(plan, checked_text(target.name + ".data", "The data file's name"))
-        pieces, data = ModelWriter(plan, external).pieces(), external.pieces
+    pieces, data = _contents(plan, target, external_data)
     size = wire.size_of(pieces)
     if size > limits.MESSAGE_LIMIT:
         raise limits.too_large(plan, size, moved=bool(data))
@@ -48,3 +46,15 @@ def save(plan: ModelPlan, target: Path, external_data: bool | None, progress: bo
         target = Path(os.path.realpath(target))
     with progress_bar(target.name, size + wire.size_of(data), progress) as advance:
         replace_files(target, pieces, data, advance)
+
+
+def _contents(
+    plan: ModelPlan, target: Path, external_data: bool | None
+) -> tuple[wire.Pieces, wire.Pieces]:
+    """What goes into the model's file, and what into its data file."""
+    if not external_data:
+        whole = ModelWriter(plan).pieces()
+        if external_data is False or wire.size_of(whole) <= limits.MESSAGE_LIMIT:
+            return whole, []
+    external = ExternalData(plan, checked_text(target.name + ".data", "The data file's name"))
+    return ModelWriter(plan, external).pieces(), external.pieces

@@ -7,10 +7,12 @@ Protobuf writes fields in the order of their numbers, and so does this.
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
 
+from google.protobuf.message import Message
 from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto
 
+from spoxlite._attributes.classes import Attr
+from spoxlite._attributes.face import pieces_of, small_encoding
 from spoxlite._lowering.plan import FunctionPlan, GraphPlan, ModelPlan, Step
 from spoxlite._output import proto
 from spoxlite._output.external import ExternalData
@@ -18,7 +20,7 @@ from spoxlite._payloads import wire
 from spoxlite._payloads.wire import Pieces, delimited, nested, text
 
 
-def _messages(field: int, messages: Iterable[Any]) -> bytes:
+def _messages(field: int, messages: Iterable[Message]) -> bytes:
     return wire.repeated(field, [message.SerializeToString() for message in messages])
 
 
@@ -27,10 +29,14 @@ def _texts(field: int, strings: Iterable[str]) -> bytes:
 
 
 class ModelWriter:
+    """Frames a plan. With `external`, large tensors go to that data file."""
+
     def __init__(self, plan: ModelPlan, external: ExternalData | None = None) -> None:
-        self._plan, self._external = plan, external
+        self._plan = plan
+        self._external = external
 
     def pieces(self) -> Pieces:
+        """The whole model."""
         plan = self._plan
         pieces: Pieces = [
             proto.model_head(plan).SerializeToString(),
@@ -69,11 +75,12 @@ class ModelWriter:
         return pieces
 
     def _nodes(self, field: int, steps: list[Step]) -> Pieces:
+        """Small nodes are joined, so that the pieces are few."""
         pieces: Pieces = []
         small: list[bytes] = []
         for step in steps:
             node = self._node(step)
-            if step.graphs or (step.attrs and not all(attr._key for attr in step.attrs)):
+            if step.graphs or not all(map(small_encoding, step.attrs)):
                 pieces += [wire.repeated(field, small), *nested(field, node)]
                 small = []
             else:
@@ -81,23 +88,30 @@ class ModelWriter:
         return [*pieces, wire.repeated(field, small)]
 
     def _node(self, step: Step) -> Pieces:
-        pieces: Pieces = [proto.node_head(step)]
+        head = NodeProto(
+            input=step.inputs, output=step.outputs, name=step.name, op_type=step.op_type
+        )
+        pieces: Pieces = [head.SerializeToString()]
         for attr in step.attrs:
-            if attr._key:
-                pieces.append(delimited(NodeProto.ATTRIBUTE_FIELD_NUMBER, attr._key))
-            else:
-                moved = self._external and self._external.place_attribute(step, attr)
-                pieces += nested(NodeProto.ATTRIBUTE_FIELD_NUMBER, moved or attr._pieces())
-        for name, graph in step.graphs:
-            attribute: Pieces = [
-                text(AttributeProto.NAME_FIELD_NUMBER, name),
-                *nested(AttributeProto.G_FIELD_NUMBER, self._graph(graph)),
-                wire.integer(AttributeProto.TYPE_FIELD_NUMBER, AttributeProto.GRAPH),
-            ]
-            pieces += nested(NodeProto.ATTRIBUTE_FIELD_NUMBER, attribute)
+            pieces += self._attribute(step, attr)
+        for name, graph in step.graphs.items():
+            pieces += nested(NodeProto.ATTRIBUTE_FIELD_NUMBER, self._graph_attribute(name, graph))
         if domain := step.node.op.domain:
             pieces.append(text(NodeProto.DOMAIN_FIELD_NUMBER, domain))
         if self._plan.options.source_lines:
             entry = proto.source_entry(step)
             pieces.append(_messages(NodeProto.METADATA_PROPS_FIELD_NUMBER, [entry]))
         return pieces
+
+    def _attribute(self, step: Step, attr: Attr) -> Pieces:
+        if encoded := small_encoding(attr):
+            return [delimited(NodeProto.ATTRIBUTE_FIELD_NUMBER, encoded)]
+        moved = self._external.place_attribute(step, attr) if self._external else None
+        return nested(NodeProto.ATTRIBUTE_FIELD_NUMBER, moved or pieces_of(attr))
+
+    def _graph_attribute(self, name: str, graph: GraphPlan) -> Pieces:
+        return [
+            text(AttributeProto.NAME_FIELD_NUMBER, name),
+            *nested(AttributeProto.G_FIELD_NUMBER, self._graph(graph)),
+            wire.integer(AttributeProto.TYPE_FIELD_NUMBER, AttributeProto.GRAPH),
+        ]

@@ -5,20 +5,20 @@ from __future__ import annotations
 import mmap
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from spoxlite._payloads.blocks import BLOCK, BadEntry, Block, PackedText, refused
+from spoxlite._payloads.blocks import BadEntry, Block, PackedText, refused
 from spoxlite._payloads.columns import blocks_of, consume, refuse_unordered, unmasked
 from spoxlite._payloads.frames import frame_blocks
 from spoxlite._payloads.numbers import to_numbers
 from spoxlite._payloads.records import STRING_DATA
 from spoxlite._payloads.strings import encode_strings
-from spoxlite._payloads.tensors import TensorData, frozen
+from spoxlite._payloads.tensors import TensorData, frozen, held
 from spoxlite._types.dtypes import (
     BOOL,
-    CODE_OF_DTYPE,
+    FLOAT32,
     FLOAT64,
     FLOATS,
     INT64,
@@ -27,8 +27,8 @@ from spoxlite._types.dtypes import (
     DType,
     as_dtype,
 )
-from spoxlite._types.recent import Recent
-from spoxlite.errors import BadTypeError, BadValueError, EntryError
+from spoxlite._types.text import ErrorsOf
+from spoxlite.errors import BadValueError, EntryError
 
 _PYTHON_DTYPES: dict[type, DType] = {
     bool: BOOL,
@@ -36,11 +36,19 @@ _PYTHON_DTYPES: dict[type, DType] = {
     float: FLOAT64,
     complex: np.dtype(complex),
 }
-_LITERALS: Recent[TensorData] = Recent()
+_Shape: TypeAlias = tuple[int, ...]
+
+
+class _Flat(NamedTuple):
+    """A user's data with its nesting undone."""
+
+    shape: _Shape | None
+    """None for a column, whose length is known once it has been read."""
+    entries: Array | list[object] | tuple[object, ...] | Iterator[Block]
 
 
 def to_tensor(
-    value: Any, name: str, dtype: DType | None = None, *, exact: bool = True, hold: bool = False
+    value: object, name: str, dtype: DType | None = None, *, exact: bool = True, hold: bool = False
 ) -> TensorData:
     """A snapshot of `value`, whose dtype is NumPy's choice unless it is given.
 
@@ -49,95 +57,109 @@ def to_tensor(
     """
     if isinstance(value, TensorData):
         return value
-    entries = value if type(value) in (list, tuple) else (value,)
-    if len(entries) <= 8 and all(
-        type(e) is float or (type(e) is int and abs(e) <= 2**64) for e in entries
-    ):
-        # Graphs repeat a few literals. Their text tells 1 from 1.0, and 0.0 from -0.0.
-        key = (repr(value), None if dtype is None else CODE_OF_DTYPE[dtype], exact)
-        return _LITERALS.get(key) or _LITERALS.keep(key, _snapshot(value, name, dtype, exact, hold))
-    return _snapshot(value, name, dtype, exact, hold)
-
-
-def _snapshot(value: Any, name: str, dtype: DType | None, exact: bool, hold: bool) -> TensorData:
-    shape, source = _flatten(value, name)
-    if isinstance(source, np.ndarray) and source.dtype.kind not in "OSTU":
-        own = _dtype_of(source, name) if dtype is None else source.dtype.newbyteorder("=")
-        if dtype is None or own == dtype:
-            held = source.view() if hold and _is_immutable(source) else None
-            kept = frozen(np.array(source, own, order="C")) if held is None else held
-            return TensorData(own if dtype is None else dtype, source.shape, kept)
-    flat = source.reshape(-1) if isinstance(source, np.ndarray) else source
-    blocks = flat if isinstance(flat, Iterator) else blocks_of(flat, name)
-    if dtype is None or not exact:
-        natural = _natural(blocks, shape, name)
-        return natural if dtype is None else _numpy_cast(natural, dtype, value, name)
+    if (plain := _plain_literal(value, dtype)) is not None:
+        return held(plain)
+    shape, entries = _flatten(value, name)
+    if isinstance(entries, np.ndarray):
+        if (ready := _numbers_as_they_are(entries, name, dtype, hold)) is not None:
+            return ready
+        entries = entries.reshape(-1)
+    blocks = entries if isinstance(entries, Iterator) else blocks_of(entries, name)
+    if dtype is None:
+        return _natural(blocks, shape, name)
+    if not exact:
+        return _numpy_cast(_natural(blocks, shape, name), dtype, value, name)
     if dtype == STRING:
         return _strings(blocks, shape, name)
-    parts: list[Array] = []
-    consume(blocks, name, lambda block: parts.append(to_numbers(block, dtype)), shape)
-    return _numbers(parts, dtype, shape)
+    return _converted(blocks, dtype, shape, name)
 
 
-def _flatten(
-    value: Any, name: str
-) -> tuple[tuple[int, ...] | None, Array | list[Any] | tuple[Any, ...] | Iterator[Block]]:
-    """The shape, or None for a column of any length, and the entries."""
+def _plain_literal(value: object, dtype: DType | None) -> Array | None:
+    """A few Python numbers that are sure to fit, which is what most literals are."""
+    entries = value if type(value) is list or type(value) is tuple else [value]
+    if not 0 < len(entries) <= 8:
+        return None
+    if all(type(entry) is int and abs(entry) < 2**63 for entry in entries):
+        return np.array(value, INT64) if dtype is None or dtype == INT64 else None
+    if all(type(entry) is float and abs(entry) < 3e38 for entry in entries):
+        return np.array(value, dtype) if dtype is None or dtype in (FLOAT32, FLOAT64) else None
+    return None
+
+
+def _numbers_as_they_are(
+    array: Array, name: str, dtype: DType | None, hold: bool
+) -> TensorData | None:
+    """An array that needs no conversion, or else None."""
+    if array.dtype.kind in "OSTU":
+        return None
+    if dtype is None:
+        dtype = _dtype_of(array, name)
+    elif dtype != array.dtype.newbyteorder("="):
+        return None
+    if hold and _is_immutable(array):
+        return TensorData(dtype, array.shape, array.view())
+    return TensorData(dtype, array.shape, frozen(np.array(array, dtype, order="C")))
+
+
+def _flatten(value: object, name: str) -> _Flat:
     if isinstance(value, str | bytes):
-        return (), [value]
+        return _Flat((), [value])
     if isinstance(value, list | tuple):
-        if not value or not _is_nested(value[0]):
-            return None, value
-        return _flatten_rows(value, name)
+        is_column = not value or not _is_nested(value[0])
+        return _Flat(None, value) if is_column else _flatten_rows(value, name)
     refuse_unordered(value, name)
     if (blocks := frame_blocks(value)) is not None:
-        return None, blocks
+        return _Flat(None, blocks)
     if hasattr(value, "__array__") or isinstance(value, memoryview):
         array = np.asanyarray(value)
         try:
-            return array.shape, unmasked(array)
+            return _Flat(array.shape, unmasked(array))
         except BadEntry as bad:
             raise bad.at(name, 0, array.shape) from None
     if isinstance(value, range):
-        return None, blocks_of(value, name)
-    if isinstance(value, Iterable) and hasattr(value, "__len__") | isinstance(value, Iterator):
+        return _Flat(None, blocks_of(value, name))
+    if isinstance(value, Iterator) or (isinstance(value, Iterable) and hasattr(value, "__len__")):
         return _flatten(list(value), name)
-    return (), [value]
+    return _Flat((), [value])
 
 
 def _is_nested(entry: object) -> bool:
     return isinstance(entry, list | tuple | range) or getattr(entry, "ndim", 0) > 0
 
 
-def _flatten_rows(rows: Any, name: str) -> tuple[tuple[int, ...], Array | list[Any]]:
+def _flatten_rows(nested: Iterable[object], name: str) -> _Flat:
+    rows: list[Any] = list(nested)
     shape = [len(rows)]
-    while len(rows) and _is_nested(rows[0]):
-        if not all(_is_nested(row) and len(row) == len(rows[0]) for row in rows):
+    while rows and _is_nested(rows[0]):
+        width = len(rows[0])
+        if not all(_is_nested(row) and len(row) == width for row in rows):
             raise BadValueError(f"{name} has rows of different lengths.")
-        if {type(row) for row in rows} == {np.ndarray} and len({r.shape for r in rows}) == 1:
+        are_arrays = set(map(type, rows)) == {np.ndarray}
+        if are_arrays and len({row.shape for row in rows}) == 1:
             stacked = np.stack(rows).reshape(*shape, *rows[0].shape)
-            return stacked.shape, stacked
-        shape.append(len(rows[0]))
+            return _Flat(stacked.shape, stacked)
+        shape.append(width)
         rows = list(chain.from_iterable(rows))
-    return tuple(shape), rows
+    return _Flat(tuple(shape), rows)
 
 
 def _is_immutable(array: Array) -> bool:
-    owner: Any = array
+    owner: object = array
     while isinstance(owner, np.ndarray | memoryview):
-        if owner.flags.writeable if isinstance(owner, np.ndarray) else not owner.readonly:
+        if isinstance(owner, np.ndarray):
+            is_read_only, owner = not owner.flags.writeable, owner.base
+        else:
+            is_read_only, owner = owner.readonly, owner.obj
+        if not is_read_only:
             return False
-        owner = owner.base if isinstance(owner, np.ndarray) else owner.obj
     if isinstance(owner, mmap.mmap):
         return memoryview(owner).readonly
     return owner is None or isinstance(owner, bytes)
 
 
 def _dtype_of(array: Array, name: str) -> DType:
-    try:
+    with ErrorsOf(name):
         return as_dtype(array.dtype)
-    except BadTypeError as error:
-        raise BadTypeError(f"{name}: {error}") from None
 
 
 def _is_text(block: Block) -> bool:
@@ -149,7 +171,7 @@ def _is_text(block: Block) -> bool:
     return any(issubclass(kind, str | bytes) for kind in set(map(type, block[:64])))
 
 
-def _natural(blocks: Iterator[Block], shape: tuple[int, ...] | None, name: str) -> TensorData:
+def _natural(blocks: Iterator[Block], shape: _Shape | None, name: str) -> TensorData:
     """A tensor of the dtype that NumPy would choose."""
     try:
         first = next(blocks, [])
@@ -158,8 +180,10 @@ def _natural(blocks: Iterator[Block], shape: tuple[int, ...] | None, name: str) 
     blocks = chain([first], blocks)
     if _is_text(first):
         return _strings(blocks, shape, name)
-    parts = [first] if isinstance(first, np.ndarray) and first.dtype.kind != "O" else []
-    parts = [part[:0] for part in parts]
+    parts = []
+    if isinstance(first, np.ndarray) and first.dtype.kind != "O":
+        # An empty column has nothing else to carry its dtype.
+        parts.append(first[:0])
     consume(blocks, name, lambda block: parts.append(_natural_numbers(block)), shape)
     dtypes = {_dtype_of(part, name) for part in parts} or {FLOAT64}
     if dtypes == {INT64, np.dtype(np.uint64)}:
@@ -184,6 +208,7 @@ def _natural_numbers(block: Block) -> Array:
                 raise
             return to_numbers(block, np.dtype(np.uint64))
     if not all(issubclass(kind, (*_PYTHON_DTYPES, np.number, np.bool_)) for kind in kinds):
+        # Only to refuse what is no number.
         to_numbers(block, np.dtype(complex))
     array = np.array(list(block))
     if array.dtype.kind == "O":
@@ -193,12 +218,20 @@ def _natural_numbers(block: Block) -> Array:
     return array
 
 
-def _strings(blocks: Iterable[Block], shape: tuple[int, ...] | None, name: str) -> TensorData:
+def _strings(blocks: Iterable[Block], shape: _Shape | None, name: str) -> TensorData:
     records = encode_strings(blocks, STRING_DATA, name, shape)
     return TensorData(STRING, (records.count,) if shape is None else shape, records)
 
 
-def _numbers(parts: list[Array], dtype: DType, shape: tuple[int, ...] | None) -> TensorData:
+def _converted(
+    blocks: Iterable[Block], dtype: DType, shape: _Shape | None, name: str
+) -> TensorData:
+    parts: list[Array] = []
+    consume(blocks, name, lambda block: parts.append(to_numbers(block, dtype)), shape)
+    return _numbers(parts, dtype, shape)
+
+
+def _numbers(parts: list[Array], dtype: DType, shape: _Shape | None) -> TensorData:
     flat = np.concatenate(parts or [np.empty(0, dtype)], dtype=dtype, casting="unsafe")
     array = frozen(flat).reshape(flat.shape if shape is None else shape)
     return TensorData(dtype, array.shape, array)
@@ -218,7 +251,4 @@ def _numpy_cast(data: TensorData, dtype: DType, original: object, name: str) -> 
         return TensorData(dtype, data.shape, frozen(array.astype(dtype)))
     if dtype not in FLOATS and data.dtype.kind == "f" and dtype.kind != "c":
         array = np.trunc(array)
-    flat, parts = array.reshape(-1), []
-    blocks = (flat[start : start + BLOCK] for start in range(0, len(flat), BLOCK))
-    consume(blocks, name, lambda block: parts.append(to_numbers(block, dtype)), data.shape)
-    return _numbers(parts, dtype, data.shape)
+    return _converted(blocks_of(array.reshape(-1), name), dtype, data.shape, name)

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sized
 from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
 
 from spoxlite._types.dtypes import Array
 from spoxlite._types.text import show
@@ -10,6 +13,8 @@ from spoxlite.errors import EntryError
 
 BLOCK = 16384
 """Entries in a block: enough to hide NumPy's overhead, few enough to stay in cache."""
+
+_WORD_FOR_GAP = {"NoneType": "None", "NAType": "NA", "NaTType": "NaT", "MaskedConstant": "masked"}
 
 
 class PackedText(NamedTuple):
@@ -23,7 +28,13 @@ class PackedText(NamedTuple):
 Block: TypeAlias = list[Any] | tuple[Any, ...] | Array | PackedText
 
 
+def block_starts(column: Sized, step: int = BLOCK) -> range:
+    """Where each block begins. An empty column has one empty block, which carries its dtype."""
+    return range(0, max(len(column), 1), step)
+
+
 def length(block: Block) -> int:
+    """How many entries the block has."""
     return len(block.lengths if isinstance(block, PackedText) else block)
 
 
@@ -31,24 +42,26 @@ class BadEntry(Exception):
     """An entry of a block is refused. Whoever knows the block's place names it."""
 
     def __init__(self, position: int, problem: str) -> None:
-        self.position, self.problem = int(position), problem
+        self.position = int(position)
+        self.problem = problem
 
     def at(self, name: str, start: int, shape: tuple[int, ...] | None = None) -> EntryError:
+        """The error for a block that begins at `start` of a column, or of a tensor of `shape`."""
         position = start + self.position
-        indices = [position] if shape is None else []
-        for size in reversed(shape or ()):
-            position, index = divmod(position, size)
-            indices.insert(0, index)
-        place = f"[{', '.join(map(str, indices))}]" if indices else ""
-        return EntryError(f"{name}{place} {self.problem}")
+        indices = [position] if shape is None else np.unravel_index(position, shape)
+        place = ", ".join(map(str, indices))
+        if place:
+            name = f"{name}[{place}]"
+        return EntryError(f"{name} {self.problem}")
 
 
 def missing(position: int, word: str) -> BadEntry:
+    """A gap, which its library calls `word`."""
     return BadEntry(position, f"is {word}. Drop or fill missing values first.")
 
 
 def refused(position: int, entry: object, rule: str) -> BadEntry:
-    gap = {"NoneType": "None", "NAType": "NA", "NaTType": "NaT", "MaskedConstant": "masked"}
-    if type(entry).__name__ in gap:
-        return missing(position, gap[type(entry).__name__])
+    """An entry that breaks `rule`, which is worded to follow the entry in a sentence."""
+    if word := _WORD_FOR_GAP.get(type(entry).__name__):
+        return missing(position, word)
     return BadEntry(position, f"is {show(entry)}{rule}")

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from typing import Any
 
 import numpy as np
 
-from spoxlite._payloads.blocks import BLOCK, BadEntry, Block, length, missing
+from spoxlite._payloads.blocks import BLOCK, BadEntry, Block, block_starts, length, missing
 from spoxlite._payloads.frames import frame_blocks, is_table
 from spoxlite._types.dtypes import Array
 from spoxlite._types.text import show
@@ -31,7 +30,8 @@ def unmasked(array: Array) -> Array:
     return np.asarray(array)
 
 
-def blocks_of(data: Any, name: str) -> Iterator[Block]:
+def blocks_of(data: object, name: str) -> Iterator[Block]:
+    """The blocks of a list, a range, an array, a library's column or any other iterable."""
     if isinstance(data, list | tuple):
         return (data[start : start + BLOCK] for start in range(0, len(data), BLOCK))
     if isinstance(data, str | bytes | bytearray):
@@ -39,19 +39,24 @@ def blocks_of(data: Any, name: str) -> Iterator[Block]:
     refuse_unordered(data, name)
     if (blocks := frame_blocks(data)) is not None:
         return blocks
-    if isinstance(data, range) and max(map(abs, (data.start, data.stop, data.step))) < 2**62:
-        parts = (data[start : start + BLOCK] for start in range(0, len(data), BLOCK))
-        return (np.arange(len(part)) * part.step + part.start for part in parts)
+    if isinstance(data, range) and max(abs(data.start), abs(data.stop), abs(data.step)) < 2**62:
+        return _range_blocks(data)
     if hasattr(data, "__array__"):
         array = np.asanyarray(data)
         if array.ndim != 1:
             raise EntryError(f"{name} must be 1-D, but has shape {array.shape}.")
-        return (unmasked(array[i : i + BLOCK]) for i in range(0, max(len(array), 1), BLOCK))
+        return (unmasked(array[start : start + BLOCK]) for start in block_starts(array))
     try:
-        entries = iter(data)
+        entries = iter(data)  # type: ignore[call-overload]
     except TypeError:
         raise BadTypeError(f"{name} must be a list or a column, not {show(data)}.") from None
     return iter(lambda: list(islice(entries, BLOCK)), [])
+
+
+def _range_blocks(numbers: range) -> Iterator[Block]:
+    for start in range(0, len(numbers), BLOCK):
+        part = numbers[start : start + BLOCK]
+        yield np.arange(len(part)) * part.step + part.start
 
 
 def consume(

@@ -10,11 +10,16 @@ import importlib
 import re
 import sys
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from spoxlite._payloads.blocks import BLOCK, Block, PackedText, missing
+from spoxlite._payloads.blocks import BLOCK, Block, PackedText, block_starts, missing
+
+if TYPE_CHECKING:
+    import pandas
+    import polars
+    import pyarrow
 
 
 def _is(data: object, module: str, *names: str) -> bool:
@@ -23,6 +28,7 @@ def _is(data: object, module: str, *names: str) -> bool:
 
 
 def is_table(data: object) -> bool:
+    """Whether the data has several columns."""
     return (
         _is(data, "pandas", "DataFrame", "MultiIndex")
         or _is(data, "polars", "DataFrame", "LazyFrame")
@@ -31,10 +37,7 @@ def is_table(data: object) -> bool:
 
 
 def frame_blocks(data: Any) -> Iterator[Block] | None:
-    """The blocks of a library's column, or None for other data.
-
-    An empty column gives one empty block, which carries its dtype.
-    """
+    """The blocks of a library's column, or None for other data."""
     if _is(data, "pyarrow", "Array", "ChunkedArray"):
         return _arrow_blocks(data)
     if _is(data, "pandas", "Series", "Index"):
@@ -46,42 +49,33 @@ def frame_blocks(data: Any) -> Iterator[Block] | None:
     return None
 
 
-def _starts(column: Any, step: int = BLOCK) -> range:
-    return range(0, max(len(column), 1), step)
-
-
-def _arrow_blocks(column: Any) -> Iterator[Block]:
+def _arrow_blocks(column: pyarrow.Array | pyarrow.ChunkedArray) -> Iterator[Block]:
     pa = sys.modules["pyarrow"]
     chunks = column.chunks if isinstance(column, pa.ChunkedArray) else [column]
-    for chunk in [chunk for chunk in chunks if len(chunk)] or [pa.nulls(0, column.type)]:
+    filled = [chunk for chunk in chunks if len(chunk)]
+    for chunk in filled or [pa.nulls(0, column.type)]:
         dictionary = None
         if pa.types.is_dictionary(chunk.type):
             dictionary, chunk = _without_views(chunk.dictionary), chunk.indices
-        for start in _starts(chunk):
+        for start in block_starts(chunk):
             part = chunk.slice(start, BLOCK)
-            yield _arrow_block(
-                _without_views(part) if dictionary is None else dictionary.take(part)
-            )
+            if dictionary is not None:
+                part = dictionary.take(part)
+            yield _arrow_block(_without_views(part))
 
 
-def _without_views(array: Any) -> Any:
+def _without_views(array: pyarrow.Array) -> pyarrow.Array:
     plain = {"string_view": "large_string", "binary_view": "large_binary"}.get(str(array.type))
     return array.cast(plain) if plain else array
 
 
-def _arrow_block(array: Any) -> Block:
+def _arrow_block(array: pyarrow.Array) -> Block:
     types = sys.modules["pyarrow"].types
     if array.null_count:
         raise missing(array.is_null().to_pylist().index(True), "null")
     kind = str(array.type)
     if kind in ("string", "large_string", "binary", "large_binary"):
-        if not len(array):
-            return np.empty(0, str)
-        _, offsets, data = array.buffers()
-        width = np.dtype(np.int64 if kind.startswith("large") else np.int32)
-        bounds = np.frombuffer(offsets, width, len(array) + 1, array.offset * width.itemsize)
-        text = np.frombuffer(data or b"", np.uint8)[bounds[0] : bounds[-1]]
-        return PackedText(text, bounds[1:] - bounds[:-1], kind.endswith("string"))
+        return _arrow_text(array) if len(array) else np.empty(0, str)
     if types.is_boolean(array.type):
         return np.array(array.to_pylist(), bool)
     if types.is_integer(array.type) or types.is_floating(array.type):
@@ -93,12 +87,21 @@ def _arrow_block(array: Any) -> Block:
     return list(array.to_pylist())
 
 
-def _pandas_blocks(array: Any) -> Iterator[Block]:
+def _arrow_text(array: pyarrow.Array) -> PackedText:
+    kind = str(array.type)
+    _, offsets, data = array.buffers()
+    width = np.dtype(np.int64 if kind.startswith("large") else np.int32)
+    bounds = np.frombuffer(offsets, width, len(array) + 1, array.offset * width.itemsize)
+    text = np.frombuffer(data or b"", np.uint8)[bounds[0] : bounds[-1]]
+    return PackedText(text, lengths=bounds[1:] - bounds[:-1], is_utf8=kind.endswith("string"))
+
+
+def _pandas_blocks(array: pandas.api.extensions.ExtensionArray) -> Iterator[Block]:
     pd = sys.modules["pandas"]
     if isinstance(array, pd.arrays.ArrowExtensionArray):
         yield from _arrow_blocks(array.__arrow_array__())
         return
-    for start in _starts(array):
+    for start in block_starts(array):
         part = array[start : start + BLOCK]
         # In a plain NumPy column NaN is a number, and the encoders find any None.
         if type(array) is not pd.arrays.NumpyExtensionArray and (gaps := pd.isna(part)).any():
@@ -111,7 +114,7 @@ def _pandas_blocks(array: Any) -> Iterator[Block]:
             yield np.asarray(part, getattr(part.dtype, "numpy_dtype", None))
 
 
-def _polars_blocks(series: Any) -> Iterator[Block]:
+def _polars_blocks(series: polars.Series) -> Iterator[Block]:
     pl = sys.modules["polars"]
     try:
         has_arrow = bool(importlib.import_module("pyarrow"))
@@ -120,10 +123,10 @@ def _polars_blocks(series: Any) -> Iterator[Block]:
     is_text = series.dtype in (pl.String, pl.Binary, pl.Categorical, pl.Enum)
     # Each handover to Arrow has a fixed cost.
     step = 8 * BLOCK if is_text and has_arrow else BLOCK
-    for start in _starts(series, step):
+    for start in block_starts(series, step):
         part = series.slice(start, step)
         if part.null_count():
-            raise missing(part.is_null().arg_max(), "null")
+            raise missing(part.is_null().arg_max() or 0, "null")
         if part.dtype in (pl.Categorical, pl.Enum):
             part = part.cast(pl.String)
         if is_text and has_arrow:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -19,15 +18,17 @@ from spoxlite._types.shared import Shared
 # Only TensorProto has a field of this name. Every other field is AttributeProto's.
 STRING_DATA = "string_data"
 FLOAT_RECORD = np.dtype([("tag", "u1"), ("value", "<f4")])
+_SINGLE_FIELDS = ("f", "g", "i", "s", "sparse_tensor", "tp")
 _MANY = 1 << 16
 _SLAB = 8 << 20
 
 
-def _message(field: str) -> Any:
+def _message(field: str) -> type[onnx.TensorProto | onnx.AttributeProto]:
     return onnx.TensorProto if field == STRING_DATA else onnx.AttributeProto
 
 
 def field_number(field: str) -> int:
+    """The number that protobuf writes for the field."""
     return int(_message(field).DESCRIPTOR.fields_by_name[field].number)
 
 
@@ -37,10 +38,12 @@ class Payload(Shared):
     nbytes: int
 
     def pieces(self) -> wire.Pieces:
+        """The encoded contents."""
         raise NotImplementedError
 
     @cached_property
     def digest(self) -> bytes:
+        """A hash of the contents, which reads them all."""
         import hashlib  # Rarely needed, and slow to import.
 
         state = hashlib.sha256()
@@ -66,28 +69,37 @@ class Records(Payload):
         largest: int | None = None,
         dense_type: Tensor | None = None,
     ) -> None:
-        self.field, self.blocks, self.count = field, tuple(blocks), count
+        self.field = field
+        self.blocks = tuple(blocks)
+        self.count = count
         self.nbytes = sum(map(len, self.blocks))
-        self.has_nan, self.largest, self.dense_type = has_nan, largest, dense_type
+        self.has_nan = has_nan
+        self.largest = largest
+        self.dense_type = dense_type
 
     def pieces(self) -> wire.Pieces:
+        """The encoded records."""
         return [block if isinstance(block, bytes) else block.data for block in self.blocks]
 
-    def fill(self, message: Any) -> None:
+    def fill(self, message: onnx.TensorProto | onnx.AttributeProto) -> None:
         """Parse the entries into a message that has none yet."""
+        # protobuf's stubs do not know that it parses any buffer.
         blocks: list[Any] = self.pieces()
         # protobuf doubles a growing array and frees none of the old ones, which costs
-        # more time and memory than the parsing. It makes the room at once for packed
-        # floats, and for a list that it is asked to append, even if it then refuses it.
+        # more time and memory than the parsing. For packed floats it makes the room at once.
         if self.count > _MANY and self.field == "floats":
             blocks = [self._packed_floats().data]
         elif self.count > _MANY and self.field in ("strings", STRING_DATA):
-            # It rounds the room up to a power of two.
-            below = 1 << (self.count - 1).bit_length() - 1
-            with suppress(TypeError):
-                getattr(message, self.field).extend([None] * (below + 1))
+            self._make_room(message)
         for block in blocks:
             message.MergeFromString(block)
+
+    def _make_room(self, message: onnx.TensorProto | onnx.AttributeProto) -> None:
+        """protobuf has no call to reserve room, but makes it for a list that it then refuses."""
+        # It rounds the room up to a power of two, so a little over half is enough to ask for.
+        half_the_room = 1 << ((self.count - 1).bit_length() - 1)
+        with suppress(TypeError):
+            getattr(message, self.field).extend([None] * (half_the_room + 1))
 
     def _packed_floats(self) -> Array:
         head = wire.tag(field_number("floats"), wire.DELIMITED) + wire.varint(4 * self.count)
@@ -103,7 +115,7 @@ class Records(Payload):
 
     def decode(self) -> tuple[Any, ...]:
         """The entries as protobuf gives them: strings are bytes."""
-        if len(self.field) <= 2 or self.field == "sparse_tensor":
+        if self.field in _SINGLE_FIELDS:
             return tuple(self._parsed())
         return tuple(entry for entries in self._parsed() for entry in entries)
 
@@ -112,11 +124,11 @@ class Records(Payload):
         dtype = np.float32 if self.field == "floats" else np.int64
         return np.concatenate([np.fromiter(run, dtype, len(run)) for run in self._parsed()])
 
-    def entry(self, position: int) -> Any:
-        """One entry of a repeated field, without a Python object for the others."""
+    def string_at(self, position: int) -> bytes:
+        """One entry of a field of strings, without a Python object for the others."""
         for entries in self._parsed():
             if position < len(entries):
-                return entries[position]
+                return bytes(entries[position])
             position -= len(entries)
         raise IndexError(position)
 
@@ -125,41 +137,33 @@ class Slabs:
     """Gathers small blocks into large buffers.
 
     Fresh memory costs page faults. NumPy asks for huge pages from 4 MiB up, which spares
-    most of them, and a second thread takes the rest by touching the next buffer early.
+    most of them.
     """
 
     def __init__(self) -> None:
         self._done: list[Array] = []
         self._slab: Array = np.empty(0, np.uint8)
-        self._next: tuple[Array, threading.Thread] | None = None
-        self._used = self._total = 0
+        self._used = 0
+        self._total = 0
 
     def take(self, size: int) -> Array:
         """Room for the next `size` bytes."""
         if self._used + size > len(self._slab):
-            self._done, self._used = self.blocks(), 0
-            is_large = self._total >= _SLAB // 8 and size <= _SLAB // 4
-            self._slab = self._fresh() if is_large else np.empty(size, np.uint8)
+            self._done = self.blocks()
+            # A short column gets no more room than it needs.
+            fills_a_slab = self._total >= _SLAB // 8 and size <= _SLAB // 4
+            self._slab = np.empty(_SLAB if fills_a_slab else size, np.uint8)
+            self._used = 0
         self._used += size
         self._total += size
         return self._slab[self._used - size : self._used]
 
-    def _fresh(self) -> Array:
-        if self._next is None:
-            slab = np.empty(_SLAB, np.uint8)
-        else:
-            slab, toucher = self._next
-            toucher.join()
-        if self._total >= 2 * _SLAB:
-            following = np.empty(_SLAB, np.uint8)
-            self._next = following, threading.Thread(target=following[::4096].fill, args=(0,))
-            self._next[1].start()
-        return slab
-
     def add(self, block: Array) -> None:
+        """Copy a block in."""
         self.take(len(block))[:] = block
 
     def blocks(self) -> list[Array]:
+        """All that was written, read-only."""
         last = self._slab[: self._used]
         last.flags.writeable = False
         return [*self._done, last] if self._used else self._done

@@ -6,15 +6,21 @@ import os
 import threading
 import weakref
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from typing import BinaryIO, NamedTuple
 
 from spoxlite.errors import ModelFileError
 
 
-def _version(file: BinaryIO) -> tuple[int, int, int]:
+class _Version(NamedTuple):
+    inode: int
+    size: int
+    changed_at: int
+
+
+def _version(file: BinaryIO) -> _Version:
     status = os.fstat(file.fileno())
-    return status.st_ino, status.st_size, status.st_mtime_ns
+    return _Version(status.st_ino, status.st_size, status.st_mtime_ns)
 
 
 class DataFile:
@@ -29,14 +35,15 @@ class DataFile:
         self._lock = threading.Lock()
         file = open(path, "rb")  # noqa: SIM115
         self._version = _version(file)
-        self.size = self._version[1]
+        self.size = self._version.size
         self._held = file if hold else None
         close = weakref.finalize(self, file.close)
         if not hold:
             close()
 
     def read(self, offset: int, size: int) -> bytes:
-        with self._lock, nullcontext(self._held) if self._held else open(self.path, "rb") as file:
+        """Some of the bytes. Raises if the file has changed."""
+        with self._lock, self._opened() as file:
             if hasattr(os, "pread"):
                 # Forked processes share the file's position.
                 data = os.pread(file.fileno(), size, offset)
@@ -49,12 +56,18 @@ class DataFile:
                 )
             return data
 
+    def _opened(self) -> AbstractContextManager[BinaryIO]:
+        return open(self.path, "rb") if self._held is None else nullcontext(self._held)
+
 
 class FileRegion(NamedTuple):
+    """One tensor's bytes in a data file."""
+
     file: DataFile
     offset: int
     size: int
 
     def blocks(self, block_size: int) -> Iterator[bytes]:
+        """The bytes, a block at a time."""
         for start in range(0, self.size, block_size):
             yield self.file.read(self.offset + start, min(block_size, self.size - start))

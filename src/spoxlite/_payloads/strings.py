@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -13,10 +13,19 @@ from spoxlite._payloads.records import Records, Slabs, field_number
 from spoxlite._payloads.wire import DELIMITED
 from spoxlite._types.dtypes import Array
 
-# The bytes of some records, and where each one's string starts and how long it is.
-# Before each string are the tag and room for its length: one byte, or two if all need two.
-_Draft = tuple[Array, Array, Array]
-Observer = Callable[[Array, Array, Array], object]
+
+class Run(NamedTuple):
+    """Some records whose lengths are still to be written.
+
+    Before each string are its tag and room for its length: one byte, or two if all need two.
+    """
+
+    data: Array
+    starts: Array
+    lengths: Array
+
+
+Observer: TypeAlias = Callable[[Run], object]
 
 _CACHE_FRIENDLY = 1 << 18
 
@@ -28,78 +37,98 @@ def encode_strings(
     shape: tuple[int, ...] | None = None,
     observe: Observer | None = None,
 ) -> Records:
-    """Encode a column. `observe` sees each (bytes, starts, lengths) on the way."""
+    """Encode a column. `observe` sees each run on the way."""
     tag = field_number(field) << 3 | DELIMITED
     slabs = Slabs()
 
     def take(block: Block) -> None:
-        for draft in _drafts(block, tag):
+        for run in _runs(block, tag):
             if observe is not None:
-                observe(*draft)
-            _finish(draft, slabs)
+                observe(run)
+            _write_lengths(run, slabs)
 
     count = consume(blocks, name, take, shape)
     return Records(field, slabs.blocks(), count)
 
 
-def _finish(draft: _Draft, slabs: Slabs) -> None:
-    """Write the lengths, making room for those that take more than one byte."""
-    data, starts, lengths = draft
-    if starts[0] == 3:
-        data[starts - 2], data[starts - 1] = lengths & 127 | 128, lengths >> 7
+def _write_lengths(run: Run, slabs: Slabs) -> None:
+    data, starts, lengths = run
+    has_room_for_two = starts[0] == 3
+    if has_room_for_two:
+        data[starts - 2] = lengths & 127 | 128
+        data[starts - 1] = lengths >> 7
         slabs.add(data)
-        return
-    if lengths.max() < 128:
+    elif lengths.max() < 128:
         data[starts - 1] = lengths.astype(np.uint8)
         slabs.add(data)
-        return
-    extra = sum((lengths >> shift > 0).astype(np.intp) for shift in range(7, 63, 7))
-    moved = starts - 1 + np.cumsum(extra) - extra
-    out = slabs.take(len(data) + int(np.sum(extra)))
-    old = np.ones(len(out), bool)
-    later = [(n, np.flatnonzero(extra >= n)) for n in range(1, int(np.max(extra)) + 1)]
-    for n, chosen in later:
-        old[moved[chosen] + n] = False
-    out[old] = data
-    out[moved] = lengths & 127 | (lengths > 127) << 7
-    for n, chosen in later:
-        rest = lengths[chosen] >> 7 * n
-        out[moved[chosen] + n] = rest & 127 | (rest > 127) << 7
+    else:
+        _write_mixed_lengths(run, slabs)
 
 
-def _drafts(block: Block, tag: int) -> Iterator[_Draft]:
+def _write_mixed_lengths(run: Run, slabs: Slabs) -> None:
+    """Spread the records out, to make room for the lengths that take more than one byte."""
+    data, starts, lengths = run
+    extra_bytes = np.zeros(len(lengths), np.intp)
+    for shift in range(7, int(lengths.max()).bit_length(), 7):
+        extra_bytes += (lengths >> shift) > 0
+    length_starts = starts - 1 + np.cumsum(extra_bytes) - extra_bytes
+    # For the second byte of a length, the third and so on, the records that have one.
+    longer = [np.flatnonzero(extra_bytes > byte) for byte in range(int(extra_bytes.max()))]
+
+    spread = slabs.take(len(data) + int(extra_bytes.sum()))
+    is_old = np.ones(len(spread), bool)
+    for byte, records in enumerate(longer, 1):
+        is_old[length_starts[records] + byte] = False
+    spread[is_old] = data
+    spread[length_starts] = _varint_byte(lengths)
+    for byte, records in enumerate(longer, 1):
+        spread[length_starts[records] + byte] = _varint_byte(lengths[records] >> 7 * byte)
+
+
+def _varint_byte(numbers: Array) -> Array:
+    """The lowest seven bits, and a top bit that says whether more follow."""
+    return np.asarray(numbers & 127 | (numbers > 127) << 7)
+
+
+def _runs(block: Block, tag: int) -> Iterator[Run]:
     if isinstance(block, PackedText):
         yield _from_packed(block, tag)
         return
     if isinstance(block, np.ndarray):
-        if block.dtype.kind in "US" and (draft := _from_ascii(block, tag)):
-            yield draft
+        if block.dtype.kind in "US" and (run := _from_ascii(block, tag)):
+            yield run
             return
         if block.dtype.kind not in "USTO":
             raise refused(0, block[0], "; every entry must be a str.")
         block = block.tolist()
     # Long strings go in shorter runs, so that each pass over them stays in cache.
-    typical = len(block[0]) if isinstance(block[0], str) else 0
-    step = max(_CACHE_FRIENDLY // (typical + 1), 256)
+    typical_length = len(block[0]) if isinstance(block[0], str) else 0
+    step = max(_CACHE_FRIENDLY // (typical_length + 1), 256)
     for start in range(0, len(block), step):
-        run = block if len(block) <= step else block[start : start + step]
+        strings = block if len(block) <= step else block[start : start + step]
         try:
-            yield (
-                _from_long(run, tag) or _from_joined(run, chr(tag)) or _from_packed(_pack(run), tag)
-            )
+            yield _from_objects(strings, tag)
         except BadEntry as bad:
             raise BadEntry(start + bad.position, bad.problem) from None
 
 
-def _from_long(strings: Sequence[Any], tag: int) -> _Draft | None:
+def _from_objects(strings: Sequence[object], tag: int) -> Run:
+    """By the fastest way that these strings allow."""
+    run = _from_long(strings, tag) or _from_joined(strings, chr(tag))
+    return run or _from_packed(_pack(strings), tag)
+
+
+def _from_long(strings: Sequence[object], tag: int) -> Run | None:
     """Strings whose lengths all take two bytes, or None. A sample says if it is worth a try."""
     if not all(isinstance(string, str) and len(string) > 127 for string in strings[::64]):
         return None
-    draft = _from_joined(strings, chr(tag) + " ")
-    return draft if draft and draft[2].min() >= 1 << 7 and draft[2].max() < 1 << 14 else None
+    run = _from_joined(strings, chr(tag) + " ")
+    if run is None or run.lengths.min() < 1 << 7 or run.lengths.max() >= 1 << 14:
+        return None
+    return run
 
 
-def _from_joined(strings: Sequence[Any], lead: str) -> _Draft | None:
+def _from_joined(strings: Sequence[Any], lead: str) -> Run | None:
     """Join on `lead` and a NUL, then find the NULs. None if an entry is no plain text."""
     gap = lead + "\0"
     try:
@@ -115,10 +144,10 @@ def _from_joined(strings: Sequence[Any], lead: str) -> _Draft | None:
     if len(zeros) != len(strings) + 1:
         return None
     starts = zeros[:-1] + 1
-    return data[:-size], starts, zeros[1:] - starts - len(lead)
+    return Run(data[:-size], starts, lengths=zeros[1:] - starts - len(lead))
 
 
-def _from_ascii(array: Array, tag: int) -> _Draft | None:
+def _from_ascii(array: Array, tag: int) -> Run | None:
     """Cut the padding out of a fixed-width array. None if it is not all ASCII."""
     unit = np.dtype(np.uint32 if array.dtype.kind == "U" else np.uint8)
     width = array.itemsize // unit.itemsize
@@ -133,12 +162,13 @@ def _from_ascii(array: Array, tag: int) -> _Draft | None:
     rows["tag"], rows["text"] = tag, text.view(f"V{width}")
     data = rows.view(np.uint8)
     if lengths.min() < width:
+        # Row n of this table marks the bytes that a string of length n keeps.
         kept = np.arange(width + 2) < np.arange(2, width + 3)[:, None]
         data = data[kept.take(lengths, axis=0).ravel()]
-    return data, np.cumsum(lengths + 2) - lengths, lengths
+    return Run(data, np.cumsum(lengths + 2) - lengths, lengths)
 
 
-def _from_packed(text: PackedText, tag: int) -> _Draft:
+def _from_packed(text: PackedText, tag: int) -> Run:
     lengths = text.lengths.astype(np.intp, copy=False)
     if not text.is_utf8:
         _check_utf8(text.data, lengths)
@@ -146,10 +176,12 @@ def _from_packed(text: PackedText, tag: int) -> _Draft:
     data = np.empty(len(text.data) + 2 * len(lengths), np.uint8)
     is_text = np.ones(len(data), bool)
     tags = starts - 2
-    is_text[tags] = is_text[1:][tags] = False
+    is_text[tags] = False
+    # Shifting the view spares adding one to each position.
+    is_text[1:][tags] = False
     data[is_text] = text.data
     data[tags] = tag
-    return data, starts, lengths
+    return Run(data, starts, lengths)
 
 
 def _check_utf8(data: Array, lengths: Array) -> None:
@@ -178,6 +210,7 @@ def _pack(entries: Sequence[Any]) -> PackedText:
 
 
 def utf8(entry: object, position: int = 0) -> bytes:
+    """One entry's bytes. `position` is its place, for errors."""
     if isinstance(entry, bytes):
         return entry
     if isinstance(entry, float | np.floating) and np.isnan(entry):

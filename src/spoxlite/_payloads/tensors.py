@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import numpy as np
 import onnx
@@ -31,12 +30,14 @@ class TensorData(Payload):
     def __init__(
         self, dtype: DType, shape: tuple[int, ...], source: Array | Records | bytes | FileRegion
     ) -> None:
-        self.dtype, self.shape, self.source = dtype, shape, source
+        self.dtype = dtype
+        self.shape = shape
+        self.source = source
         self.type = tensor(dtype, shape)
         self.size = math.prod(shape)
         self.nbytes = source.nbytes if isinstance(source, Records) else raw_size(dtype, self.size)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         # An open file cannot travel, and an array would arrive writable.
         source = self.source if isinstance(self.source, Records) else self._raw()
         return TensorData, (self.dtype, self.shape, source)
@@ -48,7 +49,8 @@ class TensorData(Payload):
             yield from source.blocks(_BLOCK_BYTES)
         elif isinstance(source, bytes):
             view = memoryview(source)
-            yield from (view[i : i + _BLOCK_BYTES] for i in range(0, len(view), _BLOCK_BYTES))
+            for start in range(0, len(view), _BLOCK_BYTES):
+                yield view[start : start + _BLOCK_BYTES]
         elif isinstance(source, np.ndarray) and BITS[self.dtype] < 8:
             step = _BLOCK_BYTES // 8
             for start in range(0, self.size, step):
@@ -73,7 +75,7 @@ class TensorData(Payload):
             array = _little_endian(np.frombuffer(self._raw(), self.dtype))
         return frozen(array).reshape(self.shape)
 
-    def column(self) -> Iterable[Any]:
+    def column(self) -> Iterable[object]:
         """The entries in C order, in a form that the encoders take."""
         return self.source.decode() if isinstance(self.source, Records) else self.array().ravel()
 
@@ -90,6 +92,7 @@ class TensorData(Payload):
         return [head + label, *wire.nested(_FIELDS.RAW_DATA_FIELD_NUMBER, [raw])]
 
     def fill(self, proto: onnx.TensorProto) -> None:
+        """Copy the tensor into an empty proto."""
         proto.dims.extend(self.shape)
         proto.data_type = CODE_OF_DTYPE[self.dtype]
         if isinstance(self.source, Records):
@@ -99,12 +102,18 @@ class TensorData(Payload):
 
 
 def raw_size(dtype: DType, count: int) -> int:
-    return -(-count * BITS[dtype] // 8)
+    """How many bytes ONNX stores for `count` numbers."""
+    return (count * BITS[dtype] + 7) // 8
+
+
+def held(array: Array) -> TensorData:
+    """Our own array of numbers as a tensor, without a copy."""
+    return TensorData(array.dtype, array.shape, frozen(array))
 
 
 def frozen(array: Array) -> Array:
     """A view of our own array that nobody can make writable."""
-    base: Any = array
+    base: object = array
     while isinstance(base, np.ndarray):
         base.flags.writeable = False
         base = base.base
@@ -119,7 +128,7 @@ def decoded(entry: bytes) -> str | bytes:
         return entry
 
 
-def text_array(strings: list[Any]) -> Array:
+def text_array(strings: list[str | bytes]) -> Array:
     """An array of dtype str, or of objects where that would drop a trailing NUL."""
     exact = all(isinstance(string, str) and not string.endswith("\0") for string in strings)
     return np.array(strings, str if exact else object)

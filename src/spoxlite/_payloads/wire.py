@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache
 from typing import TypeAlias
 
 Buffer: TypeAlias = bytes | memoryview
@@ -18,7 +17,8 @@ class Stream:
     """Bytes of a known length that are produced only as they are written."""
 
     def __init__(self, size: int, blocks: Callable[[], Iterator[Buffer]]) -> None:
-        self._size, self.blocks = size, blocks
+        self._size = size
+        self.blocks = blocks
 
     def __len__(self) -> int:
         return self._size
@@ -30,6 +30,7 @@ _ONE_BYTE = [bytes([number]) for number in range(128)]
 
 
 def varint(number: int) -> bytes:
+    """An int64, seven bits to a byte."""
     if 0 <= number < 128:
         return _ONE_BYTE[number]
     number &= 2**64 - 1
@@ -42,32 +43,33 @@ def varint(number: int) -> bytes:
 
 
 def tag(field: int, wire_type: int) -> bytes:
+    """What starts a record."""
     return varint(field << 3 | wire_type)
 
 
 def integer(field: int, number: int) -> bytes:
+    """The record of an int."""
     return tag(field, VARINT) + varint(number)
 
 
 def delimited(field: int, data: bytes) -> bytes:
+    """The record of bytes or of a message."""
     return varint(field << 3 | DELIMITED) + varint(len(data)) + data
 
 
 def repeated(field: int, entries: Iterable[bytes]) -> bytes:
-    short = _short_headers(field)
-    return b"".join([short[len(e)] + e if len(e) < 128 else delimited(field, e) for e in entries])
-
-
-@cache
-def _short_headers(field: int) -> list[bytes]:
-    return [tag(field, DELIMITED) + length for length in _ONE_BYTE]
+    """A record for each of these bytes or messages."""
+    head = tag(field, DELIMITED)
+    return b"".join([head + varint(len(entry)) + entry for entry in entries])
 
 
 def text(field: int, string: str) -> bytes:
+    """The record of a string."""
     return delimited(field, string.encode())
 
 
 def size_of(pieces: Pieces) -> int:
+    """How many bytes the pieces hold."""
     return sum(map(len, pieces))
 
 
@@ -77,6 +79,7 @@ def nested(field: int, pieces: Pieces) -> Pieces:
 
 
 def buffers(pieces: Iterable[Buffer | Stream]) -> Iterator[Buffer]:
+    """The pieces' bytes, a block at a time."""
     for piece in pieces:
         if isinstance(piece, Stream):
             yield from piece.blocks()
@@ -85,4 +88,5 @@ def buffers(pieces: Iterable[Buffer | Stream]) -> Iterator[Buffer]:
 
 
 def joined(pieces: Pieces) -> bytes:
+    """The pieces' bytes."""
     return b"".join(buffers(pieces))

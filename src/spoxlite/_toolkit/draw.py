@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from collections.abc import Sequence as Seq
 
 from spoxlite._graph.nodes import Node, Value
-from spoxlite._lowering.placement import SOURCES, Scope
+from spoxlite._lowering.placement import PlacedGraph
+from spoxlite._ops.operators import SOURCES
 from spoxlite._toolkit import outline
 from spoxlite._toolkit.outline import MOST_OPERANDS, Outline, Outputs
 from spoxlite._types.text import shorten
@@ -58,21 +59,25 @@ def _escaped(character: str) -> str:
 
 
 def _label(lines: Seq[str]) -> str:
-    """Lines of users' text as a label. An underscore between letters means nothing to Markdown."""
+    """Lines of users' text as a label."""
     room = _MOST_LABEL
-    parts: list[str] = []
+    escaped_lines: list[str] = []
     for line in lines:
-        pieces = []
-        for i, character in enumerate(line):
-            is_inner = (
-                character == "_" and line[i - 1 : i].isalnum() and line[i + 1 : i + 2].isalnum()
-            )
-            pieces.append(character if is_inner else _escaped(character))
-            room -= len(pieces[-1])
+        escaped_lines.append("")
+        for piece in _escaped_pieces(line):
+            escaped_lines[-1] += piece
+            room -= len(piece)
             if room < 0:
-                return "<br>".join([*parts, "".join(pieces) + "..."])
-        parts.append("".join(pieces))
-    return "<br>".join(parts).strip() or "#32;"
+                return "<br>".join(escaped_lines) + "..."
+    return "<br>".join(escaped_lines).strip() or "#32;"
+
+
+def _escaped_pieces(line: str) -> Iterator[str]:
+    for position, character in enumerate(line):
+        before, after = line[position - 1 : position], line[position + 1 : position + 2]
+        # An underscore between letters means nothing to Markdown.
+        is_harmless = character == "_" and before.isalnum() and after.isalnum()
+        yield character if is_harmless else _escaped(character)
 
 
 def _id(graph: Outline, node: Node) -> str:
@@ -87,11 +92,14 @@ def _edges(graph: Outline, values: Seq[Value | None], arrow: str, node: Node) ->
     ]
 
 
-def _boxes(graph: Outline, scope: Scope | None, indent: str, edges: list[str]) -> Iterator[str]:
-    for node in graph.members(scope):
+def _boxes(
+    graph: Outline, placed: PlacedGraph | None, indent: str, edges: list[str]
+) -> Iterator[str]:
+    for node in graph.members(placed):
         name = _id(graph, node)
         label = _label([outline.title(node), outline.types(node), *outline.details(node)])
-        yield f'{indent}{name}(["{label}"])' if node.op in SOURCES else f'{indent}{name}["{label}"]'
+        box = f'(["{label}"])' if node.op in SOURCES else f'["{label}"]'
+        yield indent + name + box
         edges += _edges(graph, node.inputs, "-->", node)
         for position, (subgraph, inner) in enumerate(graph.subgraphs(node)):
             edges += _edges(graph, subgraph.results, "-.->", node)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from spoxlite._payloads.records import Records, Slabs
+from spoxlite._payloads.strings import Run
 from spoxlite._types.dtypes import Array
 
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
@@ -22,10 +23,12 @@ def _repeated(ordered: Array) -> Array:
 
 def equal_numbers(keys: Array) -> tuple[int, int] | None:
     """The positions of two equal keys, if there are any."""
-    for key in _repeated(keys.copy())[:1]:
-        first, second = np.flatnonzero(np.isnan(keys) if np.isnan(key) else keys == key)[:2]
-        return int(first), int(second)
-    return None
+    repeated = _repeated(keys.copy())
+    if not len(repeated):
+        return None
+    matches = np.isnan(keys) if np.isnan(repeated[0]) else keys == repeated[0]
+    first, second = np.flatnonzero(matches)[:2]
+    return int(first), int(second)
 
 
 class Fingerprints:
@@ -34,9 +37,12 @@ class Fingerprints:
     def __init__(self) -> None:
         self._slabs = Slabs()
 
-    def observe(self, data: Array, starts: Array, lengths: Array) -> None:
+    def observe(self, run: Run) -> None:
+        """Hash some strings, eight bytes at a time."""
+        data, starts, lengths = run
         padded = np.concatenate([data, np.zeros(8, np.uint8)])
-        word_at: Array = np.ndarray(len(data) + 1, "<u8", padded, 0, (1,))
+        # Overlapping words: one starts at every byte.
+        word_at: Array = np.ndarray(len(data) + 1, "<u8", buffer=padded, strides=(1,))
 
         def mixed(hashes: Array, starts: Array, lengths: Array) -> Array:
             words = word_at[starts]
@@ -63,6 +69,6 @@ class Fingerprints:
         for suspect in _repeated(hashes()):
             seen: dict[bytes, int] = {}
             for position in map(int, np.flatnonzero(hashes() == suspect)):
-                if (first := seen.setdefault(records.entry(position), position)) != position:
+                if (first := seen.setdefault(records.string_at(position), position)) != position:
                     return first, position
         return None

@@ -6,8 +6,9 @@ from collections import Counter
 from collections.abc import Iterator
 from collections.abc import Sequence as Seq
 
+from spoxlite._attributes.face import payload_of
 from spoxlite._graph.nodes import Value
-from spoxlite._lowering.placement import Scope
+from spoxlite._lowering.placement import PlacedGraph
 from spoxlite._toolkit import outline
 from spoxlite._toolkit.outline import MOST_OPERANDS, Outline, Outputs
 from spoxlite._types.text import shorten
@@ -25,8 +26,9 @@ class Summary(str):
 def summary(outputs: Outputs) -> Summary:
     """The nodes behind one Var, a list or a dict of them, with types and payload sizes."""
     graph = Outline(outputs, "summary")
-    sizes = {id(a._payload): outline.payload_size(a) for node in graph.nodes for a in node.attrs}
-    lines = [f"{len(graph.nodes):,} nodes, {outline.size_text(sum(sizes.values()))} of payloads"]
+    payloads = {payload_of(attr) for node in graph.nodes for attr in node.attrs}
+    size = outline.size_text(sum(payload.nbytes for payload in payloads))
+    lines = [f"{len(graph.nodes):,} nodes, {size} of payloads"]
     if graph.hidden:
         hidden = graph.nodes[: graph.hidden]
         counts = Counter(shorten(node.op.name) for node in hidden).most_common(MOST_OPERANDS)
@@ -37,19 +39,21 @@ def summary(outputs: Outputs) -> Summary:
     lines += [f"{shorten(name)} <- {graph.name(value)}" for name, value in named[:MOST_OPERANDS]]
     if len(named) > MOST_OPERANDS:
         lines.append(f"... {len(named) - MOST_OPERANDS:,} more outputs")
-    # A name must not start a line of its own, or drive the terminal.
-    return Summary(
-        "\n".join("".join(c if c.isprintable() else repr(c)[1:-1] for c in line) for line in lines)
-    )
+    return Summary("\n".join(map(_printable, lines)))
+
+
+def _printable(line: str) -> str:
+    """A name must not start a line of its own, or drive the terminal."""
+    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in line)
 
 
 def _names(graph: Outline, values: Seq[Value | None]) -> list[str]:
-    names = [graph.name(value) if value else "_" for value in values[:MOST_OPERANDS]]
-    return names + ["..."] * (len(values) > MOST_OPERANDS)
+    first_few = values[: MOST_OPERANDS + 1]
+    return outline.cut_short([graph.name(value) if value else "_" for value in first_few])
 
 
-def _lines(graph: Outline, scope: Scope | None, indent: str) -> Iterator[str]:
-    for node in graph.members(scope):
+def _lines(graph: Outline, placed: PlacedGraph | None, indent: str) -> Iterator[str]:
+    for node in graph.members(placed):
         inputs = list(node.inputs)
         while inputs and inputs[-1] is None:
             inputs.pop()

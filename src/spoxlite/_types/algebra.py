@@ -10,8 +10,16 @@ from spoxlite._types.kinds import Dim, Map, Optional, Sequence, Shape, Tensor, T
 def innermost(typ: Type) -> Tensor:
     """The tensor type inside any containers."""
     while not isinstance(typ, Tensor):
-        typ = typ.elem_type if isinstance(typ, Sequence | Optional) else typ.unwrap_map().value_type
+        if isinstance(typ, Sequence | Optional):
+            typ = typ.elem_type
+        else:
+            typ = typ.unwrap_map().value_type
     return typ
+
+
+def shape_within(typ: Type | None) -> Shape | None:
+    """The shape of the innermost tensor, if its rank is known."""
+    return None if typ is None else innermost(typ).shape
 
 
 def with_shape(typ: Type, shape: Shape | None) -> Type:
@@ -24,6 +32,7 @@ def with_shape(typ: Type, shape: Shape | None) -> Type:
 
 
 def map_dims(typ: Type, change: Callable[[Dim], Dim]) -> Type:
+    """`typ` with each of its dimensions changed."""
     shape = innermost(typ).shape
     return typ if shape is None else with_shape(typ, tuple(map(change, shape)))
 
@@ -34,6 +43,7 @@ def same_elements(a: Type | None, b: Type | None) -> bool:
 
 
 def dims_differ(a: Dim, b: Dim) -> bool:
+    """Whether two dimensions are sure to be unequal."""
     return isinstance(a, int) and isinstance(b, int) and a != b
 
 
@@ -66,8 +76,10 @@ def narrow(
     if a is None or b is None or a == b:
         return a or b
     left, right = innermost(a).shape, innermost(b).shape
-    if left is None or right is None:
-        return b if left is None else a
+    if left is None:
+        return b
+    if right is None:
+        return a
     return with_shape(a, tuple(map(pick, left, right)))
 
 
@@ -75,11 +87,15 @@ def widen(a: Type | None, b: Type | None) -> Type | None:
     """What holds for a value of either type. Both have the same elements."""
     if a is None or b is None:
         either = a or b
-        return either and with_shape(either, None)
-    left, right = innermost(a).shape, innermost(b).shape
-    if left is None or right is None or len(left) != len(right):
-        return with_shape(a, None)
-    return with_shape(a, tuple(x if x == y else None for x, y in zip(left, right, strict=True)))
+        return None if either is None else with_shape(either, None)
+    return with_shape(a, common_shape(innermost(a).shape, innermost(b).shape))
+
+
+def common_shape(a: Shape | None, b: Shape | None) -> Shape | None:
+    """What two shapes agree on."""
+    if a is None or b is None or len(a) != len(b):
+        return None
+    return tuple(left if left == right else None for left, right in zip(a, b, strict=True))
 
 
 def static_shape(typ: Type | None) -> tuple[int, ...] | None:

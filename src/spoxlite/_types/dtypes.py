@@ -21,10 +21,11 @@ FLOAT32: DType = np.dtype(np.float32)
 FLOAT64: DType = np.dtype(np.float64)
 
 DTYPE_OF_CODE: dict[int, DType] = {
-    code: STRING if name == "STRING" else onnx.helper.tensor_dtype_to_np_dtype(code)
-    for name, code in onnx.TensorProto.DataType.items()
-    if name != "UNDEFINED"
+    code: onnx.helper.tensor_dtype_to_np_dtype(code)
+    for code in onnx.TensorProto.DataType.values()
+    if code != onnx.TensorProto.UNDEFINED
 }
+DTYPE_OF_CODE[onnx.TensorProto.STRING] = STRING
 CODE_OF_DTYPE: dict[DType, int] = {dtype: code for code, dtype in DTYPE_OF_CODE.items()}
 
 _PACKED_BITS = {
@@ -41,24 +42,31 @@ INTEGERS = frozenset(dtype for dtype in CODE_OF_DTYPE if "int" in dtype.name)
 FLOATS = frozenset(dtype for dtype in CODE_OF_DTYPE if "float" in dtype.name)
 
 
-def as_dtype(dtype: Any) -> DType:
+def as_dtype(dtype: npt.DTypeLike | None) -> DType:
     """The one dtype that stands for an ONNX element type, in native byte order."""
+    # NumPy reads None as float64.
+    if dtype is None:
+        raise _no_element_type("None")
     try:
-        # NumPy reads None as float64, and a Var as its dtype.
-        found = None if dtype is None else np.dtype(dtype)
+        found = np.dtype(dtype)
     except (TypeError, ValueError):
-        found = None
-    if found is not None:
-        if found.kind in "UT":
-            return STRING
-        code = CODE_OF_DTYPE.get(found if found.isnative else found.newbyteorder("="))
-        if code is not None:
-            return DTYPE_OF_CODE[code]
-    shown = show(dtype) if found is None else found
-    raise BadTypeError(f"{shown} is not an ONNX element type. Give a NumPy dtype, or str for text.")
+        raise _no_element_type(show(dtype)) from None
+    if found.kind in "UT":
+        return STRING
+    code = CODE_OF_DTYPE.get(found if found.isnative else found.newbyteorder("="))
+    if code is None:
+        raise _no_element_type(str(found))
+    return DTYPE_OF_CODE[code]
+
+
+def _no_element_type(shown: str) -> BadTypeError:
+    return BadTypeError(
+        f"{shown} is not an ONNX element type. Give a NumPy dtype, or str for text."
+    )
 
 
 def dtype_name(dtype: DType) -> str:
+    """The dtype as messages show it."""
     return "str" if dtype == STRING else dtype.name
 
 

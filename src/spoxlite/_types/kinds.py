@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Hashable, Iterable
-from typing import Any, TypeAlias, TypeVar
+from typing import SupportsIndex, TypeAlias, TypeVar
 
 import numpy.typing as npt
 
@@ -21,7 +21,6 @@ _Kind = TypeVar("_Kind", bound="Type")
 class Type(Shared):
     """The type of a Var. Types are compared and hashed by value."""
 
-    # Plain tuples, which hash without a call into Python.
     __slots__ = ("_key",)
     _key: Hashable
 
@@ -56,7 +55,13 @@ class Type(Shared):
         return self._unwrap(Map)
 
 
+def key_of(typ: Type) -> Hashable:
+    """What equal types share. Unlike the type, it is hashed without a call into Python."""
+    return typ._key
+
+
 def checked_type(typ: object, what: str) -> Type:
+    """`typ`, if it is a Type. `what` names it in the error."""
     if not isinstance(typ, Tensor | Sequence | Optional | Map):
         raise BadTypeError(
             f"{what} must be a type, such as Tensor(np.float32, ('N',)), not {show(typ)}."
@@ -64,12 +69,12 @@ def checked_type(typ: object, what: str) -> Type:
     return typ
 
 
-def _checked_dim(dim: Any) -> Dim:
+def _checked_dim(dim: object) -> Dim:
     if dim is None:
         return None
     if isinstance(dim, str):
         return checked_text(dim, "A dimension's name", empty=True) or None
-    if isinstance(dim, bool) or not hasattr(dim, "__index__"):
+    if isinstance(dim, bool) or not isinstance(dim, SupportsIndex):
         raise BadTypeError(f"A dimension is an int, a name or None, not {show(dim)}.")
     size = operator.index(dim)
     if not 0 <= size < 2**63:
@@ -85,18 +90,22 @@ class Tensor(Type):
     def __init__(self, dtype: npt.DTypeLike, shape: Iterable[Dim] | None = None) -> None:
         if isinstance(shape, str | bytes | set) or not isinstance(shape, Iterable | None):
             raise BadTypeError(f"A shape is a tuple of dimensions or None, not {show(shape)}.")
-        self._fill(as_dtype(dtype), None if shape is None else tuple(map(_checked_dim, shape)))
+        dims = None if shape is None else map(_checked_dim, shape)
+        self._fill(as_dtype(dtype), dims)
 
-    def _fill(self, dtype: DType, shape: Shape | None) -> None:
-        self._dtype, self._shape = dtype, shape
-        self._key = (CODE_OF_DTYPE[dtype], shape)
+    def _fill(self, dtype: DType, shape: Iterable[Dim] | None) -> None:
+        self._dtype = dtype
+        self._shape = None if shape is None else tuple(shape)
+        self._key = (CODE_OF_DTYPE[dtype], self._shape)
 
     @property
     def dtype(self) -> DType:
+        """The element type."""
         return self._dtype
 
     @property
     def shape(self) -> Shape | None:
+        """The dimensions, or None if the rank is unknown."""
         return self._shape
 
     def __repr__(self) -> str:
@@ -104,13 +113,14 @@ class Tensor(Type):
 
     def __str__(self) -> str:
         dims = ("...",) if self._shape is None else self._shape
-        return dtype_name(self._dtype) + "".join(f"[{'?' if d is None else d}]" for d in dims)
+        shown = ["[?]" if dim is None else f"[{dim}]" for dim in dims]
+        return dtype_name(self._dtype) + "".join(shown)
 
 
 def tensor(dtype: DType, shape: Iterable[Dim] | None) -> Tensor:
     """A Tensor from parts that need no check."""
     made = Tensor.__new__(Tensor)
-    made._fill(dtype, None if shape is None else tuple(shape))
+    made._fill(dtype, shape)
     return made
 
 
@@ -123,6 +133,7 @@ class _Container(Type):
 
     @property
     def elem_type(self) -> Type:
+        """The type of what it holds."""
         return self._elem_type
 
     def __repr__(self) -> str:
@@ -161,10 +172,12 @@ class Map(Type):
 
     @property
     def key_dtype(self) -> DType:
+        """The dtype of the keys."""
         return self._key_dtype
 
     @property
     def value_type(self) -> Type:
+        """The type of the values."""
         return self._value_type
 
     def __repr__(self) -> str:

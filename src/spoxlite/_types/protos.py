@@ -9,27 +9,33 @@ from spoxlite._types.kinds import Dim, Map, Optional, Sequence, Tensor, Type, te
 
 
 def to_proto(typ: Type) -> onnx.TypeProto:
+    """The type as models store it."""
     proto = onnx.TypeProto()
     if isinstance(typ, Tensor):
-        tensor_type = proto.tensor_type
-        tensor_type.elem_type = CODE_OF_DTYPE[typ.dtype]
-        if typ.shape is not None:
-            tensor_type.shape.SetInParent()
-            add = tensor_type.shape.dim.add
-            for dim in typ.shape:
-                added = add()
-                if isinstance(dim, int):
-                    added.dim_value = dim
-                elif dim is not None:
-                    added.dim_param = dim
+        _fill_tensor_type(proto.tensor_type, typ)
     elif isinstance(typ, Sequence):
         proto.sequence_type.elem_type.CopyFrom(to_proto(typ.elem_type))
     elif isinstance(typ, Optional):
         proto.optional_type.elem_type.CopyFrom(to_proto(typ.elem_type))
     else:
-        proto.map_type.key_type = CODE_OF_DTYPE[typ.unwrap_map().key_dtype]
-        proto.map_type.value_type.CopyFrom(to_proto(typ.unwrap_map().value_type))
+        mapping = typ.unwrap_map()
+        proto.map_type.key_type = CODE_OF_DTYPE[mapping.key_dtype]
+        proto.map_type.value_type.CopyFrom(to_proto(mapping.value_type))
     return proto
+
+
+def _fill_tensor_type(proto: onnx.TypeProto.Tensor, typ: Tensor) -> None:
+    proto.elem_type = CODE_OF_DTYPE[typ.dtype]
+    if typ.shape is None:
+        return
+    proto.shape.SetInParent()
+    dims = proto.shape.dim
+    for dim in typ.shape:
+        added = dims.add()
+        if isinstance(dim, int):
+            added.dim_value = dim
+        elif dim is not None:
+            added.dim_param = dim
 
 
 def _dim(proto: onnx.TensorShapeProto.Dimension) -> Dim:

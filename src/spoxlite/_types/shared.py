@@ -1,6 +1,6 @@
 """What all immutable objects have in common."""
 
-from typing import Any, Self, SupportsIndex
+from typing import Self, SupportsIndex
 
 
 class Shared:
@@ -14,6 +14,6 @@ class Shared:
     def __deepcopy__(self, memo: object) -> Self:
         return self
 
-    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[object, ...]:
         # Pickle's default for older protocols refuses slots.
         return super().__reduce_ex__(2)

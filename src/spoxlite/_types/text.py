@@ -1,16 +1,34 @@
 """Users' text and values in messages and models."""
 
-from spoxlite.errors import BadTypeError, BadValueError
+from spoxlite.errors import BadTypeError, BadValueError, SpoxliteError
+
+
+class ErrorsOf:
+    """A block whose errors start with the name of the operator or function at work."""
+
+    __slots__ = ("_subject",)
+
+    def __init__(self, subject: str) -> None:
+        self._subject = subject
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, SpoxliteError):
+            raise type(error)(f"{self._subject}: {error}") from None
 
 
 def shorten(text: str, limit: int = 60) -> str:
+    """The text, cut to at most `limit` characters."""
     return text if len(text) <= limit else text[: limit - 3] + "..."
 
 
 def show(value: object) -> str:
     """A value for an error message: short, however large the value is."""
     if getattr(value, "shape", None) == () and hasattr(value, "item"):
-        value = value.item() if type(value).__name__ != "MaskedConstant" else "masked"
+        is_masked = type(value).__name__ == "MaskedConstant"
+        value = "masked" if is_masked else value.item()
     if isinstance(value, str | bytes):
         return shorten(repr(value[:80]))
     if isinstance(value, int) and value.bit_length() > 200:

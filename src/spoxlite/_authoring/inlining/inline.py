@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence as Seq
 from pathlib import Path
-from typing import Any
 
 import onnx
 
-from spoxlite import settings
+from spoxlite._authoring.inlining.declared import Declarations
 from spoxlite._authoring.inlining.loading import DataFolder, load_model
 from spoxlite._authoring.inlining.replay import Replay
 from spoxlite._authoring.inlining.templates import ModelTemplate, read_model
-from spoxlite._authoring.making import constant, make_node
-from spoxlite._authoring.var import Var, VarLike
-from spoxlite._graph.nodes import Info, Value
-from spoxlite._graph.ops import ARGUMENT
-from spoxlite._types.algebra import compatible, innermost
-from spoxlite._types.kinds import Dim, Tensor
+from spoxlite._authoring.making import emit
+from spoxlite._authoring.var import Var, VarLike, unwrap
+from spoxlite._graph.info import Info
+from spoxlite._graph.nodes import Value
+from spoxlite._ops.operators import ARGUMENT
+from spoxlite._types.algebra import compatible, shape_within
+from spoxlite._types.kinds import Tensor
 from spoxlite._types.text import shorten, show
 from spoxlite.errors import BadTypeError, InferenceError
 
@@ -41,7 +42,7 @@ class InlinedModel:
 
     def __init__(self, template: ModelTemplate) -> None:
         self._graph, self._functions = template
-        self._required = [name for name in self._graph.inputs if name not in self._graph.constants]
+        self._required = self._graph.parameters
 
     def __repr__(self) -> str:
         return f"<inlined model: {_listed(self._required)} -> {_listed(self._graph.outputs)}>"
@@ -57,7 +58,7 @@ class InlinedModel:
             results = self._replay(given, is_strict=False)
         return dict(zip(self._graph.outputs, map(Var, results), strict=True))
 
-    def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+    def _bind(self, args: Seq[VarLike], kwargs: dict[str, VarLike]) -> dict[str, VarLike]:
         inputs = self._graph.inputs
         takes = f"The inlined model takes {_listed(self._required)}"
         if len(args) > len(inputs):
@@ -75,49 +76,38 @@ class InlinedModel:
             raise BadTypeError(f"{takes}, and is missing {_listed(missing)}.")
         return bound | kwargs
 
-    def _checked(self, name: str, arg: Any) -> Value:
+    def _checked(self, name: str, arg: VarLike) -> Value:
         declared, what = self._graph.declared.get(name), f"The inlined model's input {show(name)}"
-        if isinstance(arg, Var):
-            value = arg._value
-        else:
-            value = constant(arg, what, declared.dtype if isinstance(declared, Tensor) else None)
+        value = unwrap(arg)
+        if not isinstance(value, Value):
+            dtype = declared.dtype if isinstance(declared, Tensor) else None
+            value = emit.constant(value, dtype, what)
         if not compatible(value.type, declared):
             raise BadTypeError(f"{what} must be {declared}, not {value.type}.")
         return value
 
     def _replay(self, given: dict[str, Value], *, is_strict: bool) -> list[Value]:
         graph = self._graph
-        replay = Replay(self._functions, self._dims(given), is_strict)
-        names: dict[str, Value | None] = {}
+        declarations = Declarations.for_call(graph.declared, given)
+        inputs: dict[str, Value | None] = dict(given)
         for name, value in given.items():
             # A caller's unknown length stays unknown: inlined, the model's own is not enforced.
-            has_rank = value.type is not None and innermost(value.type).shape is not None
-            names[name] = value if has_rank else replay.merged(value, graph.declared.get(name))
-        with settings.type_warning_level(settings.TypeWarningLevel.NONE):
-            return replay.graph(graph, names)
-
-    def _dims(self, given: dict[str, Value]) -> dict[str, Dim]:
-        """The caller's dimension for each name. A name that gets two means neither."""
-        found: dict[str, set[Dim]] = {}
-        for name, value in given.items():
-            declared = self._graph.declared.get(name)
-            shapes = [(typ and innermost(typ).shape) or () for typ in (declared, value.type)]
-            for stated, dim in zip(*shapes, strict=False):
-                if isinstance(stated, str) and dim is not None:
-                    found.setdefault(stated, set()).add(dim)
-        return {name: dims.pop() for name, dims in found.items() if len(dims) == 1}
+            if shape_within(value.type) is None:
+                inputs[name] = declarations.merged(value, graph.declared.get(name))
+        return Replay(self._functions, declarations, is_strict).graph(graph, inputs)
 
     def _infers_alone(self) -> bool:
-        declared = self._graph.declared
-        own = {
-            n: make_node(ARGUMENT, (), (), [Info(declared.get(n))]).value() for n in self._required
-        }
+        """Whether the model's nodes fit together for the inputs that it declares."""
+        own_inputs = {}
+        for name in self._required:
+            info = Info(self._graph.declared.get(name))
+            own_inputs[name] = emit.node(ARGUMENT, (), (), [info]).value()
         try:
-            self._replay(own, is_strict=True)
+            self._replay(own_inputs, is_strict=True)
         except InferenceError:
             return False
         return True
 
 
-def _listed(names: Any) -> str:
+def _listed(names: Seq[str]) -> str:
     return shorten(", ".join(map(show, names[:10])), 200) or "no inputs"

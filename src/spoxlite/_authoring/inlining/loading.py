@@ -13,9 +13,11 @@ from spoxlite.errors import IsAFolderError, MissingDataError, MissingFileError, 
 
 # A model may have a file for each tensor, and a process can hold only so many open.
 _MOST_OPEN_FILES = 64
+_LFS_POINTER = b"version https://git-lfs"
 
 
 def load_model(path: Path) -> onnx.ModelProto:
+    """The model in a file, without its external data."""
     if path.is_dir():
         raise IsAFolderError(f"{path} is a folder. Give the path of the model's file.")
     if not path.exists():
@@ -30,13 +32,14 @@ def load_model(path: Path) -> onnx.ModelProto:
             raise
         except Exception as error:
             # Each of onnx's formats has its own kind of parse error.
-            hint = hint if form == "protobuf" else shorten(" ".join(str(error).split()), 200)
+            if form != "protobuf":
+                hint = shorten(" ".join(str(error).split()), 200)
             continue
         if model.HasField("graph") and model.opset_import:
             return model
     with open(path, "rb") as file:
-        is_pointer = file.read(23) == b"version https://git-lfs"
-    hint = "It is a Git LFS pointer: run git lfs pull." if is_pointer else hint
+        if file.read(len(_LFS_POINTER)) == _LFS_POINTER:
+            hint = "It is a Git LFS pointer: run git lfs pull."
     raise ModelFileError(f"{path} is not an ONNX model. {hint}")
 
 
@@ -50,6 +53,7 @@ class DataFolder:
         self._files: dict[str, DataFile] = {}
 
     def region(self, proto: onnx.TensorProto, size: int) -> FileRegion:
+        """Where a tensor of `size` bytes lies."""
         entries = {entry.key: entry.value for entry in proto.external_data}
         location = entries.get("location", "")
         what = f"The external data of tensor {show(proto.name)}"

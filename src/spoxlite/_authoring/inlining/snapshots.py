@@ -3,40 +3,25 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from copy import deepcopy
 
 import numpy as np
 import onnx
 
+from spoxlite._attributes import face, kinds
+from spoxlite._attributes.classes import CLASS_OF_CODE, Attr, AttrSparseTensor
 from spoxlite._authoring.inlining.loading import DataFolder
 from spoxlite._payloads import wire
 from spoxlite._payloads.records import FLOAT_RECORD, STRING_DATA, Records
 from spoxlite._payloads.tensors import TensorData, frozen, raw_size
 from spoxlite._types.dtypes import DTYPE_OF_CODE, STRING
 from spoxlite._types.text import show
-from spoxlite.attributes import CLASS_OF_KIND, Attr, AttrSparseTensor, AttrTensor
 from spoxlite.errors import ModelFileError
 
-_A = onnx.AttributeProto
-_FIELD_OF_KIND: dict[int, str] = {
-    _A.FLOAT: "f",
-    _A.INT: "i",
-    _A.STRING: "s",
-    _A.TYPE_PROTO: "tp",
-    _A.FLOATS: "floats",
-    _A.INTS: "ints",
-    _A.STRINGS: "strings",
-    _A.TENSORS: "tensors",
-    _A.GRAPHS: "graphs",
-    _A.SPARSE_TENSORS: "sparse_tensors",
-    _A.TYPE_PROTOS: "type_protos",
-}
 
-
-def _only(message: Any, field: str) -> bytes:
+def _only(message: onnx.TensorProto | onnx.AttributeProto, field: str) -> bytes:
     """One field of a message as wire bytes, with no Python object for each entry."""
-    copy = type(message)()
-    copy.CopyFrom(message)
+    copy = deepcopy(message)
     copy.DiscardUnknownFields()
     for other in message.DESCRIPTOR.fields:
         if other.name != field:
@@ -45,33 +30,39 @@ def _only(message: Any, field: str) -> bytes:
 
 
 def read_tensor(proto: onnx.TensorProto, folder: DataFolder) -> TensorData:
+    """A tensor. A large external one stays in its file."""
     dtype, shape = DTYPE_OF_CODE.get(proto.data_type), tuple(proto.dims)
-    broken = f"The tensor {show(proto.name)} does not hold what its type and shape say."
     if dtype is None or min(shape, default=0) < 0:
-        raise ModelFileError(broken)
+        raise _broken(proto)
+    count = math.prod(shape)
     if dtype == STRING:
-        if len(proto.string_data) != math.prod(shape):
-            raise ModelFileError(broken)
-        return TensorData(
-            dtype, shape, Records(STRING_DATA, [_only(proto, STRING_DATA)], math.prod(shape))
-        )
-    size = raw_size(dtype, math.prod(shape))
+        if len(proto.string_data) != count:
+            raise _broken(proto)
+        return TensorData(dtype, shape, Records(STRING_DATA, [_only(proto, STRING_DATA)], count))
+    size = raw_size(dtype, count)
     if proto.data_location == proto.EXTERNAL:
         region = folder.region(proto, size)
-        return TensorData(
-            dtype, shape, region if size > wire.LARGE else b"".join(region.blocks(wire.LARGE))
-        )
+        if size > wire.LARGE:
+            return TensorData(dtype, shape, region)
+        return TensorData(dtype, shape, b"".join(region.blocks(wire.LARGE)))
     if proto.HasField("raw_data"):
-        if len(raw := proto.raw_data) != size:
-            raise ModelFileError(broken)
+        raw = proto.raw_data
+        if len(raw) != size:
+            raise _broken(proto)
         return TensorData(dtype, shape, raw)
     try:
         return TensorData(dtype, shape, frozen(onnx.numpy_helper.to_array(proto)))
     except ValueError:
-        raise ModelFileError(broken) from None
+        raise _broken(proto) from None
+
+
+def _broken(proto: onnx.TensorProto) -> ModelFileError:
+    name = show(proto.name)
+    return ModelFileError(f"The tensor {name} does not hold what its type and shape say.")
 
 
 def read_sparse(proto: onnx.SparseTensorProto, name: str, folder: DataFolder) -> Attr:
+    """A sparse tensor, as the attribute `name`."""
     loaded = onnx.SparseTensorProto(dims=proto.dims)
     read_tensor(proto.values, folder).fill(loaded.values)
     read_tensor(proto.indices, folder).fill(loaded.indices)
@@ -79,23 +70,26 @@ def read_sparse(proto: onnx.SparseTensorProto, name: str, folder: DataFolder) ->
 
 
 def read_attribute(proto: onnx.AttributeProto, folder: DataFolder) -> Attr:
-    name, kind = proto.name, proto.type
-    if kind == _A.TENSOR:
-        return AttrTensor(read_tensor(proto.t, folder), name)
-    if kind == _A.SPARSE_TENSOR:
-        return read_sparse(proto.sparse_tensor, name, folder)
-    if kind not in _FIELD_OF_KIND:
+    """Any attribute but a subgraph or a reference."""
+    name, cls = proto.name, CLASS_OF_CODE.get(proto.type)
+    if cls is None:
         raise ModelFileError(f"The attribute {show(name)} has no type.")
-    field, attr_class = _FIELD_OF_KIND[kind], CLASS_OF_KIND[kind]
-    value = getattr(proto, field)
-    if field in ("f", "i", "s"):
-        return attr_class(value, name)
-    if field == "ints" and len(value) <= 8:
-        return attr_class(value[:], name)
-    if field == "tensors":
-        return attr_class([read_tensor(each, folder) for each in value], name)
-    encoded, count = _only(proto, field), len(value) if attr_class._is_list else 1
-    floats = np.frombuffer(encoded if field == "floats" else b"", FLOAT_RECORD)["value"]
-    return attr_class._of(
-        Records(field, [encoded], count, has_nan=bool(np.isnan(floats).any())), name
+    kind = face.kind_of(cls)
+    value = getattr(proto, kind.field)
+    if kind is kinds.TENSOR:
+        return cls(read_tensor(value, folder), name)
+    if kind is kinds.TENSORS:
+        return cls([read_tensor(each, folder) for each in value], name)
+    if kind is kinds.SPARSE:
+        return read_sparse(value, name, folder)
+    if kind in (kinds.FLOAT, kinds.INT, kinds.STRING):
+        return cls(value, name)
+    if kind is kinds.INTS and len(value) <= 8:
+        return cls(value[:], name)
+
+    encoded = _only(proto, kind.field)
+    has_nan = kind is kinds.FLOATS and np.isnan(np.frombuffer(encoded, FLOAT_RECORD)["value"]).any()
+    count = len(value) if kind.is_list else 1
+    return face.from_payload(
+        cls, Records(kind.field, [encoded], count, has_nan=bool(has_nan)), name
     )

@@ -24,8 +24,9 @@ from spoxlite._authoring.apply import (
     variadic,
 )
 from spoxlite._authoring.var import Var, VarLike
-from spoxlite._graph.ops import standard_op
+from spoxlite._ops.standard import standard_op
 from spoxlite._types.kinds import Type
+from spoxlite._types.text import ErrorsOf
 from spoxlite.attributes import (
     Attr,
     AttrDtype,
@@ -135,15 +136,13 @@ def arg_max(
 
     https://onnx.ai/onnx/operators/onnx__ArgMax.html
     """
-    return apply(
-        _ARG_MAX,
-        (data,),
-        (
+    with ErrorsOf("ArgMax"):
+        attrs = (
             AttrInt64.maybe(axis, "axis"),
             AttrInt64.maybe(keepdims, "keepdims"),
             AttrInt64.maybe(select_last_index, "select_last_index"),
-        ),
-    )[0]
+        )
+    return apply(_ARG_MAX, (data,), attrs)[0]
 
 
 _ARG_MIN = standard_op("ArgMin", 13)
@@ -165,15 +164,13 @@ def arg_min(
 
     https://onnx.ai/onnx/operators/onnx__ArgMin.html
     """
-    return apply(
-        _ARG_MIN,
-        (data,),
-        (
+    with ErrorsOf("ArgMin"):
+        attrs = (
             AttrInt64.maybe(axis, "axis"),
             AttrInt64.maybe(keepdims, "keepdims"),
             AttrInt64.maybe(select_last_index, "select_last_index"),
-        ),
-    )[0]
+        )
+    return apply(_ARG_MIN, (data,), attrs)[0]
 
 
 _ASIN = standard_op("Asin", 7)
@@ -259,18 +256,16 @@ def average_pool(
 
     https://onnx.ai/onnx/operators/onnx__AveragePool.html
     """
-    return apply(
-        _AVERAGE_POOL,
-        (X,),
-        (
+    with ErrorsOf("AveragePool"):
+        attrs = (
             AttrString.maybe(auto_pad, "auto_pad"),
             AttrInt64.maybe(ceil_mode, "ceil_mode"),
             AttrInt64.maybe(count_include_pad, "count_include_pad"),
             AttrInt64s(kernel_shape, "kernel_shape"),
             AttrInt64s.maybe(pads, "pads"),
             AttrInt64s.maybe(strides, "strides"),
-        ),
-    )[0]
+        )
+    return apply(_AVERAGE_POOL, (X,), attrs)[0]
 
 
 _BATCH_NORMALIZATION = standard_op("BatchNormalization", 15)
@@ -298,18 +293,15 @@ def batch_normalization(
 
     https://onnx.ai/onnx/operators/onnx__BatchNormalization.html
     """
+    with ErrorsOf("BatchNormalization"):
+        attrs = (
+            AttrFloat32.maybe(epsilon, "epsilon"),
+            AttrFloat32.maybe(momentum, "momentum"),
+            AttrInt64.maybe(training_mode, "training_mode"),
+        )
     return typing.cast(
         "tuple[Var, Var, Var]",
-        apply(
-            _BATCH_NORMALIZATION,
-            (X, scale, B, input_mean, input_var),
-            (
-                AttrFloat32.maybe(epsilon, "epsilon"),
-                AttrFloat32.maybe(momentum, "momentum"),
-                AttrInt64.maybe(training_mode, "training_mode"),
-            ),
-            3,
-        ),
+        apply(_BATCH_NORMALIZATION, (X, scale, B, input_mean, input_var), attrs, 3),
     )
 
 
@@ -330,9 +322,9 @@ def bernoulli(
 
     https://onnx.ai/onnx/operators/onnx__Bernoulli.html
     """
-    return apply(
-        _BERNOULLI, (input,), (AttrDtype.maybe(dtype, "dtype"), AttrFloat32.maybe(seed, "seed"))
-    )[0]
+    with ErrorsOf("Bernoulli"):
+        attrs = (AttrDtype.maybe(dtype, "dtype"), AttrFloat32.maybe(seed, "seed"))
+    return apply(_BERNOULLI, (input,), attrs)[0]
 
 
 _BIT_SHIFT = standard_op("BitShift", 11)
@@ -348,7 +340,9 @@ def bit_shift(X: VarLike, Y: VarLike, *, direction: str | Attr) -> Var:
 
     https://onnx.ai/onnx/operators/onnx__BitShift.html
     """
-    return apply(_BIT_SHIFT, (X, Y), (AttrString(direction, "direction"),))[0]
+    with ErrorsOf("BitShift"):
+        attrs = (AttrString(direction, "direction"),)
+    return apply(_BIT_SHIFT, (X, Y), attrs)[0]
 
 
 _BLACKMAN_WINDOW = standard_op("BlackmanWindow", 17)
@@ -367,14 +361,12 @@ def blackman_window(
 
     https://onnx.ai/onnx/operators/onnx__BlackmanWindow.html
     """
-    return apply(
-        _BLACKMAN_WINDOW,
-        (size,),
-        (
+    with ErrorsOf("BlackmanWindow"):
+        attrs = (
             AttrDtype.maybe(output_datatype, "output_datatype"),
             AttrInt64.maybe(periodic, "periodic"),
-        ),
-    )[0]
+        )
+    return apply(_BLACKMAN_WINDOW, (size,), attrs)[0]
 
 
 _CAST = standard_op("Cast", 13)
@@ -393,7 +385,9 @@ def cast(input: VarLike, *, to: DTypeLike) -> Var:
 
     https://onnx.ai/onnx/operators/onnx__Cast.html
     """
-    return apply(_CAST, (input,), (AttrDtype(to, "to"),))[0]
+    with ErrorsOf("Cast"):
+        attrs = (AttrDtype(to, "to"),)
+    return apply(_CAST, (input,), attrs)[0]
 
 
 _CAST_LIKE = standard_op("CastLike", 15)
@@ -442,7 +436,9 @@ def celu(X: VarLike, *, alpha: float | Attr = 1.0) -> Var:
 
     https://onnx.ai/onnx/operators/onnx__Celu.html
     """
-    return apply(_CELU, (X,), (AttrFloat32.maybe(alpha, "alpha"),))[0]
+    with ErrorsOf("Celu"):
+        attrs = (AttrFloat32.maybe(alpha, "alpha"),)
+    return apply(_CELU, (X,), attrs)[0]
 
 
 _CLIP = standard_op("Clip", 13)
@@ -475,7 +471,9 @@ def compress(input: VarLike, condition: VarLike, *, axis: int | Attr | None = No
 
     https://onnx.ai/onnx/operators/onnx__Compress.html
     """
-    return apply(_COMPRESS, (input, condition), (AttrInt64.maybe(axis, "axis"),))[0]
+    with ErrorsOf("Compress"):
+        attrs = (AttrInt64.maybe(axis, "axis"),)
+    return apply(_COMPRESS, (input, condition), attrs)[0]
 
 
 _CONCAT = standard_op("Concat", 13)
@@ -492,7 +490,9 @@ def concat(inputs: Sequence[VarLike], *, axis: int | Attr) -> Var:
 
     https://onnx.ai/onnx/operators/onnx__Concat.html
     """
-    return apply(_CONCAT, (*variadic(inputs, "inputs"),), (AttrInt64(axis, "axis"),))[0]
+    with ErrorsOf("Concat"):
+        attrs = (AttrInt64(axis, "axis"),)
+    return apply(_CONCAT, (*variadic(inputs, "inputs"),), attrs)[0]
 
 
 _CONCAT_FROM_SEQUENCE = standard_op("ConcatFromSequence", 11)
@@ -513,11 +513,9 @@ def concat_from_sequence(
 
     https://onnx.ai/onnx/operators/onnx__ConcatFromSequence.html
     """
-    return apply(
-        _CONCAT_FROM_SEQUENCE,
-        (input_sequence,),
-        (AttrInt64(axis, "axis"), AttrInt64.maybe(new_axis, "new_axis")),
-    )[0]
+    with ErrorsOf("ConcatFromSequence"):
+        attrs = (AttrInt64(axis, "axis"), AttrInt64.maybe(new_axis, "new_axis"))
+    return apply(_CONCAT_FROM_SEQUENCE, (input_sequence,), attrs)[0]
 
 
 _CONSTANT = standard_op("Constant", 13)
@@ -545,10 +543,8 @@ def constant(
 
     https://onnx.ai/onnx/operators/onnx__Constant.html
     """
-    return apply(
-        _CONSTANT,
-        (),
-        (
+    with ErrorsOf("Constant"):
+        attrs = (
             AttrSparseTensor.maybe(sparse_value, "sparse_value"),
             AttrTensor.maybe(value, "value"),
             AttrFloat32.maybe(value_float, "value_float"),
@@ -557,8 +553,8 @@ def constant(
             AttrInt64s.maybe(value_ints, "value_ints"),
             AttrString.maybe(value_string, "value_string"),
             AttrStrings.maybe(value_strings, "value_strings"),
-        ),
-    )[0]
+        )
+    return apply(_CONSTANT, (), attrs)[0]
 
 
 def const(value: TensorLike, dtype: npt.DTypeLike | None = None) -> Var:
@@ -580,7 +576,9 @@ def constant_of_shape(input: VarLike, *, value: TensorLike | None = None) -> Var
 
     https://onnx.ai/onnx/operators/onnx__ConstantOfShape.html
     """
-    return apply(_CONSTANT_OF_SHAPE, (input,), (AttrTensor.maybe(value, "value"),))[0]
+    with ErrorsOf("ConstantOfShape"):
+        attrs = (AttrTensor.maybe(value, "value"),)
+    return apply(_CONSTANT_OF_SHAPE, (input,), attrs)[0]
 
 
 _CONV = standard_op("Conv", 11)
@@ -608,18 +606,16 @@ def conv(
 
     https://onnx.ai/onnx/operators/onnx__Conv.html
     """
-    return apply(
-        _CONV,
-        (X, W, B),
-        (
+    with ErrorsOf("Conv"):
+        attrs = (
             AttrString.maybe(auto_pad, "auto_pad"),
             AttrInt64s.maybe(dilations, "dilations"),
             AttrInt64.maybe(group, "group"),
             AttrInt64s.maybe(kernel_shape, "kernel_shape"),
             AttrInt64s.maybe(pads, "pads"),
             AttrInt64s.maybe(strides, "strides"),
-        ),
-    )[0]
+        )
+    return apply(_CONV, (X, W, B), attrs)[0]
 
 
 _CONV_INTEGER = standard_op("ConvInteger", 10)
@@ -650,18 +646,16 @@ def conv_integer(
 
     https://onnx.ai/onnx/operators/onnx__ConvInteger.html
     """
-    return apply(
-        _CONV_INTEGER,
-        (x, w, x_zero_point, w_zero_point),
-        (
+    with ErrorsOf("ConvInteger"):
+        attrs = (
             AttrString.maybe(auto_pad, "auto_pad"),
             AttrInt64s.maybe(dilations, "dilations"),
             AttrInt64.maybe(group, "group"),
             AttrInt64s.maybe(kernel_shape, "kernel_shape"),
             AttrInt64s.maybe(pads, "pads"),
             AttrInt64s.maybe(strides, "strides"),
-        ),
-    )[0]
+        )
+    return apply(_CONV_INTEGER, (x, w, x_zero_point, w_zero_point), attrs)[0]
 
 
 _CONV_TRANSPOSE = standard_op("ConvTranspose", 11)
@@ -691,10 +685,8 @@ def conv_transpose(
 
     https://onnx.ai/onnx/operators/onnx__ConvTranspose.html
     """
-    return apply(
-        _CONV_TRANSPOSE,
-        (X, W, B),
-        (
+    with ErrorsOf("ConvTranspose"):
+        attrs = (
             AttrString.maybe(auto_pad, "auto_pad"),
             AttrInt64s.maybe(dilations, "dilations"),
             AttrInt64.maybe(group, "group"),
@@ -703,8 +695,8 @@ def conv_transpose(
             AttrInt64s.maybe(output_shape, "output_shape"),
             AttrInt64s.maybe(pads, "pads"),
             AttrInt64s.maybe(strides, "strides"),
-        ),
-    )[0]
+        )
+    return apply(_CONV_TRANSPOSE, (X, W, B), attrs)[0]
 
 
 _COS = standard_op("Cos", 7)
@@ -751,11 +743,9 @@ def cumsum(x: VarLike, axis: VarLike, *, exclusive: int | Attr = 0, reverse: int
 
     https://onnx.ai/onnx/operators/onnx__CumSum.html
     """
-    return apply(
-        _CUMSUM,
-        (x, axis),
-        (AttrInt64.maybe(exclusive, "exclusive"), AttrInt64.maybe(reverse, "reverse")),
-    )[0]
+    with ErrorsOf("CumSum"):
+        attrs = (AttrInt64.maybe(exclusive, "exclusive"), AttrInt64.maybe(reverse, "reverse"))
+    return apply(_CUMSUM, (x, axis), attrs)[0]
 
 
 cum_sum = cumsum
@@ -780,15 +770,13 @@ def dft(
 
     https://onnx.ai/onnx/operators/onnx__DFT.html
     """
-    return apply(
-        _DFT,
-        (input, dft_length),
-        (
+    with ErrorsOf("DFT"):
+        attrs = (
             AttrInt64.maybe(axis, "axis"),
             AttrInt64.maybe(inverse, "inverse"),
             AttrInt64.maybe(onesided, "onesided"),
-        ),
-    )[0]
+        )
+    return apply(_DFT, (input, dft_length), attrs)[0]
 
 
 _DEPTH_TO_SPACE = standard_op("DepthToSpace", 13)
@@ -805,11 +793,9 @@ def depth_to_space(input: VarLike, *, blocksize: int | Attr, mode: str | Attr = 
 
     https://onnx.ai/onnx/operators/onnx__DepthToSpace.html
     """
-    return apply(
-        _DEPTH_TO_SPACE,
-        (input,),
-        (AttrInt64(blocksize, "blocksize"), AttrString.maybe(mode, "mode")),
-    )[0]
+    with ErrorsOf("DepthToSpace"):
+        attrs = (AttrInt64(blocksize, "blocksize"), AttrString.maybe(mode, "mode"))
+    return apply(_DEPTH_TO_SPACE, (input,), attrs)[0]
 
 
 _DEQUANTIZE_LINEAR = standard_op("DequantizeLinear", 13)
@@ -827,9 +813,9 @@ def dequantize_linear(
 
     https://onnx.ai/onnx/operators/onnx__DequantizeLinear.html
     """
-    return apply(_DEQUANTIZE_LINEAR, (x, x_scale, x_zero_point), (AttrInt64.maybe(axis, "axis"),))[
-        0
-    ]
+    with ErrorsOf("DequantizeLinear"):
+        attrs = (AttrInt64.maybe(axis, "axis"),)
+    return apply(_DEQUANTIZE_LINEAR, (x, x_scale, x_zero_point), attrs)[0]
 
 
 _DET = standard_op("Det", 11)
@@ -883,10 +869,9 @@ def dropout(
 
     https://onnx.ai/onnx/operators/onnx__Dropout.html
     """
-    return typing.cast(
-        "tuple[Var, Var]",
-        apply(_DROPOUT, (data, ratio, training_mode), (AttrInt64.maybe(seed, "seed"),), 2),
-    )
+    with ErrorsOf("Dropout"):
+        attrs = (AttrInt64.maybe(seed, "seed"),)
+    return typing.cast("tuple[Var, Var]", apply(_DROPOUT, (data, ratio, training_mode), attrs, 2))
 
 
 _DYNAMIC_QUANTIZE_LINEAR = standard_op("DynamicQuantizeLinear", 11)
@@ -918,7 +903,9 @@ def einsum(Inputs: Sequence[VarLike], *, equation: str | Attr) -> Var:
 
     https://onnx.ai/onnx/operators/onnx__Einsum.html
     """
-    return apply(_EINSUM, (*variadic(Inputs, "Inputs"),), (AttrString(equation, "equation"),))[0]
+    with ErrorsOf("Einsum"):
+        attrs = (AttrString(equation, "equation"),)
+    return apply(_EINSUM, (*variadic(Inputs, "Inputs"),), attrs)[0]
 
 
 _ELU = standard_op("Elu", 6)
@@ -934,7 +921,9 @@ def elu(X: VarLike, *, alpha: float | Attr = 1.0) -> Var:
 
     https://onnx.ai/onnx/operators/onnx__Elu.html
     """
-    return apply(_ELU, (X,), (AttrFloat32.maybe(alpha, "alpha"),))[0]
+    with ErrorsOf("Elu"):
+        attrs = (AttrFloat32.maybe(alpha, "alpha"),)
+    return apply(_ELU, (X,), attrs)[0]
 
 
 _EQUAL = standard_op("Equal", 13)
@@ -1014,7 +1003,9 @@ def eye_like(input: VarLike, *, dtype: DTypeLike | None = None, k: int | Attr = 
 
     https://onnx.ai/onnx/operators/onnx__EyeLike.html
     """
-    return apply(_EYE_LIKE, (input,), (AttrDtype.maybe(dtype, "dtype"), AttrInt64.maybe(k, "k")))[0]
+    with ErrorsOf("EyeLike"):
+        attrs = (AttrDtype.maybe(dtype, "dtype"), AttrInt64.maybe(k, "k"))
+    return apply(_EYE_LIKE, (input,), attrs)[0]
 
 
 _FLATTEN = standard_op("Flatten", 13)
@@ -1031,7 +1022,9 @@ def flatten(input: VarLike, *, axis: int | Attr = 1) -> Var:
 
     https://onnx.ai/onnx/operators/onnx__Flatten.html
     """
-    return apply(_FLATTEN, (input,), (AttrInt64.maybe(axis, "axis"),))[0]
+    with ErrorsOf("Flatten"):
+        attrs = (AttrInt64.maybe(axis, "axis"),)
+    return apply(_FLATTEN, (input,), attrs)[0]
 
 
 _FLOOR = standard_op("Floor", 13)
@@ -1081,23 +1074,19 @@ def gru(
 
     https://onnx.ai/onnx/operators/onnx__GRU.html
     """
+    with ErrorsOf("GRU"):
+        attrs = (
+            AttrFloat32s.maybe(activation_alpha, "activation_alpha"),
+            AttrFloat32s.maybe(activation_beta, "activation_beta"),
+            AttrStrings.maybe(activations, "activations"),
+            AttrFloat32.maybe(clip, "clip"),
+            AttrString.maybe(direction, "direction"),
+            AttrInt64.maybe(hidden_size, "hidden_size"),
+            AttrInt64.maybe(layout, "layout"),
+            AttrInt64.maybe(linear_before_reset, "linear_before_reset"),
+        )
     return typing.cast(
-        "tuple[Var, Var]",
-        apply(
-            _GRU,
-            (X, W, R, B, sequence_lens, initial_h),
-            (
-                AttrFloat32s.maybe(activation_alpha, "activation_alpha"),
-                AttrFloat32s.maybe(activation_beta, "activation_beta"),
-                AttrStrings.maybe(activations, "activations"),
-                AttrFloat32.maybe(clip, "clip"),
-                AttrString.maybe(direction, "direction"),
-                AttrInt64.maybe(hidden_size, "hidden_size"),
-                AttrInt64.maybe(layout, "layout"),
-                AttrInt64.maybe(linear_before_reset, "linear_before_reset"),
-            ),
-            2,
-        ),
+        "tuple[Var, Var]", apply(_GRU, (X, W, R, B, sequence_lens, initial_h), attrs, 2)
     )
 
 
@@ -1116,7 +1105,9 @@ def gather(data: VarLike, indices: VarLike, *, axis: int | Attr = 0) -> Var:
 
     https://onnx.ai/onnx/operators/onnx__Gather.html
     """
-    return apply(_GATHER, (data, indices), (AttrInt64.maybe(axis, "axis"),))[0]
+    with ErrorsOf("Gather"):
+        attrs = (AttrInt64.maybe(axis, "axis"),)
+    return apply(_GATHER, (data, indices), attrs)[0]
 
 
 _GATHER_ELEMENTS = standard_op("GatherElements", 13)
@@ -1134,7 +1125,9 @@ def gather_elements(data: VarLike, indices: VarLike, *, axis: int | Attr = 0) ->
 
     https://onnx.ai/onnx/operators/onnx__GatherElements.html
     """
-    return apply(_GATHER_ELEMENTS, (data, indices), (AttrInt64.maybe(axis, "axis"),))[0]
+    with ErrorsOf("GatherElements"):
+        attrs = (AttrInt64.maybe(axis, "axis"),)
+    return apply(_GATHER_ELEMENTS, (data, indices), attrs)[0]
 
 
 _GATHER_ND = standard_op("GatherND", 13)
@@ -1151,7 +1144,9 @@ def gather_nd(data: VarLike, indices: VarLike, *, batch_dims: int | Attr = 0) ->
 
     https://onnx.ai/onnx/operators/onnx__GatherND.html
     """
-    return apply(_GATHER_ND, (data, indices), (AttrInt64.maybe(batch_dims, "batch_dims"),))[0]
+    with ErrorsOf("GatherND"):
+        attrs = (AttrInt64.maybe(batch_dims, "batch_dims"),)
+    return apply(_GATHER_ND, (data, indices), attrs)[0]
 
 
 _GEMM = standard_op("Gemm", 13)
@@ -1176,16 +1171,14 @@ def gemm(
 
     https://onnx.ai/onnx/operators/onnx__Gemm.html
     """
-    return apply(
-        _GEMM,
-        (A, B, C),
-        (
+    with ErrorsOf("Gemm"):
+        attrs = (
             AttrFloat32.maybe(alpha, "alpha"),
             AttrFloat32.maybe(beta, "beta"),
             AttrInt64.maybe(transA, "transA"),
             AttrInt64.maybe(transB, "transB"),
-        ),
-    )[0]
+        )
+    return apply(_GEMM, (A, B, C), attrs)[0]
 
 
 _GLOBAL_AVERAGE_POOL = standard_op("GlobalAveragePool", 1)
@@ -1216,7 +1209,9 @@ def global_lp_pool(X: VarLike, *, p: int | Attr = 2) -> Var:
 
     https://onnx.ai/onnx/operators/onnx__GlobalLpPool.html
     """
-    return apply(_GLOBAL_LP_POOL, (X,), (AttrInt64.maybe(p, "p"),))[0]
+    with ErrorsOf("GlobalLpPool"):
+        attrs = (AttrInt64.maybe(p, "p"),)
+    return apply(_GLOBAL_LP_POOL, (X,), attrs)[0]
 
 
 _GLOBAL_MAX_POOL = standard_op("GlobalMaxPool", 1)
@@ -1288,15 +1283,13 @@ def grid_sample(
 
     https://onnx.ai/onnx/operators/onnx__GridSample.html
     """
-    return apply(
-        _GRID_SAMPLE,
-        (X, grid),
-        (
+    with ErrorsOf("GridSample"):
+        attrs = (
             AttrInt64.maybe(align_corners, "align_corners"),
             AttrString.maybe(mode, "mode"),
             AttrString.maybe(padding_mode, "padding_mode"),
-        ),
-    )[0]
+        )
+    return apply(_GRID_SAMPLE, (X, grid), attrs)[0]
 
 
 _HAMMING_WINDOW = standard_op("HammingWindow", 17)
@@ -1315,14 +1308,12 @@ def hamming_window(
 
     https://onnx.ai/onnx/operators/onnx__HammingWindow.html
     """
-    return apply(
-        _HAMMING_WINDOW,
-        (size,),
-        (
+    with ErrorsOf("HammingWindow"):
+        attrs = (
             AttrDtype.maybe(output_datatype, "output_datatype"),
             AttrInt64.maybe(periodic, "periodic"),
-        ),
-    )[0]
+        )
+    return apply(_HAMMING_WINDOW, (size,), attrs)[0]
 
 
 _HANN_WINDOW = standard_op("HannWindow", 17)
@@ -1339,14 +1330,12 @@ def hann_window(size: VarLike, *, output_datatype: DTypeLike = 1, periodic: int 
 
     https://onnx.ai/onnx/operators/onnx__HannWindow.html
     """
-    return apply(
-        _HANN_WINDOW,
-        (size,),
-        (
+    with ErrorsOf("HannWindow"):
+        attrs = (
             AttrDtype.maybe(output_datatype, "output_datatype"),
             AttrInt64.maybe(periodic, "periodic"),
-        ),
-    )[0]
+        )
+    return apply(_HANN_WINDOW, (size,), attrs)[0]
 
 
 _HARD_SIGMOID = standard_op("HardSigmoid", 6)
@@ -1364,9 +1353,9 @@ def hard_sigmoid(
 
     https://onnx.ai/onnx/operators/onnx__HardSigmoid.html
     """
-    return apply(
-        _HARD_SIGMOID, (X,), (AttrFloat32.maybe(alpha, "alpha"), AttrFloat32.maybe(beta, "beta"))
-    )[0]
+    with ErrorsOf("HardSigmoid"):
+        attrs = (AttrFloat32.maybe(alpha, "alpha"), AttrFloat32.maybe(beta, "beta"))
+    return apply(_HARD_SIGMOID, (X,), attrs)[0]
 
 
 _HARD_SWISH = standard_op("HardSwish", 14)
@@ -1397,7 +1386,9 @@ def hardmax(input: VarLike, *, axis: int | Attr = -1) -> Var:
 
     https://onnx.ai/onnx/operators/onnx__Hardmax.html
     """
-    return apply(_HARDMAX, (input,), (AttrInt64.maybe(axis, "axis"),))[0]
+    with ErrorsOf("Hardmax"):
+        attrs = (AttrInt64.maybe(axis, "axis"),)
+    return apply(_HARDMAX, (input,), attrs)[0]
 
 
 _IDENTITY = standard_op("Identity", 16)
@@ -1459,9 +1450,9 @@ def instance_normalization(
 
     https://onnx.ai/onnx/operators/onnx__InstanceNormalization.html
     """
-    return apply(
-        _INSTANCE_NORMALIZATION, (input, scale, B), (AttrFloat32.maybe(epsilon, "epsilon"),)
-    )[0]
+    with ErrorsOf("InstanceNormalization"):
+        attrs = (AttrFloat32.maybe(epsilon, "epsilon"),)
+    return apply(_INSTANCE_NORMALIZATION, (input, scale, B), attrs)[0]
 
 
 _ISINF = standard_op("IsInf", 10)
@@ -1478,14 +1469,12 @@ def isinf(X: VarLike, *, detect_negative: int | Attr = 1, detect_positive: int |
 
     https://onnx.ai/onnx/operators/onnx__IsInf.html
     """
-    return apply(
-        _ISINF,
-        (X,),
-        (
+    with ErrorsOf("IsInf"):
+        attrs = (
             AttrInt64.maybe(detect_negative, "detect_negative"),
             AttrInt64.maybe(detect_positive, "detect_positive"),
-        ),
-    )[0]
+        )
+    return apply(_ISINF, (X,), attrs)[0]
 
 
 _ISNAN = standard_op("IsNaN", 13)
@@ -1524,16 +1513,14 @@ def lrn(
 
     https://onnx.ai/onnx/operators/onnx__LRN.html
     """
-    return apply(
-        _LRN,
-        (X,),
-        (
+    with ErrorsOf("LRN"):
+        attrs = (
             AttrFloat32.maybe(alpha, "alpha"),
             AttrFloat32.maybe(beta, "beta"),
             AttrFloat32.maybe(bias, "bias"),
             AttrInt64(size, "size"),
-        ),
-    )[0]
+        )
+    return apply(_LRN, (X,), attrs)[0]
 
 
 _LSTM = standard_op("LSTM", 14)
@@ -1570,23 +1557,20 @@ def lstm(
 
     https://onnx.ai/onnx/operators/onnx__LSTM.html
     """
+    with ErrorsOf("LSTM"):
+        attrs = (
+            AttrFloat32s.maybe(activation_alpha, "activation_alpha"),
+            AttrFloat32s.maybe(activation_beta, "activation_beta"),
+            AttrStrings.maybe(activations, "activations"),
+            AttrFloat32.maybe(clip, "clip"),
+            AttrString.maybe(direction, "direction"),
+            AttrInt64.maybe(hidden_size, "hidden_size"),
+            AttrInt64.maybe(input_forget, "input_forget"),
+            AttrInt64.maybe(layout, "layout"),
+        )
     return typing.cast(
         "tuple[Var, Var, Var]",
-        apply(
-            _LSTM,
-            (X, W, R, B, sequence_lens, initial_h, initial_c, P),
-            (
-                AttrFloat32s.maybe(activation_alpha, "activation_alpha"),
-                AttrFloat32s.maybe(activation_beta, "activation_beta"),
-                AttrStrings.maybe(activations, "activations"),
-                AttrFloat32.maybe(clip, "clip"),
-                AttrString.maybe(direction, "direction"),
-                AttrInt64.maybe(hidden_size, "hidden_size"),
-                AttrInt64.maybe(input_forget, "input_forget"),
-                AttrInt64.maybe(layout, "layout"),
-            ),
-            3,
-        ),
+        apply(_LSTM, (X, W, R, B, sequence_lens, initial_h, initial_c, P), attrs, 3),
     )
 
 
@@ -1612,19 +1596,13 @@ def layer_normalization(
 
     https://onnx.ai/onnx/operators/onnx__LayerNormalization.html
     """
-    return typing.cast(
-        "tuple[Var, Var, Var]",
-        apply(
-            _LAYER_NORMALIZATION,
-            (X, Scale, B),
-            (
-                AttrInt64.maybe(axis, "axis"),
-                AttrFloat32.maybe(epsilon, "epsilon"),
-                AttrDtype.maybe(stash_type, "stash_type"),
-            ),
-            3,
-        ),
-    )
+    with ErrorsOf("LayerNormalization"):
+        attrs = (
+            AttrInt64.maybe(axis, "axis"),
+            AttrFloat32.maybe(epsilon, "epsilon"),
+            AttrDtype.maybe(stash_type, "stash_type"),
+        )
+    return typing.cast("tuple[Var, Var, Var]", apply(_LAYER_NORMALIZATION, (X, Scale, B), attrs, 3))
 
 
 _LEAKY_RELU = standard_op("LeakyRelu", 16)
@@ -1640,7 +1618,9 @@ def leaky_relu(X: VarLike, *, alpha: float | Attr = 0.009999999776482582) -> Var
 
     https://onnx.ai/onnx/operators/onnx__LeakyRelu.html
     """
-    return apply(_LEAKY_RELU, (X,), (AttrFloat32.maybe(alpha, "alpha"),))[0]
+    with ErrorsOf("LeakyRelu"):
+        attrs = (AttrFloat32.maybe(alpha, "alpha"),)
+    return apply(_LEAKY_RELU, (X,), attrs)[0]
 
 
 _LESS = standard_op("Less", 13)
@@ -1703,7 +1683,9 @@ def log_softmax(input: VarLike, *, axis: int | Attr = -1) -> Var:
 
     https://onnx.ai/onnx/operators/onnx__LogSoftmax.html
     """
-    return apply(_LOG_SOFTMAX, (input,), (AttrInt64.maybe(axis, "axis"),))[0]
+    with ErrorsOf("LogSoftmax"):
+        attrs = (AttrInt64.maybe(axis, "axis"),)
+    return apply(_LOG_SOFTMAX, (input,), attrs)[0]
 
 
 _LOOP = standard_op("Loop", 16)
@@ -1745,9 +1727,9 @@ def lp_normalization(input: VarLike, *, axis: int | Attr = -1, p: int | Attr = 2
 
     https://onnx.ai/onnx/operators/onnx__LpNormalization.html
     """
-    return apply(
-        _LP_NORMALIZATION, (input,), (AttrInt64.maybe(axis, "axis"), AttrInt64.maybe(p, "p"))
-    )[0]
+    with ErrorsOf("LpNormalization"):
+        attrs = (AttrInt64.maybe(axis, "axis"), AttrInt64.maybe(p, "p"))
+    return apply(_LP_NORMALIZATION, (input,), attrs)[0]
 
 
 _LP_POOL = standard_op("LpPool", 11)
@@ -1771,17 +1753,15 @@ def lp_pool(
 
     https://onnx.ai/onnx/operators/onnx__LpPool.html
     """
-    return apply(
-        _LP_POOL,
-        (X,),
-        (
+    with ErrorsOf("LpPool"):
+        attrs = (
             AttrString.maybe(auto_pad, "auto_pad"),
             AttrInt64s(kernel_shape, "kernel_shape"),
             AttrInt64.maybe(p, "p"),
             AttrInt64s.maybe(pads, "pads"),
             AttrInt64s.maybe(strides, "strides"),
-        ),
-    )[0]
+        )
+    return apply(_LP_POOL, (X,), attrs)[0]
 
 
 _MATMUL = standard_op("MatMul", 13)
@@ -1858,23 +1838,17 @@ def max_pool(
 
     https://onnx.ai/onnx/operators/onnx__MaxPool.html
     """
-    return typing.cast(
-        "tuple[Var, Var]",
-        apply(
-            _MAX_POOL,
-            (X,),
-            (
-                AttrString.maybe(auto_pad, "auto_pad"),
-                AttrInt64.maybe(ceil_mode, "ceil_mode"),
-                AttrInt64s.maybe(dilations, "dilations"),
-                AttrInt64s(kernel_shape, "kernel_shape"),
-                AttrInt64s.maybe(pads, "pads"),
-                AttrInt64.maybe(storage_order, "storage_order"),
-                AttrInt64s.maybe(strides, "strides"),
-            ),
-            2,
-        ),
-    )
+    with ErrorsOf("MaxPool"):
+        attrs = (
+            AttrString.maybe(auto_pad, "auto_pad"),
+            AttrInt64.maybe(ceil_mode, "ceil_mode"),
+            AttrInt64s.maybe(dilations, "dilations"),
+            AttrInt64s(kernel_shape, "kernel_shape"),
+            AttrInt64s.maybe(pads, "pads"),
+            AttrInt64.maybe(storage_order, "storage_order"),
+            AttrInt64s.maybe(strides, "strides"),
+        )
+    return typing.cast("tuple[Var, Var]", apply(_MAX_POOL, (X,), attrs, 2))
 
 
 _MAX_ROI_POOL = standard_op("MaxRoiPool", 1)
@@ -1892,14 +1866,12 @@ def max_roi_pool(
 
     https://onnx.ai/onnx/operators/onnx__MaxRoiPool.html
     """
-    return apply(
-        _MAX_ROI_POOL,
-        (X, rois),
-        (
+    with ErrorsOf("MaxRoiPool"):
+        attrs = (
             AttrInt64s(pooled_shape, "pooled_shape"),
             AttrFloat32.maybe(spatial_scale, "spatial_scale"),
-        ),
-    )[0]
+        )
+    return apply(_MAX_ROI_POOL, (X, rois), attrs)[0]
 
 
 _MAX_UNPOOL = standard_op("MaxUnpool", 11)
@@ -1924,15 +1896,13 @@ def max_unpool(
 
     https://onnx.ai/onnx/operators/onnx__MaxUnpool.html
     """
-    return apply(
-        _MAX_UNPOOL,
-        (X, I, output_shape),
-        (
+    with ErrorsOf("MaxUnpool"):
+        attrs = (
             AttrInt64s(kernel_shape, "kernel_shape"),
             AttrInt64s.maybe(pads, "pads"),
             AttrInt64s.maybe(strides, "strides"),
-        ),
-    )[0]
+        )
+    return apply(_MAX_UNPOOL, (X, I, output_shape), attrs)[0]
 
 
 _MEAN = standard_op("Mean", 13)
@@ -1963,7 +1933,9 @@ def mean_variance_normalization(X: VarLike, *, axes: Ints = (0, 2, 3)) -> Var:
 
     https://onnx.ai/onnx/operators/onnx__MeanVarianceNormalization.html
     """
-    return apply(_MEAN_VARIANCE_NORMALIZATION, (X,), (AttrInt64s.maybe(axes, "axes"),))[0]
+    with ErrorsOf("MeanVarianceNormalization"):
+        attrs = (AttrInt64s.maybe(axes, "axes"),)
+    return apply(_MEAN_VARIANCE_NORMALIZATION, (X,), attrs)[0]
 
 
 _MEL_WEIGHT_MATRIX = standard_op("MelWeightMatrix", 17)
@@ -1990,10 +1962,12 @@ def mel_weight_matrix(
 
     https://onnx.ai/onnx/operators/onnx__MelWeightMatrix.html
     """
+    with ErrorsOf("MelWeightMatrix"):
+        attrs = (AttrDtype.maybe(output_datatype, "output_datatype"),)
     return apply(
         _MEL_WEIGHT_MATRIX,
         (num_mel_bins, dft_length, sample_rate, lower_edge_hertz, upper_edge_hertz),
-        (AttrDtype.maybe(output_datatype, "output_datatype"),),
+        attrs,
     )[0]
 
 
@@ -2025,7 +1999,9 @@ def mod(A: VarLike, B: VarLike, *, fmod: int | Attr = 0) -> Var:
 
     https://onnx.ai/onnx/operators/onnx__Mod.html
     """
-    return apply(_MOD, (A, B), (AttrInt64.maybe(fmod, "fmod"),))[0]
+    with ErrorsOf("Mod"):
+        attrs = (AttrInt64.maybe(fmod, "fmod"),)
+    return apply(_MOD, (A, B), attrs)[0]
 
 
 _MUL = standard_op("Mul", 14)
@@ -2063,15 +2039,13 @@ def multinomial(
 
     https://onnx.ai/onnx/operators/onnx__Multinomial.html
     """
-    return apply(
-        _MULTINOMIAL,
-        (input,),
-        (
+    with ErrorsOf("Multinomial"):
+        attrs = (
             AttrDtype.maybe(dtype, "dtype"),
             AttrInt64.maybe(sample_size, "sample_size"),
             AttrFloat32.maybe(seed, "seed"),
-        ),
-    )[0]
+        )
+    return apply(_MULTINOMIAL, (input,), attrs)[0]
 
 
 _NEG = standard_op("Neg", 13)
@@ -2110,11 +2084,12 @@ def negative_log_likelihood_loss(
 
     https://onnx.ai/onnx/operators/onnx__NegativeLogLikelihoodLoss.html
     """
-    return apply(
-        _NEGATIVE_LOG_LIKELIHOOD_LOSS,
-        (input, target, weight),
-        (AttrInt64.maybe(ignore_index, "ignore_index"), AttrString.maybe(reduction, "reduction")),
-    )[0]
+    with ErrorsOf("NegativeLogLikelihoodLoss"):
+        attrs = (
+            AttrInt64.maybe(ignore_index, "ignore_index"),
+            AttrString.maybe(reduction, "reduction"),
+        )
+    return apply(_NEGATIVE_LOG_LIKELIHOOD_LOSS, (input, target, weight), attrs)[0]
 
 
 _NON_MAX_SUPPRESSION = standard_op("NonMaxSuppression", 11)
@@ -2138,10 +2113,12 @@ def non_max_suppression(
 
     https://onnx.ai/onnx/operators/onnx__NonMaxSuppression.html
     """
+    with ErrorsOf("NonMaxSuppression"):
+        attrs = (AttrInt64.maybe(center_point_box, "center_point_box"),)
     return apply(
         _NON_MAX_SUPPRESSION,
         (boxes, scores, max_output_boxes_per_class, iou_threshold, score_threshold),
-        (AttrInt64.maybe(center_point_box, "center_point_box"),),
+        attrs,
     )[0]
 
 
@@ -2192,7 +2169,9 @@ def one_hot(indices: VarLike, depth: VarLike, values: VarLike, *, axis: int | At
 
     https://onnx.ai/onnx/operators/onnx__OneHot.html
     """
-    return apply(_ONE_HOT, (indices, depth, values), (AttrInt64.maybe(axis, "axis"),))[0]
+    with ErrorsOf("OneHot"):
+        attrs = (AttrInt64.maybe(axis, "axis"),)
+    return apply(_ONE_HOT, (indices, depth, values), attrs)[0]
 
 
 _OPTIONAL = standard_op("Optional", 15)
@@ -2212,7 +2191,9 @@ def optional(input: VarLike | None = None, *, type: Type | Attr | None = None) -
 
     https://onnx.ai/onnx/operators/onnx__Optional.html
     """
-    return apply(_OPTIONAL, (input,), (AttrType.maybe(type, "type"),))[0]
+    with ErrorsOf("Optional"):
+        attrs = (AttrType.maybe(type, "type"),)
+    return apply(_OPTIONAL, (input,), attrs)[0]
 
 
 _OPTIONAL_GET_ELEMENT = standard_op("OptionalGetElement", 15)
@@ -2303,7 +2284,9 @@ def pad(
 
     https://onnx.ai/onnx/operators/onnx__Pad.html
     """
-    return apply(_PAD, (data, pads, constant_value), (AttrString.maybe(mode, "mode"),))[0]
+    with ErrorsOf("Pad"):
+        attrs = (AttrString.maybe(mode, "mode"),)
+    return apply(_PAD, (data, pads, constant_value), attrs)[0]
 
 
 _POW = standard_op("Pow", 15)
@@ -2357,17 +2340,19 @@ def qlinear_conv(
 
     https://onnx.ai/onnx/operators/onnx__QLinearConv.html
     """
-    return apply(
-        _QLINEAR_CONV,
-        (x, x_scale, x_zero_point, w, w_scale, w_zero_point, y_scale, y_zero_point, B),
-        (
+    with ErrorsOf("QLinearConv"):
+        attrs = (
             AttrString.maybe(auto_pad, "auto_pad"),
             AttrInt64s.maybe(dilations, "dilations"),
             AttrInt64.maybe(group, "group"),
             AttrInt64s.maybe(kernel_shape, "kernel_shape"),
             AttrInt64s.maybe(pads, "pads"),
             AttrInt64s.maybe(strides, "strides"),
-        ),
+        )
+    return apply(
+        _QLINEAR_CONV,
+        (x, x_scale, x_zero_point, w, w_scale, w_zero_point, y_scale, y_zero_point, B),
+        attrs,
     )[0]
 
 
@@ -2416,7 +2401,9 @@ def quantize_linear(
 
     https://onnx.ai/onnx/operators/onnx__QuantizeLinear.html
     """
-    return apply(_QUANTIZE_LINEAR, (x, y_scale, y_zero_point), (AttrInt64.maybe(axis, "axis"),))[0]
+    with ErrorsOf("QuantizeLinear"):
+        attrs = (AttrInt64.maybe(axis, "axis"),)
+    return apply(_QUANTIZE_LINEAR, (x, y_scale, y_zero_point), attrs)[0]
 
 
 _RNN = standard_op("RNN", 14)
@@ -2450,22 +2437,18 @@ def rnn(
 
     https://onnx.ai/onnx/operators/onnx__RNN.html
     """
+    with ErrorsOf("RNN"):
+        attrs = (
+            AttrFloat32s.maybe(activation_alpha, "activation_alpha"),
+            AttrFloat32s.maybe(activation_beta, "activation_beta"),
+            AttrStrings.maybe(activations, "activations"),
+            AttrFloat32.maybe(clip, "clip"),
+            AttrString.maybe(direction, "direction"),
+            AttrInt64.maybe(hidden_size, "hidden_size"),
+            AttrInt64.maybe(layout, "layout"),
+        )
     return typing.cast(
-        "tuple[Var, Var]",
-        apply(
-            _RNN,
-            (X, W, R, B, sequence_lens, initial_h),
-            (
-                AttrFloat32s.maybe(activation_alpha, "activation_alpha"),
-                AttrFloat32s.maybe(activation_beta, "activation_beta"),
-                AttrStrings.maybe(activations, "activations"),
-                AttrFloat32.maybe(clip, "clip"),
-                AttrString.maybe(direction, "direction"),
-                AttrInt64.maybe(hidden_size, "hidden_size"),
-                AttrInt64.maybe(layout, "layout"),
-            ),
-            2,
-        ),
+        "tuple[Var, Var]", apply(_RNN, (X, W, R, B, sequence_lens, initial_h), attrs, 2)
     )
 
 
@@ -2488,17 +2471,15 @@ def random_normal(
 
     https://onnx.ai/onnx/operators/onnx__RandomNormal.html
     """
-    return apply(
-        _RANDOM_NORMAL,
-        (),
-        (
+    with ErrorsOf("RandomNormal"):
+        attrs = (
             AttrDtype.maybe(dtype, "dtype"),
             AttrFloat32.maybe(mean, "mean"),
             AttrFloat32.maybe(scale, "scale"),
             AttrFloat32.maybe(seed, "seed"),
             AttrInt64s(shape, "shape"),
-        ),
-    )[0]
+        )
+    return apply(_RANDOM_NORMAL, (), attrs)[0]
 
 
 _RANDOM_NORMAL_LIKE = standard_op("RandomNormalLike", 1)
@@ -2523,16 +2504,14 @@ def random_normal_like(
 
     https://onnx.ai/onnx/operators/onnx__RandomNormalLike.html
     """
-    return apply(
-        _RANDOM_NORMAL_LIKE,
-        (input,),
-        (
+    with ErrorsOf("RandomNormalLike"):
+        attrs = (
             AttrDtype.maybe(dtype, "dtype"),
             AttrFloat32.maybe(mean, "mean"),
             AttrFloat32.maybe(scale, "scale"),
             AttrFloat32.maybe(seed, "seed"),
-        ),
-    )[0]
+        )
+    return apply(_RANDOM_NORMAL_LIKE, (input,), attrs)[0]
 
 
 _RANDOM_UNIFORM = standard_op("RandomUniform", 1)
@@ -2554,17 +2533,15 @@ def random_uniform(
 
     https://onnx.ai/onnx/operators/onnx__RandomUniform.html
     """
-    return apply(
-        _RANDOM_UNIFORM,
-        (),
-        (
+    with ErrorsOf("RandomUniform"):
+        attrs = (
             AttrDtype.maybe(dtype, "dtype"),
             AttrFloat32.maybe(high, "high"),
             AttrFloat32.maybe(low, "low"),
             AttrFloat32.maybe(seed, "seed"),
             AttrInt64s(shape, "shape"),
-        ),
-    )[0]
+        )
+    return apply(_RANDOM_UNIFORM, (), attrs)[0]
 
 
 _RANDOM_UNIFORM_LIKE = standard_op("RandomUniformLike", 1)
@@ -2589,16 +2566,14 @@ def random_uniform_like(
 
     https://onnx.ai/onnx/operators/onnx__RandomUniformLike.html
     """
-    return apply(
-        _RANDOM_UNIFORM_LIKE,
-        (input,),
-        (
+    with ErrorsOf("RandomUniformLike"):
+        attrs = (
             AttrDtype.maybe(dtype, "dtype"),
             AttrFloat32.maybe(high, "high"),
             AttrFloat32.maybe(low, "low"),
             AttrFloat32.maybe(seed, "seed"),
-        ),
-    )[0]
+        )
+    return apply(_RANDOM_UNIFORM_LIKE, (input,), attrs)[0]
 
 
 _RANGE = standard_op("Range", 11)
@@ -2644,9 +2619,9 @@ def reduce_l1(data: VarLike, *, axes: Ints | None = None, keepdims: int | Attr =
 
     https://onnx.ai/onnx/operators/onnx__ReduceL1.html
     """
-    return apply(
-        _REDUCE_L1, (data,), (AttrInt64s.maybe(axes, "axes"), AttrInt64.maybe(keepdims, "keepdims"))
-    )[0]
+    with ErrorsOf("ReduceL1"):
+        attrs = (AttrInt64s.maybe(axes, "axes"), AttrInt64.maybe(keepdims, "keepdims"))
+    return apply(_REDUCE_L1, (data,), attrs)[0]
 
 
 _REDUCE_L2 = standard_op("ReduceL2", 13)
@@ -2662,9 +2637,9 @@ def reduce_l2(data: VarLike, *, axes: Ints | None = None, keepdims: int | Attr =
 
     https://onnx.ai/onnx/operators/onnx__ReduceL2.html
     """
-    return apply(
-        _REDUCE_L2, (data,), (AttrInt64s.maybe(axes, "axes"), AttrInt64.maybe(keepdims, "keepdims"))
-    )[0]
+    with ErrorsOf("ReduceL2"):
+        attrs = (AttrInt64s.maybe(axes, "axes"), AttrInt64.maybe(keepdims, "keepdims"))
+    return apply(_REDUCE_L2, (data,), attrs)[0]
 
 
 _REDUCE_LOG_SUM = standard_op("ReduceLogSum", 13)
@@ -2680,11 +2655,9 @@ def reduce_log_sum(data: VarLike, *, axes: Ints | None = None, keepdims: int | A
 
     https://onnx.ai/onnx/operators/onnx__ReduceLogSum.html
     """
-    return apply(
-        _REDUCE_LOG_SUM,
-        (data,),
-        (AttrInt64s.maybe(axes, "axes"), AttrInt64.maybe(keepdims, "keepdims")),
-    )[0]
+    with ErrorsOf("ReduceLogSum"):
+        attrs = (AttrInt64s.maybe(axes, "axes"), AttrInt64.maybe(keepdims, "keepdims"))
+    return apply(_REDUCE_LOG_SUM, (data,), attrs)[0]
 
 
 _REDUCE_LOG_SUM_EXP = standard_op("ReduceLogSumExp", 13)
@@ -2700,11 +2673,9 @@ def reduce_log_sum_exp(data: VarLike, *, axes: Ints | None = None, keepdims: int
 
     https://onnx.ai/onnx/operators/onnx__ReduceLogSumExp.html
     """
-    return apply(
-        _REDUCE_LOG_SUM_EXP,
-        (data,),
-        (AttrInt64s.maybe(axes, "axes"), AttrInt64.maybe(keepdims, "keepdims")),
-    )[0]
+    with ErrorsOf("ReduceLogSumExp"):
+        attrs = (AttrInt64s.maybe(axes, "axes"), AttrInt64.maybe(keepdims, "keepdims"))
+    return apply(_REDUCE_LOG_SUM_EXP, (data,), attrs)[0]
 
 
 _REDUCE_MAX = standard_op("ReduceMax", 13)
@@ -2720,11 +2691,9 @@ def reduce_max(data: VarLike, *, axes: Ints | None = None, keepdims: int | Attr 
 
     https://onnx.ai/onnx/operators/onnx__ReduceMax.html
     """
-    return apply(
-        _REDUCE_MAX,
-        (data,),
-        (AttrInt64s.maybe(axes, "axes"), AttrInt64.maybe(keepdims, "keepdims")),
-    )[0]
+    with ErrorsOf("ReduceMax"):
+        attrs = (AttrInt64s.maybe(axes, "axes"), AttrInt64.maybe(keepdims, "keepdims"))
+    return apply(_REDUCE_MAX, (data,), attrs)[0]
 
 
 _REDUCE_MEAN = standard_op("ReduceMean", 13)
@@ -2740,11 +2709,9 @@ def reduce_mean(data: VarLike, *, axes: Ints | None = None, keepdims: int | Attr
 
     https://onnx.ai/onnx/operators/onnx__ReduceMean.html
     """
-    return apply(
-        _REDUCE_MEAN,
-        (data,),
-        (AttrInt64s.maybe(axes, "axes"), AttrInt64.maybe(keepdims, "keepdims")),
-    )[0]
+    with ErrorsOf("ReduceMean"):
+        attrs = (AttrInt64s.maybe(axes, "axes"), AttrInt64.maybe(keepdims, "keepdims"))
+    return apply(_REDUCE_MEAN, (data,), attrs)[0]
 
 
 _REDUCE_MIN = standard_op("ReduceMin", 13)
@@ -2760,11 +2727,9 @@ def reduce_min(data: VarLike, *, axes: Ints | None = None, keepdims: int | Attr 
 
     https://onnx.ai/onnx/operators/onnx__ReduceMin.html
     """
-    return apply(
-        _REDUCE_MIN,
-        (data,),
-        (AttrInt64s.maybe(axes, "axes"), AttrInt64.maybe(keepdims, "keepdims")),
-    )[0]
+    with ErrorsOf("ReduceMin"):
+        attrs = (AttrInt64s.maybe(axes, "axes"), AttrInt64.maybe(keepdims, "keepdims"))
+    return apply(_REDUCE_MIN, (data,), attrs)[0]
 
 
 _REDUCE_PROD = standard_op("ReduceProd", 13)
@@ -2780,11 +2745,9 @@ def reduce_prod(data: VarLike, *, axes: Ints | None = None, keepdims: int | Attr
 
     https://onnx.ai/onnx/operators/onnx__ReduceProd.html
     """
-    return apply(
-        _REDUCE_PROD,
-        (data,),
-        (AttrInt64s.maybe(axes, "axes"), AttrInt64.maybe(keepdims, "keepdims")),
-    )[0]
+    with ErrorsOf("ReduceProd"):
+        attrs = (AttrInt64s.maybe(axes, "axes"), AttrInt64.maybe(keepdims, "keepdims"))
+    return apply(_REDUCE_PROD, (data,), attrs)[0]
 
 
 _REDUCE_SUM = standard_op("ReduceSum", 13)
@@ -2806,14 +2769,12 @@ def reduce_sum(
 
     https://onnx.ai/onnx/operators/onnx__ReduceSum.html
     """
-    return apply(
-        _REDUCE_SUM,
-        (data, axes),
-        (
+    with ErrorsOf("ReduceSum"):
+        attrs = (
             AttrInt64.maybe(keepdims, "keepdims"),
             AttrInt64.maybe(noop_with_empty_axes, "noop_with_empty_axes"),
-        ),
-    )[0]
+        )
+    return apply(_REDUCE_SUM, (data, axes), attrs)[0]
 
 
 _REDUCE_SUM_SQUARE = standard_op("ReduceSumSquare", 13)
@@ -2829,11 +2790,9 @@ def reduce_sum_square(data: VarLike, *, axes: Ints | None = None, keepdims: int 
 
     https://onnx.ai/onnx/operators/onnx__ReduceSumSquare.html
     """
-    return apply(
-        _REDUCE_SUM_SQUARE,
-        (data,),
-        (AttrInt64s.maybe(axes, "axes"), AttrInt64.maybe(keepdims, "keepdims")),
-    )[0]
+    with ErrorsOf("ReduceSumSquare"):
+        attrs = (AttrInt64s.maybe(axes, "axes"), AttrInt64.maybe(keepdims, "keepdims"))
+    return apply(_REDUCE_SUM_SQUARE, (data,), attrs)[0]
 
 
 _RELU = standard_op("Relu", 14)
@@ -2865,7 +2824,9 @@ def reshape(data: VarLike, shape: VarLike, *, allowzero: int | Attr = 0) -> Var:
 
     https://onnx.ai/onnx/operators/onnx__Reshape.html
     """
-    return apply(_RESHAPE, (data, shape), (AttrInt64.maybe(allowzero, "allowzero"),))[0]
+    with ErrorsOf("Reshape"):
+        attrs = (AttrInt64.maybe(allowzero, "allowzero"),)
+    return apply(_RESHAPE, (data, shape), attrs)[0]
 
 
 _RESIZE = standard_op("Resize", 13)
@@ -2896,18 +2857,16 @@ def resize(
 
     https://onnx.ai/onnx/operators/onnx__Resize.html
     """
-    return apply(
-        _RESIZE,
-        (X, roi, scales, sizes),
-        (
+    with ErrorsOf("Resize"):
+        attrs = (
             AttrString.maybe(coordinate_transformation_mode, "coordinate_transformation_mode"),
             AttrFloat32.maybe(cubic_coeff_a, "cubic_coeff_a"),
             AttrInt64.maybe(exclude_outside, "exclude_outside"),
             AttrFloat32.maybe(extrapolation_value, "extrapolation_value"),
             AttrString.maybe(mode, "mode"),
             AttrString.maybe(nearest_mode, "nearest_mode"),
-        ),
-    )[0]
+        )
+    return apply(_RESIZE, (X, roi, scales, sizes), attrs)[0]
 
 
 _REVERSE_SEQUENCE = standard_op("ReverseSequence", 10)
@@ -2926,11 +2885,9 @@ def reverse_sequence(
 
     https://onnx.ai/onnx/operators/onnx__ReverseSequence.html
     """
-    return apply(
-        _REVERSE_SEQUENCE,
-        (input, sequence_lens),
-        (AttrInt64.maybe(batch_axis, "batch_axis"), AttrInt64.maybe(time_axis, "time_axis")),
-    )[0]
+    with ErrorsOf("ReverseSequence"):
+        attrs = (AttrInt64.maybe(batch_axis, "batch_axis"), AttrInt64.maybe(time_axis, "time_axis"))
+    return apply(_REVERSE_SEQUENCE, (input, sequence_lens), attrs)[0]
 
 
 _ROI_ALIGN = standard_op("RoiAlign", 16)
@@ -2959,18 +2916,16 @@ def roi_align(
 
     https://onnx.ai/onnx/operators/onnx__RoiAlign.html
     """
-    return apply(
-        _ROI_ALIGN,
-        (X, rois, batch_indices),
-        (
+    with ErrorsOf("RoiAlign"):
+        attrs = (
             AttrString.maybe(coordinate_transformation_mode, "coordinate_transformation_mode"),
             AttrString.maybe(mode, "mode"),
             AttrInt64.maybe(output_height, "output_height"),
             AttrInt64.maybe(output_width, "output_width"),
             AttrInt64.maybe(sampling_ratio, "sampling_ratio"),
             AttrFloat32.maybe(spatial_scale, "spatial_scale"),
-        ),
-    )[0]
+        )
+    return apply(_ROI_ALIGN, (X, rois, batch_indices), attrs)[0]
 
 
 _ROUND = standard_op("Round", 11)
@@ -3009,9 +2964,9 @@ def stft(
 
     https://onnx.ai/onnx/operators/onnx__STFT.html
     """
-    return apply(
-        _STFT, (signal, frame_step, window, frame_length), (AttrInt64.maybe(onesided, "onesided"),)
-    )[0]
+    with ErrorsOf("STFT"):
+        attrs = (AttrInt64.maybe(onesided, "onesided"),)
+    return apply(_STFT, (signal, frame_step, window, frame_length), attrs)[0]
 
 
 _SCAN = standard_op("Scan", 16)
@@ -3038,16 +2993,18 @@ def scan(
 
     https://onnx.ai/onnx/operators/onnx__Scan.html
     """
-    return apply_control_flow(
-        _SCAN,
-        (*variadic(initial_state_and_scan_inputs, "initial_state_and_scan_inputs"),),
-        (
+    with ErrorsOf("Scan"):
+        attrs = (
             AttrInt64(num_scan_inputs, "num_scan_inputs"),
             AttrInt64s.maybe(scan_input_axes, "scan_input_axes"),
             AttrInt64s.maybe(scan_input_directions, "scan_input_directions"),
             AttrInt64s.maybe(scan_output_axes, "scan_output_axes"),
             AttrInt64s.maybe(scan_output_directions, "scan_output_directions"),
-        ),
+        )
+    return apply_control_flow(
+        _SCAN,
+        (*variadic(initial_state_and_scan_inputs, "initial_state_and_scan_inputs"),),
+        attrs,
         body=body,
     )
 
@@ -3074,11 +3031,9 @@ def scatter_elements(
 
     https://onnx.ai/onnx/operators/onnx__ScatterElements.html
     """
-    return apply(
-        _SCATTER_ELEMENTS,
-        (data, indices, updates),
-        (AttrInt64.maybe(axis, "axis"), AttrString.maybe(reduction, "reduction")),
-    )[0]
+    with ErrorsOf("ScatterElements"):
+        attrs = (AttrInt64.maybe(axis, "axis"), AttrString.maybe(reduction, "reduction"))
+    return apply(_SCATTER_ELEMENTS, (data, indices, updates), attrs)[0]
 
 
 _SCATTER_ND = standard_op("ScatterND", 16)
@@ -3097,9 +3052,9 @@ def scatter_nd(
 
     https://onnx.ai/onnx/operators/onnx__ScatterND.html
     """
-    return apply(
-        _SCATTER_ND, (data, indices, updates), (AttrString.maybe(reduction, "reduction"),)
-    )[0]
+    with ErrorsOf("ScatterND"):
+        attrs = (AttrString.maybe(reduction, "reduction"),)
+    return apply(_SCATTER_ND, (data, indices, updates), attrs)[0]
 
 
 _SELU = standard_op("Selu", 6)
@@ -3120,9 +3075,9 @@ def selu(
 
     https://onnx.ai/onnx/operators/onnx__Selu.html
     """
-    return apply(
-        _SELU, (X,), (AttrFloat32.maybe(alpha, "alpha"), AttrFloat32.maybe(gamma, "gamma"))
-    )[0]
+    with ErrorsOf("Selu"):
+        attrs = (AttrFloat32.maybe(alpha, "alpha"), AttrFloat32.maybe(gamma, "gamma"))
+    return apply(_SELU, (X,), attrs)[0]
 
 
 _SEQUENCE_AT = standard_op("SequenceAt", 11)
@@ -3175,7 +3130,9 @@ def sequence_empty(*, dtype: DTypeLike | None = None) -> Var:
 
     https://onnx.ai/onnx/operators/onnx__SequenceEmpty.html
     """
-    return apply(_SEQUENCE_EMPTY, (), (AttrDtype.maybe(dtype, "dtype"),))[0]
+    with ErrorsOf("SequenceEmpty"):
+        attrs = (AttrDtype.maybe(dtype, "dtype"),)
+    return apply(_SEQUENCE_EMPTY, (), attrs)[0]
 
 
 _SEQUENCE_ERASE = standard_op("SequenceErase", 11)
@@ -3277,7 +3234,9 @@ def shape(data: VarLike, *, end: int | Attr | None = None, start: int | Attr = 0
 
     https://onnx.ai/onnx/operators/onnx__Shape.html
     """
-    return apply(_SHAPE, (data,), (AttrInt64.maybe(end, "end"), AttrInt64.maybe(start, "start")))[0]
+    with ErrorsOf("Shape"):
+        attrs = (AttrInt64.maybe(end, "end"), AttrInt64.maybe(start, "start"))
+    return apply(_SHAPE, (data,), attrs)[0]
 
 
 _SHRINK = standard_op("Shrink", 9)
@@ -3293,9 +3252,9 @@ def shrink(input: VarLike, *, bias: float | Attr = 0.0, lambd: float | Attr = 0.
 
     https://onnx.ai/onnx/operators/onnx__Shrink.html
     """
-    return apply(
-        _SHRINK, (input,), (AttrFloat32.maybe(bias, "bias"), AttrFloat32.maybe(lambd, "lambd"))
-    )[0]
+    with ErrorsOf("Shrink"):
+        attrs = (AttrFloat32.maybe(bias, "bias"), AttrFloat32.maybe(lambd, "lambd"))
+    return apply(_SHRINK, (input,), attrs)[0]
 
 
 _SIGMOID = standard_op("Sigmoid", 13)
@@ -3411,7 +3370,9 @@ def softmax(input: VarLike, *, axis: int | Attr = -1) -> Var:
 
     https://onnx.ai/onnx/operators/onnx__Softmax.html
     """
-    return apply(_SOFTMAX, (input,), (AttrInt64.maybe(axis, "axis"),))[0]
+    with ErrorsOf("Softmax"):
+        attrs = (AttrInt64.maybe(axis, "axis"),)
+    return apply(_SOFTMAX, (input,), attrs)[0]
 
 
 _SOFTMAX_CROSS_ENTROPY_LOSS = standard_op("SoftmaxCrossEntropyLoss", 13)
@@ -3435,17 +3396,13 @@ def softmax_cross_entropy_loss(
 
     https://onnx.ai/onnx/operators/onnx__SoftmaxCrossEntropyLoss.html
     """
+    with ErrorsOf("SoftmaxCrossEntropyLoss"):
+        attrs = (
+            AttrInt64.maybe(ignore_index, "ignore_index"),
+            AttrString.maybe(reduction, "reduction"),
+        )
     return typing.cast(
-        "tuple[Var, Var]",
-        apply(
-            _SOFTMAX_CROSS_ENTROPY_LOSS,
-            (scores, labels, weights),
-            (
-                AttrInt64.maybe(ignore_index, "ignore_index"),
-                AttrString.maybe(reduction, "reduction"),
-            ),
-            2,
-        ),
+        "tuple[Var, Var]", apply(_SOFTMAX_CROSS_ENTROPY_LOSS, (scores, labels, weights), attrs, 2)
     )
 
 
@@ -3493,7 +3450,9 @@ def space_to_depth(input: VarLike, *, blocksize: int | Attr) -> Var:
 
     https://onnx.ai/onnx/operators/onnx__SpaceToDepth.html
     """
-    return apply(_SPACE_TO_DEPTH, (input,), (AttrInt64(blocksize, "blocksize"),))[0]
+    with ErrorsOf("SpaceToDepth"):
+        attrs = (AttrInt64(blocksize, "blocksize"),)
+    return apply(_SPACE_TO_DEPTH, (input,), attrs)[0]
 
 
 _SPLIT = standard_op("Split", 13)
@@ -3516,7 +3475,9 @@ def split(
 
     https://onnx.ai/onnx/operators/onnx__Split.html
     """
-    return apply_split(_SPLIT, (input, split), (AttrInt64.maybe(axis, "axis"),), outputs_count)
+    with ErrorsOf("Split"):
+        attrs = (AttrInt64.maybe(axis, "axis"),)
+    return apply_split(_SPLIT, (input, split), attrs, outputs_count)
 
 
 _SPLIT_TO_SEQUENCE = standard_op("SplitToSequence", 11)
@@ -3538,11 +3499,9 @@ def split_to_sequence(
 
     https://onnx.ai/onnx/operators/onnx__SplitToSequence.html
     """
-    return apply(
-        _SPLIT_TO_SEQUENCE,
-        (input, split),
-        (AttrInt64.maybe(axis, "axis"), AttrInt64.maybe(keepdims, "keepdims")),
-    )[0]
+    with ErrorsOf("SplitToSequence"):
+        attrs = (AttrInt64.maybe(axis, "axis"), AttrInt64.maybe(keepdims, "keepdims"))
+    return apply(_SPLIT_TO_SEQUENCE, (input, split), attrs)[0]
 
 
 _SQRT = standard_op("Sqrt", 13)
@@ -3596,16 +3555,14 @@ def string_normalizer(
 
     https://onnx.ai/onnx/operators/onnx__StringNormalizer.html
     """
-    return apply(
-        _STRING_NORMALIZER,
-        (X,),
-        (
+    with ErrorsOf("StringNormalizer"):
+        attrs = (
             AttrString.maybe(case_change_action, "case_change_action"),
             AttrInt64.maybe(is_case_sensitive, "is_case_sensitive"),
             AttrString.maybe(locale, "locale"),
             AttrStrings.maybe(stopwords, "stopwords"),
-        ),
-    )[0]
+        )
+    return apply(_STRING_NORMALIZER, (X,), attrs)[0]
 
 
 _SUB = standard_op("Sub", 14)
@@ -3696,10 +3653,8 @@ def tf_idf_vectorizer(
 
     https://onnx.ai/onnx/operators/onnx__TfIdfVectorizer.html
     """
-    return apply(
-        _TF_IDF_VECTORIZER,
-        (X,),
-        (
+    with ErrorsOf("TfIdfVectorizer"):
+        attrs = (
             AttrInt64(max_gram_length, "max_gram_length"),
             AttrInt64(max_skip_count, "max_skip_count"),
             AttrInt64(min_gram_length, "min_gram_length"),
@@ -3709,8 +3664,8 @@ def tf_idf_vectorizer(
             AttrInt64s.maybe(pool_int64s, "pool_int64s"),
             AttrStrings.maybe(pool_strings, "pool_strings"),
             AttrFloat32s.maybe(weights, "weights"),
-        ),
-    )[0]
+        )
+    return apply(_TF_IDF_VECTORIZER, (X,), attrs)[0]
 
 
 _THRESHOLDED_RELU = standard_op("ThresholdedRelu", 10)
@@ -3726,7 +3681,9 @@ def thresholded_relu(X: VarLike, *, alpha: float | Attr = 1.0) -> Var:
 
     https://onnx.ai/onnx/operators/onnx__ThresholdedRelu.html
     """
-    return apply(_THRESHOLDED_RELU, (X,), (AttrFloat32.maybe(alpha, "alpha"),))[0]
+    with ErrorsOf("ThresholdedRelu"):
+        attrs = (AttrFloat32.maybe(alpha, "alpha"),)
+    return apply(_THRESHOLDED_RELU, (X,), attrs)[0]
 
 
 _TILE = standard_op("Tile", 13)
@@ -3767,19 +3724,13 @@ def top_k(
 
     https://onnx.ai/onnx/operators/onnx__TopK.html
     """
-    return typing.cast(
-        "tuple[Var, Var]",
-        apply(
-            _TOP_K,
-            (X, K),
-            (
-                AttrInt64.maybe(axis, "axis"),
-                AttrInt64.maybe(largest, "largest"),
-                AttrInt64.maybe(sorted, "sorted"),
-            ),
-            2,
-        ),
-    )
+    with ErrorsOf("TopK"):
+        attrs = (
+            AttrInt64.maybe(axis, "axis"),
+            AttrInt64.maybe(largest, "largest"),
+            AttrInt64.maybe(sorted, "sorted"),
+        )
+    return typing.cast("tuple[Var, Var]", apply(_TOP_K, (X, K), attrs, 2))
 
 
 _TRANSPOSE = standard_op("Transpose", 13)
@@ -3796,7 +3747,9 @@ def transpose(data: VarLike, *, perm: Ints | None = None) -> Var:
 
     https://onnx.ai/onnx/operators/onnx__Transpose.html
     """
-    return apply(_TRANSPOSE, (data,), (AttrInt64s.maybe(perm, "perm"),))[0]
+    with ErrorsOf("Transpose"):
+        attrs = (AttrInt64s.maybe(perm, "perm"),)
+    return apply(_TRANSPOSE, (data,), attrs)[0]
 
 
 _TRILU = standard_op("Trilu", 14)
@@ -3813,7 +3766,9 @@ def trilu(input: VarLike, k: VarLike | None = None, *, upper: int | Attr = 1) ->
 
     https://onnx.ai/onnx/operators/onnx__Trilu.html
     """
-    return apply(_TRILU, (input, k), (AttrInt64.maybe(upper, "upper"),))[0]
+    with ErrorsOf("Trilu"):
+        attrs = (AttrInt64.maybe(upper, "upper"),)
+    return apply(_TRILU, (input, k), attrs)[0]
 
 
 _UNIQUE = standard_op("Unique", 11)
@@ -3833,10 +3788,9 @@ def unique(
 
     https://onnx.ai/onnx/operators/onnx__Unique.html
     """
-    return typing.cast(
-        "tuple[Var, Var, Var, Var]",
-        apply(_UNIQUE, (X,), (AttrInt64.maybe(axis, "axis"), AttrInt64.maybe(sorted, "sorted")), 4),
-    )
+    with ErrorsOf("Unique"):
+        attrs = (AttrInt64.maybe(axis, "axis"), AttrInt64.maybe(sorted, "sorted"))
+    return typing.cast("tuple[Var, Var, Var, Var]", apply(_UNIQUE, (X,), attrs, 4))
 
 
 _UNSQUEEZE = standard_op("Unsqueeze", 13)

@@ -7,7 +7,8 @@ from __future__ import annotations
 
 from spoxlite._authoring.apply import Ints, apply, apply_split
 from spoxlite._authoring.var import Var, VarLike
-from spoxlite._graph.ops import standard_op
+from spoxlite._ops.standard import standard_op
+from spoxlite._types.text import ErrorsOf
 from spoxlite.attributes import Attr, AttrFloat32, AttrInt64, AttrInt64s, AttrString
 from spoxlite.opset.ai.onnx.v17 import (
     abs,
@@ -248,7 +249,9 @@ def center_crop_pad(input_data: VarLike, shape: VarLike, *, axes: Ints | None = 
 
     https://onnx.ai/onnx/operators/onnx__CenterCropPad.html
     """
-    return apply(_CENTER_CROP_PAD, (input_data, shape), (AttrInt64s.maybe(axes, "axes"),))[0]
+    with ErrorsOf("CenterCropPad"):
+        attrs = (AttrInt64s.maybe(axes, "axes"),)
+    return apply(_CENTER_CROP_PAD, (input_data, shape), attrs)[0]
 
 
 _COL2_IM = standard_op("Col2Im", 18)
@@ -273,15 +276,13 @@ def col2_im(
 
     https://onnx.ai/onnx/operators/onnx__Col2Im.html
     """
-    return apply(
-        _COL2_IM,
-        (input, image_shape, block_shape),
-        (
+    with ErrorsOf("Col2Im"):
+        attrs = (
             AttrInt64s.maybe(dilations, "dilations"),
             AttrInt64s.maybe(pads, "pads"),
             AttrInt64s.maybe(strides, "strides"),
-        ),
-    )[0]
+        )
+    return apply(_COL2_IM, (input, image_shape, block_shape), attrs)[0]
 
 
 _LP_POOL = standard_op("LpPool", 18)
@@ -308,10 +309,8 @@ def lp_pool(
 
     https://onnx.ai/onnx/operators/onnx__LpPool.html
     """
-    return apply(
-        _LP_POOL,
-        (X,),
-        (
+    with ErrorsOf("LpPool"):
+        attrs = (
             AttrString.maybe(auto_pad, "auto_pad"),
             AttrInt64.maybe(ceil_mode, "ceil_mode"),
             AttrInt64s.maybe(dilations, "dilations"),
@@ -319,8 +318,8 @@ def lp_pool(
             AttrInt64.maybe(p, "p"),
             AttrInt64s.maybe(pads, "pads"),
             AttrInt64s.maybe(strides, "strides"),
-        ),
-    )[0]
+        )
+    return apply(_LP_POOL, (X,), attrs)[0]
 
 
 _MISH = standard_op("Mish", 18)
@@ -395,7 +394,9 @@ def pad(
 
     https://onnx.ai/onnx/operators/onnx__Pad.html
     """
-    return apply(_PAD, (data, pads, constant_value, axes), (AttrString.maybe(mode, "mode"),))[0]
+    with ErrorsOf("Pad"):
+        attrs = (AttrString.maybe(mode, "mode"),)
+    return apply(_PAD, (data, pads, constant_value, axes), attrs)[0]
 
 
 _REDUCE_L1 = standard_op("ReduceL1", 18)
@@ -417,14 +418,12 @@ def reduce_l1(
 
     https://onnx.ai/onnx/operators/onnx__ReduceL1.html
     """
-    return apply(
-        _REDUCE_L1,
-        (data, axes),
-        (
+    with ErrorsOf("ReduceL1"):
+        attrs = (
             AttrInt64.maybe(keepdims, "keepdims"),
             AttrInt64.maybe(noop_with_empty_axes, "noop_with_empty_axes"),
-        ),
-    )[0]
+        )
+    return apply(_REDUCE_L1, (data, axes), attrs)[0]
 
 
 _REDUCE_L2 = standard_op("ReduceL2", 18)
@@ -446,14 +445,12 @@ def reduce_l2(
 
     https://onnx.ai/onnx/operators/onnx__ReduceL2.html
     """
-    return apply(
-        _REDUCE_L2,
-        (data, axes),
-        (
+    with ErrorsOf("ReduceL2"):
+        attrs = (
             AttrInt64.maybe(keepdims, "keepdims"),
             AttrInt64.maybe(noop_with_empty_axes, "noop_with_empty_axes"),
-        ),
-    )[0]
+        )
+    return apply(_REDUCE_L2, (data, axes), attrs)[0]
 
 
 _REDUCE_LOG_SUM = standard_op("ReduceLogSum", 18)
@@ -475,14 +472,12 @@ def reduce_log_sum(
 
     https://onnx.ai/onnx/operators/onnx__ReduceLogSum.html
     """
-    return apply(
-        _REDUCE_LOG_SUM,
-        (data, axes),
-        (
+    with ErrorsOf("ReduceLogSum"):
+        attrs = (
             AttrInt64.maybe(keepdims, "keepdims"),
             AttrInt64.maybe(noop_with_empty_axes, "noop_with_empty_axes"),
-        ),
-    )[0]
+        )
+    return apply(_REDUCE_LOG_SUM, (data, axes), attrs)[0]
 
 
 _REDUCE_LOG_SUM_EXP = standard_op("ReduceLogSumExp", 18)
@@ -504,14 +499,12 @@ def reduce_log_sum_exp(
 
     https://onnx.ai/onnx/operators/onnx__ReduceLogSumExp.html
     """
-    return apply(
-        _REDUCE_LOG_SUM_EXP,
-        (data, axes),
-        (
+    with ErrorsOf("ReduceLogSumExp"):
+        attrs = (
             AttrInt64.maybe(keepdims, "keepdims"),
             AttrInt64.maybe(noop_with_empty_axes, "noop_with_empty_axes"),
-        ),
-    )[0]
+        )
+    return apply(_REDUCE_LOG_SUM_EXP, (data, axes), attrs)[0]
 
 
 _REDUCE_MAX = standard_op("ReduceMax", 18)
@@ -533,14 +526,12 @@ def reduce_max(
 
     https://onnx.ai/onnx/operators/onnx__ReduceMax.html
     """
-    return apply(
-        _REDUCE_MAX,
-        (data, axes),
-        (
+    with ErrorsOf("ReduceMax"):
+        attrs = (
             AttrInt64.maybe(keepdims, "keepdims"),
             AttrInt64.maybe(noop_with_empty_axes, "noop_with_empty_axes"),
-        ),
-    )[0]
+        )
+    return apply(_REDUCE_MAX, (data, axes), attrs)[0]
 
 
 _REDUCE_MEAN = standard_op("ReduceMean", 18)
@@ -562,14 +553,12 @@ def reduce_mean(
 
     https://onnx.ai/onnx/operators/onnx__ReduceMean.html
     """
-    return apply(
-        _REDUCE_MEAN,
-        (data, axes),
-        (
+    with ErrorsOf("ReduceMean"):
+        attrs = (
             AttrInt64.maybe(keepdims, "keepdims"),
             AttrInt64.maybe(noop_with_empty_axes, "noop_with_empty_axes"),
-        ),
-    )[0]
+        )
+    return apply(_REDUCE_MEAN, (data, axes), attrs)[0]
 
 
 _REDUCE_MIN = standard_op("ReduceMin", 18)
@@ -591,14 +580,12 @@ def reduce_min(
 
     https://onnx.ai/onnx/operators/onnx__ReduceMin.html
     """
-    return apply(
-        _REDUCE_MIN,
-        (data, axes),
-        (
+    with ErrorsOf("ReduceMin"):
+        attrs = (
             AttrInt64.maybe(keepdims, "keepdims"),
             AttrInt64.maybe(noop_with_empty_axes, "noop_with_empty_axes"),
-        ),
-    )[0]
+        )
+    return apply(_REDUCE_MIN, (data, axes), attrs)[0]
 
 
 _REDUCE_PROD = standard_op("ReduceProd", 18)
@@ -620,14 +607,12 @@ def reduce_prod(
 
     https://onnx.ai/onnx/operators/onnx__ReduceProd.html
     """
-    return apply(
-        _REDUCE_PROD,
-        (data, axes),
-        (
+    with ErrorsOf("ReduceProd"):
+        attrs = (
             AttrInt64.maybe(keepdims, "keepdims"),
             AttrInt64.maybe(noop_with_empty_axes, "noop_with_empty_axes"),
-        ),
-    )[0]
+        )
+    return apply(_REDUCE_PROD, (data, axes), attrs)[0]
 
 
 _REDUCE_SUM_SQUARE = standard_op("ReduceSumSquare", 18)
@@ -649,14 +634,12 @@ def reduce_sum_square(
 
     https://onnx.ai/onnx/operators/onnx__ReduceSumSquare.html
     """
-    return apply(
-        _REDUCE_SUM_SQUARE,
-        (data, axes),
-        (
+    with ErrorsOf("ReduceSumSquare"):
+        attrs = (
             AttrInt64.maybe(keepdims, "keepdims"),
             AttrInt64.maybe(noop_with_empty_axes, "noop_with_empty_axes"),
-        ),
-    )[0]
+        )
+    return apply(_REDUCE_SUM_SQUARE, (data, axes), attrs)[0]
 
 
 _RESIZE = standard_op("Resize", 18)
@@ -691,10 +674,8 @@ def resize(
 
     https://onnx.ai/onnx/operators/onnx__Resize.html
     """
-    return apply(
-        _RESIZE,
-        (X, roi, scales, sizes),
-        (
+    with ErrorsOf("Resize"):
+        attrs = (
             AttrInt64.maybe(antialias, "antialias"),
             AttrInt64s.maybe(axes, "axes"),
             AttrString.maybe(coordinate_transformation_mode, "coordinate_transformation_mode"),
@@ -704,8 +685,8 @@ def resize(
             AttrString.maybe(keep_aspect_ratio_policy, "keep_aspect_ratio_policy"),
             AttrString.maybe(mode, "mode"),
             AttrString.maybe(nearest_mode, "nearest_mode"),
-        ),
-    )[0]
+        )
+    return apply(_RESIZE, (X, roi, scales, sizes), attrs)[0]
 
 
 _SCATTER_ELEMENTS = standard_op("ScatterElements", 18)
@@ -730,11 +711,9 @@ def scatter_elements(
 
     https://onnx.ai/onnx/operators/onnx__ScatterElements.html
     """
-    return apply(
-        _SCATTER_ELEMENTS,
-        (data, indices, updates),
-        (AttrInt64.maybe(axis, "axis"), AttrString.maybe(reduction, "reduction")),
-    )[0]
+    with ErrorsOf("ScatterElements"):
+        attrs = (AttrInt64.maybe(axis, "axis"), AttrString.maybe(reduction, "reduction"))
+    return apply(_SCATTER_ELEMENTS, (data, indices, updates), attrs)[0]
 
 
 _SCATTER_ND = standard_op("ScatterND", 18)
@@ -753,9 +732,9 @@ def scatter_nd(
 
     https://onnx.ai/onnx/operators/onnx__ScatterND.html
     """
-    return apply(
-        _SCATTER_ND, (data, indices, updates), (AttrString.maybe(reduction, "reduction"),)
-    )[0]
+    with ErrorsOf("ScatterND"):
+        attrs = (AttrString.maybe(reduction, "reduction"),)
+    return apply(_SCATTER_ND, (data, indices, updates), attrs)[0]
 
 
 _SPLIT = standard_op("Split", 18)
@@ -779,12 +758,9 @@ def split(
 
     https://onnx.ai/onnx/operators/onnx__Split.html
     """
-    return apply_split(
-        _SPLIT,
-        (input, split),
-        (AttrInt64.maybe(axis, "axis"), AttrInt64.maybe(num_outputs, "num_outputs")),
-        outputs_count,
-    )
+    with ErrorsOf("Split"):
+        attrs = (AttrInt64.maybe(axis, "axis"), AttrInt64.maybe(num_outputs, "num_outputs"))
+    return apply_split(_SPLIT, (input, split), attrs, outputs_count)
 
 
 __all__ = [

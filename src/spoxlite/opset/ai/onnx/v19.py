@@ -21,7 +21,8 @@ from spoxlite._authoring.apply import (
     variadic,
 )
 from spoxlite._authoring.var import Var, VarLike
-from spoxlite._graph.ops import standard_op
+from spoxlite._ops.standard import standard_op
+from spoxlite._types.text import ErrorsOf
 from spoxlite.attributes import (
     Attr,
     AttrDtype,
@@ -231,10 +232,8 @@ def average_pool(
 
     https://onnx.ai/onnx/operators/onnx__AveragePool.html
     """
-    return apply(
-        _AVERAGE_POOL,
-        (X,),
-        (
+    with ErrorsOf("AveragePool"):
+        attrs = (
             AttrString.maybe(auto_pad, "auto_pad"),
             AttrInt64.maybe(ceil_mode, "ceil_mode"),
             AttrInt64.maybe(count_include_pad, "count_include_pad"),
@@ -242,8 +241,8 @@ def average_pool(
             AttrInt64s(kernel_shape, "kernel_shape"),
             AttrInt64s.maybe(pads, "pads"),
             AttrInt64s.maybe(strides, "strides"),
-        ),
-    )[0]
+        )
+    return apply(_AVERAGE_POOL, (X,), attrs)[0]
 
 
 _CAST = standard_op("Cast", 19)
@@ -262,7 +261,9 @@ def cast(input: VarLike, *, saturate: int | Attr = 1, to: DTypeLike) -> Var:
 
     https://onnx.ai/onnx/operators/onnx__Cast.html
     """
-    return apply(_CAST, (input,), (AttrInt64.maybe(saturate, "saturate"), AttrDtype(to, "to")))[0]
+    with ErrorsOf("Cast"):
+        attrs = (AttrInt64.maybe(saturate, "saturate"), AttrDtype(to, "to"))
+    return apply(_CAST, (input,), attrs)[0]
 
 
 _CAST_LIKE = standard_op("CastLike", 19)
@@ -281,7 +282,9 @@ def cast_like(input: VarLike, target_type: VarLike, *, saturate: int | Attr = 1)
 
     https://onnx.ai/onnx/operators/onnx__CastLike.html
     """
-    return apply(_CAST_LIKE, (input, target_type), (AttrInt64.maybe(saturate, "saturate"),))[0]
+    with ErrorsOf("CastLike"):
+        attrs = (AttrInt64.maybe(saturate, "saturate"),)
+    return apply(_CAST_LIKE, (input, target_type), attrs)[0]
 
 
 _CONSTANT = standard_op("Constant", 19)
@@ -310,10 +313,8 @@ def constant(
 
     https://onnx.ai/onnx/operators/onnx__Constant.html
     """
-    return apply(
-        _CONSTANT,
-        (),
-        (
+    with ErrorsOf("Constant"):
+        attrs = (
             AttrSparseTensor.maybe(sparse_value, "sparse_value"),
             AttrTensor.maybe(value, "value"),
             AttrFloat32.maybe(value_float, "value_float"),
@@ -322,8 +323,8 @@ def constant(
             AttrInt64s.maybe(value_ints, "value_ints"),
             AttrString.maybe(value_string, "value_string"),
             AttrStrings.maybe(value_strings, "value_strings"),
-        ),
-    )[0]
+        )
+    return apply(_CONSTANT, (), attrs)[0]
 
 
 def const(value: TensorLike, dtype: npt.DTypeLike | None = None) -> Var:
@@ -358,18 +359,16 @@ def deform_conv(
 
     https://onnx.ai/onnx/operators/onnx__DeformConv.html
     """
-    return apply(
-        _DEFORM_CONV,
-        (X, W, offset, B, mask),
-        (
+    with ErrorsOf("DeformConv"):
+        attrs = (
             AttrInt64s.maybe(dilations, "dilations"),
             AttrInt64.maybe(group, "group"),
             AttrInt64s.maybe(kernel_shape, "kernel_shape"),
             AttrInt64.maybe(offset_group, "offset_group"),
             AttrInt64s.maybe(pads, "pads"),
             AttrInt64s.maybe(strides, "strides"),
-        ),
-    )[0]
+        )
+    return apply(_DEFORM_CONV, (X, W, offset, B, mask), attrs)[0]
 
 
 _DEQUANTIZE_LINEAR = standard_op("DequantizeLinear", 19)
@@ -388,9 +387,9 @@ def dequantize_linear(
 
     https://onnx.ai/onnx/operators/onnx__DequantizeLinear.html
     """
-    return apply(_DEQUANTIZE_LINEAR, (x, x_scale, x_zero_point), (AttrInt64.maybe(axis, "axis"),))[
-        0
-    ]
+    with ErrorsOf("DequantizeLinear"):
+        attrs = (AttrInt64.maybe(axis, "axis"),)
+    return apply(_DEQUANTIZE_LINEAR, (x, x_scale, x_zero_point), attrs)[0]
 
 
 _EQUAL = standard_op("Equal", 19)
@@ -507,7 +506,9 @@ def pad(
 
     https://onnx.ai/onnx/operators/onnx__Pad.html
     """
-    return apply(_PAD, (data, pads, constant_value, axes), (AttrString.maybe(mode, "mode"),))[0]
+    with ErrorsOf("Pad"):
+        attrs = (AttrString.maybe(mode, "mode"),)
+    return apply(_PAD, (data, pads, constant_value, axes), attrs)[0]
 
 
 _QUANTIZE_LINEAR = standard_op("QuantizeLinear", 19)
@@ -531,11 +532,9 @@ def quantize_linear(
 
     https://onnx.ai/onnx/operators/onnx__QuantizeLinear.html
     """
-    return apply(
-        _QUANTIZE_LINEAR,
-        (x, y_scale, y_zero_point),
-        (AttrInt64.maybe(axis, "axis"), AttrInt64.maybe(saturate, "saturate")),
-    )[0]
+    with ErrorsOf("QuantizeLinear"):
+        attrs = (AttrInt64.maybe(axis, "axis"), AttrInt64.maybe(saturate, "saturate"))
+    return apply(_QUANTIZE_LINEAR, (x, y_scale, y_zero_point), attrs)[0]
 
 
 _RESHAPE = standard_op("Reshape", 19)
@@ -553,7 +552,9 @@ def reshape(data: VarLike, shape: VarLike, *, allowzero: int | Attr = 0) -> Var:
 
     https://onnx.ai/onnx/operators/onnx__Reshape.html
     """
-    return apply(_RESHAPE, (data, shape), (AttrInt64.maybe(allowzero, "allowzero"),))[0]
+    with ErrorsOf("Reshape"):
+        attrs = (AttrInt64.maybe(allowzero, "allowzero"),)
+    return apply(_RESHAPE, (data, shape), attrs)[0]
 
 
 _RESIZE = standard_op("Resize", 19)
@@ -588,10 +589,8 @@ def resize(
 
     https://onnx.ai/onnx/operators/onnx__Resize.html
     """
-    return apply(
-        _RESIZE,
-        (X, roi, scales, sizes),
-        (
+    with ErrorsOf("Resize"):
+        attrs = (
             AttrInt64.maybe(antialias, "antialias"),
             AttrInt64s.maybe(axes, "axes"),
             AttrString.maybe(coordinate_transformation_mode, "coordinate_transformation_mode"),
@@ -601,8 +600,8 @@ def resize(
             AttrString.maybe(keep_aspect_ratio_policy, "keep_aspect_ratio_policy"),
             AttrString.maybe(mode, "mode"),
             AttrString.maybe(nearest_mode, "nearest_mode"),
-        ),
-    )[0]
+        )
+    return apply(_RESIZE, (X, roi, scales, sizes), attrs)[0]
 
 
 _SCAN = standard_op("Scan", 19)
@@ -630,16 +629,18 @@ def scan(
 
     https://onnx.ai/onnx/operators/onnx__Scan.html
     """
-    return apply_control_flow(
-        _SCAN,
-        (*variadic(initial_state_and_scan_inputs, "initial_state_and_scan_inputs"),),
-        (
+    with ErrorsOf("Scan"):
+        attrs = (
             AttrInt64(num_scan_inputs, "num_scan_inputs"),
             AttrInt64s.maybe(scan_input_axes, "scan_input_axes"),
             AttrInt64s.maybe(scan_input_directions, "scan_input_directions"),
             AttrInt64s.maybe(scan_output_axes, "scan_output_axes"),
             AttrInt64s.maybe(scan_output_directions, "scan_output_directions"),
-        ),
+        )
+    return apply_control_flow(
+        _SCAN,
+        (*variadic(initial_state_and_scan_inputs, "initial_state_and_scan_inputs"),),
+        attrs,
         body=body,
     )
 
@@ -660,7 +661,9 @@ def shape(data: VarLike, *, end: int | Attr | None = None, start: int | Attr = 0
 
     https://onnx.ai/onnx/operators/onnx__Shape.html
     """
-    return apply(_SHAPE, (data,), (AttrInt64.maybe(end, "end"), AttrInt64.maybe(start, "start")))[0]
+    with ErrorsOf("Shape"):
+        attrs = (AttrInt64.maybe(end, "end"), AttrInt64.maybe(start, "start"))
+    return apply(_SHAPE, (data,), attrs)[0]
 
 
 _SIZE = standard_op("Size", 19)

@@ -9,7 +9,8 @@ import typing
 
 from spoxlite._authoring.apply import TensorLike, apply
 from spoxlite._authoring.var import Var, VarLike
-from spoxlite._graph.ops import standard_op
+from spoxlite._ops.standard import standard_op
+from spoxlite._types.text import ErrorsOf
 from spoxlite.attributes import Attr, AttrInt64, AttrString, AttrTensor
 from spoxlite.opset.ai.onnx.v17 import (
     abs,
@@ -211,7 +212,9 @@ def affine_grid(theta: VarLike, size: VarLike, *, align_corners: int | Attr = 0)
 
     https://onnx.ai/onnx/operators/onnx__AffineGrid.html
     """
-    return apply(_AFFINE_GRID, (theta, size), (AttrInt64.maybe(align_corners, "align_corners"),))[0]
+    with ErrorsOf("AffineGrid"):
+        attrs = (AttrInt64.maybe(align_corners, "align_corners"),)
+    return apply(_AFFINE_GRID, (theta, size), attrs)[0]
 
 
 _CONSTANT_OF_SHAPE = standard_op("ConstantOfShape", 20)
@@ -229,7 +232,9 @@ def constant_of_shape(input: VarLike, *, value: TensorLike | None = None) -> Var
 
     https://onnx.ai/onnx/operators/onnx__ConstantOfShape.html
     """
-    return apply(_CONSTANT_OF_SHAPE, (input,), (AttrTensor.maybe(value, "value"),))[0]
+    with ErrorsOf("ConstantOfShape"):
+        attrs = (AttrTensor.maybe(value, "value"),)
+    return apply(_CONSTANT_OF_SHAPE, (input,), attrs)[0]
 
 
 _DFT = standard_op("DFT", 20)
@@ -253,11 +258,9 @@ def dft(
 
     https://onnx.ai/onnx/operators/onnx__DFT.html
     """
-    return apply(
-        _DFT,
-        (input, dft_length, axis),
-        (AttrInt64.maybe(inverse, "inverse"), AttrInt64.maybe(onesided, "onesided")),
-    )[0]
+    with ErrorsOf("DFT"):
+        attrs = (AttrInt64.maybe(inverse, "inverse"), AttrInt64.maybe(onesided, "onesided"))
+    return apply(_DFT, (input, dft_length, axis), attrs)[0]
 
 
 _GELU = standard_op("Gelu", 20)
@@ -273,7 +276,9 @@ def gelu(X: VarLike, *, approximate: str | Attr = "none") -> Var:
 
     https://onnx.ai/onnx/operators/onnx__Gelu.html
     """
-    return apply(_GELU, (X,), (AttrString.maybe(approximate, "approximate"),))[0]
+    with ErrorsOf("Gelu"):
+        attrs = (AttrString.maybe(approximate, "approximate"),)
+    return apply(_GELU, (X,), attrs)[0]
 
 
 _GRID_SAMPLE = standard_op("GridSample", 20)
@@ -298,15 +303,13 @@ def grid_sample(
 
     https://onnx.ai/onnx/operators/onnx__GridSample.html
     """
-    return apply(
-        _GRID_SAMPLE,
-        (X, grid),
-        (
+    with ErrorsOf("GridSample"):
+        attrs = (
             AttrInt64.maybe(align_corners, "align_corners"),
             AttrString.maybe(mode, "mode"),
             AttrString.maybe(padding_mode, "padding_mode"),
-        ),
-    )[0]
+        )
+    return apply(_GRID_SAMPLE, (X, grid), attrs)[0]
 
 
 _IMAGE_DECODER = standard_op("ImageDecoder", 20)
@@ -323,9 +326,9 @@ def image_decoder(encoded_stream: VarLike, *, pixel_format: str | Attr = "RGB") 
 
     https://onnx.ai/onnx/operators/onnx__ImageDecoder.html
     """
-    return apply(
-        _IMAGE_DECODER, (encoded_stream,), (AttrString.maybe(pixel_format, "pixel_format"),)
-    )[0]
+    with ErrorsOf("ImageDecoder"):
+        attrs = (AttrString.maybe(pixel_format, "pixel_format"),)
+    return apply(_IMAGE_DECODER, (encoded_stream,), attrs)[0]
 
 
 _ISINF = standard_op("IsInf", 20)
@@ -342,14 +345,12 @@ def isinf(X: VarLike, *, detect_negative: int | Attr = 1, detect_positive: int |
 
     https://onnx.ai/onnx/operators/onnx__IsInf.html
     """
-    return apply(
-        _ISINF,
-        (X,),
-        (
+    with ErrorsOf("IsInf"):
+        attrs = (
             AttrInt64.maybe(detect_negative, "detect_negative"),
             AttrInt64.maybe(detect_positive, "detect_positive"),
-        ),
-    )[0]
+        )
+    return apply(_ISINF, (X,), attrs)[0]
 
 
 _ISNAN = standard_op("IsNaN", 20)
@@ -387,14 +388,12 @@ def reduce_max(
 
     https://onnx.ai/onnx/operators/onnx__ReduceMax.html
     """
-    return apply(
-        _REDUCE_MAX,
-        (data, axes),
-        (
+    with ErrorsOf("ReduceMax"):
+        attrs = (
             AttrInt64.maybe(keepdims, "keepdims"),
             AttrInt64.maybe(noop_with_empty_axes, "noop_with_empty_axes"),
-        ),
-    )[0]
+        )
+    return apply(_REDUCE_MAX, (data, axes), attrs)[0]
 
 
 _REDUCE_MIN = standard_op("ReduceMin", 20)
@@ -416,14 +415,12 @@ def reduce_min(
 
     https://onnx.ai/onnx/operators/onnx__ReduceMin.html
     """
-    return apply(
-        _REDUCE_MIN,
-        (data, axes),
-        (
+    with ErrorsOf("ReduceMin"):
+        attrs = (
             AttrInt64.maybe(keepdims, "keepdims"),
             AttrInt64.maybe(noop_with_empty_axes, "noop_with_empty_axes"),
-        ),
-    )[0]
+        )
+    return apply(_REDUCE_MIN, (data, axes), attrs)[0]
 
 
 _REGEX_FULL_MATCH = standard_op("RegexFullMatch", 20)
@@ -440,7 +437,9 @@ def regex_full_match(X: VarLike, *, pattern: str | Attr | None = None) -> Var:
 
     https://onnx.ai/onnx/operators/onnx__RegexFullMatch.html
     """
-    return apply(_REGEX_FULL_MATCH, (X,), (AttrString.maybe(pattern, "pattern"),))[0]
+    with ErrorsOf("RegexFullMatch"):
+        attrs = (AttrString.maybe(pattern, "pattern"),)
+    return apply(_REGEX_FULL_MATCH, (X,), attrs)[0]
 
 
 _STRING_CONCAT = standard_op("StringConcat", 20)
@@ -475,15 +474,9 @@ def string_split(
 
     https://onnx.ai/onnx/operators/onnx__StringSplit.html
     """
-    return typing.cast(
-        "tuple[Var, Var]",
-        apply(
-            _STRING_SPLIT,
-            (X,),
-            (AttrString.maybe(delimiter, "delimiter"), AttrInt64.maybe(maxsplit, "maxsplit")),
-            2,
-        ),
-    )
+    with ErrorsOf("StringSplit"):
+        attrs = (AttrString.maybe(delimiter, "delimiter"), AttrInt64.maybe(maxsplit, "maxsplit"))
+    return typing.cast("tuple[Var, Var]", apply(_STRING_SPLIT, (X,), attrs, 2))
 
 
 __all__ = [

@@ -21,7 +21,8 @@ from spoxlite._authoring.apply import (
     variadic,
 )
 from spoxlite._authoring.var import Var, VarLike
-from spoxlite._graph.ops import standard_op
+from spoxlite._ops.standard import standard_op
+from spoxlite._types.text import ErrorsOf
 from spoxlite.attributes import (
     Attr,
     AttrDtype,
@@ -228,7 +229,9 @@ def cast(input: VarLike, *, saturate: int | Attr = 1, to: DTypeLike) -> Var:
 
     https://onnx.ai/onnx/operators/onnx__Cast.html
     """
-    return apply(_CAST, (input,), (AttrInt64.maybe(saturate, "saturate"), AttrDtype(to, "to")))[0]
+    with ErrorsOf("Cast"):
+        attrs = (AttrInt64.maybe(saturate, "saturate"), AttrDtype(to, "to"))
+    return apply(_CAST, (input,), attrs)[0]
 
 
 _CAST_LIKE = standard_op("CastLike", 21)
@@ -249,7 +252,9 @@ def cast_like(input: VarLike, target_type: VarLike, *, saturate: int | Attr = 1)
 
     https://onnx.ai/onnx/operators/onnx__CastLike.html
     """
-    return apply(_CAST_LIKE, (input, target_type), (AttrInt64.maybe(saturate, "saturate"),))[0]
+    with ErrorsOf("CastLike"):
+        attrs = (AttrInt64.maybe(saturate, "saturate"),)
+    return apply(_CAST_LIKE, (input, target_type), attrs)[0]
 
 
 _CONSTANT = standard_op("Constant", 21)
@@ -278,10 +283,8 @@ def constant(
 
     https://onnx.ai/onnx/operators/onnx__Constant.html
     """
-    return apply(
-        _CONSTANT,
-        (),
-        (
+    with ErrorsOf("Constant"):
+        attrs = (
             AttrSparseTensor.maybe(sparse_value, "sparse_value"),
             AttrTensor.maybe(value, "value"),
             AttrFloat32.maybe(value_float, "value_float"),
@@ -290,8 +293,8 @@ def constant(
             AttrInt64s.maybe(value_ints, "value_ints"),
             AttrString.maybe(value_string, "value_string"),
             AttrStrings.maybe(value_strings, "value_strings"),
-        ),
-    )[0]
+        )
+    return apply(_CONSTANT, (), attrs)[0]
 
 
 def const(value: TensorLike, dtype: npt.DTypeLike | None = None) -> Var:
@@ -314,7 +317,9 @@ def constant_of_shape(input: VarLike, *, value: TensorLike | None = None) -> Var
 
     https://onnx.ai/onnx/operators/onnx__ConstantOfShape.html
     """
-    return apply(_CONSTANT_OF_SHAPE, (input,), (AttrTensor.maybe(value, "value"),))[0]
+    with ErrorsOf("ConstantOfShape"):
+        attrs = (AttrTensor.maybe(value, "value"),)
+    return apply(_CONSTANT_OF_SHAPE, (input,), attrs)[0]
 
 
 _DEQUANTIZE_LINEAR = standard_op("DequantizeLinear", 21)
@@ -339,11 +344,9 @@ def dequantize_linear(
 
     https://onnx.ai/onnx/operators/onnx__DequantizeLinear.html
     """
-    return apply(
-        _DEQUANTIZE_LINEAR,
-        (x, x_scale, x_zero_point),
-        (AttrInt64.maybe(axis, "axis"), AttrInt64.maybe(block_size, "block_size")),
-    )[0]
+    with ErrorsOf("DequantizeLinear"):
+        attrs = (AttrInt64.maybe(axis, "axis"), AttrInt64.maybe(block_size, "block_size"))
+    return apply(_DEQUANTIZE_LINEAR, (x, x_scale, x_zero_point), attrs)[0]
 
 
 _FLATTEN = standard_op("Flatten", 21)
@@ -361,7 +364,9 @@ def flatten(input: VarLike, *, axis: int | Attr = 1) -> Var:
 
     https://onnx.ai/onnx/operators/onnx__Flatten.html
     """
-    return apply(_FLATTEN, (input,), (AttrInt64.maybe(axis, "axis"),))[0]
+    with ErrorsOf("Flatten"):
+        attrs = (AttrInt64.maybe(axis, "axis"),)
+    return apply(_FLATTEN, (input,), attrs)[0]
 
 
 _GROUP_NORMALIZATION = standard_op("GroupNormalization", 21)
@@ -385,15 +390,13 @@ def group_normalization(
 
     https://onnx.ai/onnx/operators/onnx__GroupNormalization.html
     """
-    return apply(
-        _GROUP_NORMALIZATION,
-        (X, scale, bias),
-        (
+    with ErrorsOf("GroupNormalization"):
+        attrs = (
             AttrFloat32.maybe(epsilon, "epsilon"),
             AttrInt64(num_groups, "num_groups"),
             AttrDtype.maybe(stash_type, "stash_type"),
-        ),
-    )[0]
+        )
+    return apply(_GROUP_NORMALIZATION, (X, scale, bias), attrs)[0]
 
 
 _IDENTITY = standard_op("Identity", 21)
@@ -494,7 +497,9 @@ def pad(
 
     https://onnx.ai/onnx/operators/onnx__Pad.html
     """
-    return apply(_PAD, (data, pads, constant_value, axes), (AttrString.maybe(mode, "mode"),))[0]
+    with ErrorsOf("Pad"):
+        attrs = (AttrString.maybe(mode, "mode"),)
+    return apply(_PAD, (data, pads, constant_value, axes), attrs)[0]
 
 
 _QLINEAR_MATMUL = standard_op("QLinearMatMul", 21)
@@ -551,16 +556,14 @@ def quantize_linear(
 
     https://onnx.ai/onnx/operators/onnx__QuantizeLinear.html
     """
-    return apply(
-        _QUANTIZE_LINEAR,
-        (x, y_scale, y_zero_point),
-        (
+    with ErrorsOf("QuantizeLinear"):
+        attrs = (
             AttrInt64.maybe(axis, "axis"),
             AttrInt64.maybe(block_size, "block_size"),
             AttrDtype.maybe(output_dtype, "output_dtype"),
             AttrInt64.maybe(saturate, "saturate"),
-        ),
-    )[0]
+        )
+    return apply(_QUANTIZE_LINEAR, (x, y_scale, y_zero_point), attrs)[0]
 
 
 _RESHAPE = standard_op("Reshape", 21)
@@ -578,7 +581,9 @@ def reshape(data: VarLike, shape: VarLike, *, allowzero: int | Attr = 0) -> Var:
 
     https://onnx.ai/onnx/operators/onnx__Reshape.html
     """
-    return apply(_RESHAPE, (data, shape), (AttrInt64.maybe(allowzero, "allowzero"),))[0]
+    with ErrorsOf("Reshape"):
+        attrs = (AttrInt64.maybe(allowzero, "allowzero"),)
+    return apply(_RESHAPE, (data, shape), attrs)[0]
 
 
 _SCAN = standard_op("Scan", 21)
@@ -606,16 +611,18 @@ def scan(
 
     https://onnx.ai/onnx/operators/onnx__Scan.html
     """
-    return apply_control_flow(
-        _SCAN,
-        (*variadic(initial_state_and_scan_inputs, "initial_state_and_scan_inputs"),),
-        (
+    with ErrorsOf("Scan"):
+        attrs = (
             AttrInt64(num_scan_inputs, "num_scan_inputs"),
             AttrInt64s.maybe(scan_input_axes, "scan_input_axes"),
             AttrInt64s.maybe(scan_input_directions, "scan_input_directions"),
             AttrInt64s.maybe(scan_output_axes, "scan_output_axes"),
             AttrInt64s.maybe(scan_output_directions, "scan_output_directions"),
-        ),
+        )
+    return apply_control_flow(
+        _SCAN,
+        (*variadic(initial_state_and_scan_inputs, "initial_state_and_scan_inputs"),),
+        attrs,
         body=body,
     )
 
@@ -636,7 +643,9 @@ def shape(data: VarLike, *, end: int | Attr | None = None, start: int | Attr = 0
 
     https://onnx.ai/onnx/operators/onnx__Shape.html
     """
-    return apply(_SHAPE, (data,), (AttrInt64.maybe(end, "end"), AttrInt64.maybe(start, "start")))[0]
+    with ErrorsOf("Shape"):
+        attrs = (AttrInt64.maybe(end, "end"), AttrInt64.maybe(start, "start"))
+    return apply(_SHAPE, (data,), attrs)[0]
 
 
 _SIZE = standard_op("Size", 21)
@@ -689,7 +698,9 @@ def transpose(data: VarLike, *, perm: Ints | None = None) -> Var:
 
     https://onnx.ai/onnx/operators/onnx__Transpose.html
     """
-    return apply(_TRANSPOSE, (data,), (AttrInt64s.maybe(perm, "perm"),))[0]
+    with ErrorsOf("Transpose"):
+        attrs = (AttrInt64s.maybe(perm, "perm"),)
+    return apply(_TRANSPOSE, (data,), attrs)[0]
 
 
 _UNSQUEEZE = standard_op("Unsqueeze", 21)

@@ -11,7 +11,8 @@ import numpy as np
 
 from spoxlite._authoring.apply import DTypeLike, Floats, Ints, Strings, apply
 from spoxlite._authoring.var import Var, VarLike
-from spoxlite._graph.ops import standard_op
+from spoxlite._ops.standard import standard_op
+from spoxlite._types.text import ErrorsOf
 from spoxlite.attributes import (
     Attr,
     AttrDtype,
@@ -289,10 +290,8 @@ def average_pool(
 
     https://onnx.ai/onnx/operators/onnx__AveragePool.html
     """
-    return apply(
-        _AVERAGE_POOL,
-        (X,),
-        (
+    with ErrorsOf("AveragePool"):
+        attrs = (
             AttrString.maybe(auto_pad, "auto_pad"),
             AttrInt64.maybe(ceil_mode, "ceil_mode"),
             AttrInt64.maybe(count_include_pad, "count_include_pad"),
@@ -300,8 +299,8 @@ def average_pool(
             AttrInt64s(kernel_shape, "kernel_shape"),
             AttrInt64s.maybe(pads, "pads"),
             AttrInt64s.maybe(strides, "strides"),
-        ),
-    )[0]
+        )
+    return apply(_AVERAGE_POOL, (X,), attrs)[0]
 
 
 _BERNOULLI = standard_op("Bernoulli", 22)
@@ -321,9 +320,9 @@ def bernoulli(
 
     https://onnx.ai/onnx/operators/onnx__Bernoulli.html
     """
-    return apply(
-        _BERNOULLI, (input,), (AttrDtype.maybe(dtype, "dtype"), AttrFloat32.maybe(seed, "seed"))
-    )[0]
+    with ErrorsOf("Bernoulli"):
+        attrs = (AttrDtype.maybe(dtype, "dtype"), AttrFloat32.maybe(seed, "seed"))
+    return apply(_BERNOULLI, (input,), attrs)[0]
 
 
 _CONV = standard_op("Conv", 22)
@@ -351,18 +350,16 @@ def conv(
 
     https://onnx.ai/onnx/operators/onnx__Conv.html
     """
-    return apply(
-        _CONV,
-        (X, W, B),
-        (
+    with ErrorsOf("Conv"):
+        attrs = (
             AttrString.maybe(auto_pad, "auto_pad"),
             AttrInt64s.maybe(dilations, "dilations"),
             AttrInt64.maybe(group, "group"),
             AttrInt64s.maybe(kernel_shape, "kernel_shape"),
             AttrInt64s.maybe(pads, "pads"),
             AttrInt64s.maybe(strides, "strides"),
-        ),
-    )[0]
+        )
+    return apply(_CONV, (X, W, B), attrs)[0]
 
 
 _CONV_TRANSPOSE = standard_op("ConvTranspose", 22)
@@ -392,10 +389,8 @@ def conv_transpose(
 
     https://onnx.ai/onnx/operators/onnx__ConvTranspose.html
     """
-    return apply(
-        _CONV_TRANSPOSE,
-        (X, W, B),
-        (
+    with ErrorsOf("ConvTranspose"):
+        attrs = (
             AttrString.maybe(auto_pad, "auto_pad"),
             AttrInt64s.maybe(dilations, "dilations"),
             AttrInt64.maybe(group, "group"),
@@ -404,8 +399,8 @@ def conv_transpose(
             AttrInt64s.maybe(output_shape, "output_shape"),
             AttrInt64s.maybe(pads, "pads"),
             AttrInt64s.maybe(strides, "strides"),
-        ),
-    )[0]
+        )
+    return apply(_CONV_TRANSPOSE, (X, W, B), attrs)[0]
 
 
 _COS = standard_op("Cos", 22)
@@ -465,18 +460,16 @@ def deform_conv(
 
     https://onnx.ai/onnx/operators/onnx__DeformConv.html
     """
-    return apply(
-        _DEFORM_CONV,
-        (X, W, offset, B, mask),
-        (
+    with ErrorsOf("DeformConv"):
+        attrs = (
             AttrInt64s.maybe(dilations, "dilations"),
             AttrInt64.maybe(group, "group"),
             AttrInt64s.maybe(kernel_shape, "kernel_shape"),
             AttrInt64.maybe(offset_group, "offset_group"),
             AttrInt64s.maybe(pads, "pads"),
             AttrInt64s.maybe(strides, "strides"),
-        ),
-    )[0]
+        )
+    return apply(_DEFORM_CONV, (X, W, offset, B, mask), attrs)[0]
 
 
 _DET = standard_op("Det", 22)
@@ -515,10 +508,9 @@ def dropout(
 
     https://onnx.ai/onnx/operators/onnx__Dropout.html
     """
-    return typing.cast(
-        "tuple[Var, Var]",
-        apply(_DROPOUT, (data, ratio, training_mode), (AttrInt64.maybe(seed, "seed"),), 2),
-    )
+    with ErrorsOf("Dropout"):
+        attrs = (AttrInt64.maybe(seed, "seed"),)
+    return typing.cast("tuple[Var, Var]", apply(_DROPOUT, (data, ratio, training_mode), attrs, 2))
 
 
 _ELU = standard_op("Elu", 22)
@@ -534,7 +526,9 @@ def elu(X: VarLike, *, alpha: float | Attr = 1.0) -> Var:
 
     https://onnx.ai/onnx/operators/onnx__Elu.html
     """
-    return apply(_ELU, (X,), (AttrFloat32.maybe(alpha, "alpha"),))[0]
+    with ErrorsOf("Elu"):
+        attrs = (AttrFloat32.maybe(alpha, "alpha"),)
+    return apply(_ELU, (X,), attrs)[0]
 
 
 _EYE_LIKE = standard_op("EyeLike", 22)
@@ -553,7 +547,9 @@ def eye_like(input: VarLike, *, dtype: DTypeLike | None = None, k: int | Attr = 
 
     https://onnx.ai/onnx/operators/onnx__EyeLike.html
     """
-    return apply(_EYE_LIKE, (input,), (AttrDtype.maybe(dtype, "dtype"), AttrInt64.maybe(k, "k")))[0]
+    with ErrorsOf("EyeLike"):
+        attrs = (AttrDtype.maybe(dtype, "dtype"), AttrInt64.maybe(k, "k"))
+    return apply(_EYE_LIKE, (input,), attrs)[0]
 
 
 _GRU = standard_op("GRU", 22)
@@ -588,23 +584,19 @@ def gru(
 
     https://onnx.ai/onnx/operators/onnx__GRU.html
     """
+    with ErrorsOf("GRU"):
+        attrs = (
+            AttrFloat32s.maybe(activation_alpha, "activation_alpha"),
+            AttrFloat32s.maybe(activation_beta, "activation_beta"),
+            AttrStrings.maybe(activations, "activations"),
+            AttrFloat32.maybe(clip, "clip"),
+            AttrString.maybe(direction, "direction"),
+            AttrInt64.maybe(hidden_size, "hidden_size"),
+            AttrInt64.maybe(layout, "layout"),
+            AttrInt64.maybe(linear_before_reset, "linear_before_reset"),
+        )
     return typing.cast(
-        "tuple[Var, Var]",
-        apply(
-            _GRU,
-            (X, W, R, B, sequence_lens, initial_h),
-            (
-                AttrFloat32s.maybe(activation_alpha, "activation_alpha"),
-                AttrFloat32s.maybe(activation_beta, "activation_beta"),
-                AttrStrings.maybe(activations, "activations"),
-                AttrFloat32.maybe(clip, "clip"),
-                AttrString.maybe(direction, "direction"),
-                AttrInt64.maybe(hidden_size, "hidden_size"),
-                AttrInt64.maybe(layout, "layout"),
-                AttrInt64.maybe(linear_before_reset, "linear_before_reset"),
-            ),
-            2,
-        ),
+        "tuple[Var, Var]", apply(_GRU, (X, W, R, B, sequence_lens, initial_h), attrs, 2)
     )
 
 
@@ -636,7 +628,9 @@ def global_lp_pool(X: VarLike, *, p: int | Attr = 2) -> Var:
 
     https://onnx.ai/onnx/operators/onnx__GlobalLpPool.html
     """
-    return apply(_GLOBAL_LP_POOL, (X,), (AttrInt64.maybe(p, "p"),))[0]
+    with ErrorsOf("GlobalLpPool"):
+        attrs = (AttrInt64.maybe(p, "p"),)
+    return apply(_GLOBAL_LP_POOL, (X,), attrs)[0]
 
 
 _GLOBAL_MAX_POOL = standard_op("GlobalMaxPool", 22)
@@ -676,15 +670,13 @@ def grid_sample(
 
     https://onnx.ai/onnx/operators/onnx__GridSample.html
     """
-    return apply(
-        _GRID_SAMPLE,
-        (X, grid),
-        (
+    with ErrorsOf("GridSample"):
+        attrs = (
             AttrInt64.maybe(align_corners, "align_corners"),
             AttrString.maybe(mode, "mode"),
             AttrString.maybe(padding_mode, "padding_mode"),
-        ),
-    )[0]
+        )
+    return apply(_GRID_SAMPLE, (X, grid), attrs)[0]
 
 
 _HARD_SIGMOID = standard_op("HardSigmoid", 22)
@@ -702,9 +694,9 @@ def hard_sigmoid(
 
     https://onnx.ai/onnx/operators/onnx__HardSigmoid.html
     """
-    return apply(
-        _HARD_SIGMOID, (X,), (AttrFloat32.maybe(alpha, "alpha"), AttrFloat32.maybe(beta, "beta"))
-    )[0]
+    with ErrorsOf("HardSigmoid"):
+        attrs = (AttrFloat32.maybe(alpha, "alpha"), AttrFloat32.maybe(beta, "beta"))
+    return apply(_HARD_SIGMOID, (X,), attrs)[0]
 
 
 _HARD_SWISH = standard_op("HardSwish", 22)
@@ -737,9 +729,9 @@ def instance_normalization(
 
     https://onnx.ai/onnx/operators/onnx__InstanceNormalization.html
     """
-    return apply(
-        _INSTANCE_NORMALIZATION, (input, scale, B), (AttrFloat32.maybe(epsilon, "epsilon"),)
-    )[0]
+    with ErrorsOf("InstanceNormalization"):
+        attrs = (AttrFloat32.maybe(epsilon, "epsilon"),)
+    return apply(_INSTANCE_NORMALIZATION, (input, scale, B), attrs)[0]
 
 
 _LSTM = standard_op("LSTM", 22)
@@ -776,23 +768,20 @@ def lstm(
 
     https://onnx.ai/onnx/operators/onnx__LSTM.html
     """
+    with ErrorsOf("LSTM"):
+        attrs = (
+            AttrFloat32s.maybe(activation_alpha, "activation_alpha"),
+            AttrFloat32s.maybe(activation_beta, "activation_beta"),
+            AttrStrings.maybe(activations, "activations"),
+            AttrFloat32.maybe(clip, "clip"),
+            AttrString.maybe(direction, "direction"),
+            AttrInt64.maybe(hidden_size, "hidden_size"),
+            AttrInt64.maybe(input_forget, "input_forget"),
+            AttrInt64.maybe(layout, "layout"),
+        )
     return typing.cast(
         "tuple[Var, Var, Var]",
-        apply(
-            _LSTM,
-            (X, W, R, B, sequence_lens, initial_h, initial_c, P),
-            (
-                AttrFloat32s.maybe(activation_alpha, "activation_alpha"),
-                AttrFloat32s.maybe(activation_beta, "activation_beta"),
-                AttrStrings.maybe(activations, "activations"),
-                AttrFloat32.maybe(clip, "clip"),
-                AttrString.maybe(direction, "direction"),
-                AttrInt64.maybe(hidden_size, "hidden_size"),
-                AttrInt64.maybe(input_forget, "input_forget"),
-                AttrInt64.maybe(layout, "layout"),
-            ),
-            3,
-        ),
+        apply(_LSTM, (X, W, R, B, sequence_lens, initial_h, initial_c, P), attrs, 3),
     )
 
 
@@ -809,9 +798,9 @@ def lp_normalization(input: VarLike, *, axis: int | Attr = -1, p: int | Attr = 2
 
     https://onnx.ai/onnx/operators/onnx__LpNormalization.html
     """
-    return apply(
-        _LP_NORMALIZATION, (input,), (AttrInt64.maybe(axis, "axis"), AttrInt64.maybe(p, "p"))
-    )[0]
+    with ErrorsOf("LpNormalization"):
+        attrs = (AttrInt64.maybe(axis, "axis"), AttrInt64.maybe(p, "p"))
+    return apply(_LP_NORMALIZATION, (input,), attrs)[0]
 
 
 _LP_POOL = standard_op("LpPool", 22)
@@ -838,10 +827,8 @@ def lp_pool(
 
     https://onnx.ai/onnx/operators/onnx__LpPool.html
     """
-    return apply(
-        _LP_POOL,
-        (X,),
-        (
+    with ErrorsOf("LpPool"):
+        attrs = (
             AttrString.maybe(auto_pad, "auto_pad"),
             AttrInt64.maybe(ceil_mode, "ceil_mode"),
             AttrInt64s.maybe(dilations, "dilations"),
@@ -849,8 +836,8 @@ def lp_pool(
             AttrInt64.maybe(p, "p"),
             AttrInt64s.maybe(pads, "pads"),
             AttrInt64s.maybe(strides, "strides"),
-        ),
-    )[0]
+        )
+    return apply(_LP_POOL, (X,), attrs)[0]
 
 
 _MAX_POOL = standard_op("MaxPool", 22)
@@ -878,23 +865,17 @@ def max_pool(
 
     https://onnx.ai/onnx/operators/onnx__MaxPool.html
     """
-    return typing.cast(
-        "tuple[Var, Var]",
-        apply(
-            _MAX_POOL,
-            (X,),
-            (
-                AttrString.maybe(auto_pad, "auto_pad"),
-                AttrInt64.maybe(ceil_mode, "ceil_mode"),
-                AttrInt64s.maybe(dilations, "dilations"),
-                AttrInt64s(kernel_shape, "kernel_shape"),
-                AttrInt64s.maybe(pads, "pads"),
-                AttrInt64.maybe(storage_order, "storage_order"),
-                AttrInt64s.maybe(strides, "strides"),
-            ),
-            2,
-        ),
-    )
+    with ErrorsOf("MaxPool"):
+        attrs = (
+            AttrString.maybe(auto_pad, "auto_pad"),
+            AttrInt64.maybe(ceil_mode, "ceil_mode"),
+            AttrInt64s.maybe(dilations, "dilations"),
+            AttrInt64s(kernel_shape, "kernel_shape"),
+            AttrInt64s.maybe(pads, "pads"),
+            AttrInt64.maybe(storage_order, "storage_order"),
+            AttrInt64s.maybe(strides, "strides"),
+        )
+    return typing.cast("tuple[Var, Var]", apply(_MAX_POOL, (X,), attrs, 2))
 
 
 _MAX_ROI_POOL = standard_op("MaxRoiPool", 22)
@@ -912,14 +893,12 @@ def max_roi_pool(
 
     https://onnx.ai/onnx/operators/onnx__MaxRoiPool.html
     """
-    return apply(
-        _MAX_ROI_POOL,
-        (X, rois),
-        (
+    with ErrorsOf("MaxRoiPool"):
+        attrs = (
             AttrInt64s(pooled_shape, "pooled_shape"),
             AttrFloat32.maybe(spatial_scale, "spatial_scale"),
-        ),
-    )[0]
+        )
+    return apply(_MAX_ROI_POOL, (X, rois), attrs)[0]
 
 
 _MAX_UNPOOL = standard_op("MaxUnpool", 22)
@@ -944,15 +923,13 @@ def max_unpool(
 
     https://onnx.ai/onnx/operators/onnx__MaxUnpool.html
     """
-    return apply(
-        _MAX_UNPOOL,
-        (X, I, output_shape),
-        (
+    with ErrorsOf("MaxUnpool"):
+        attrs = (
             AttrInt64s(kernel_shape, "kernel_shape"),
             AttrInt64s.maybe(pads, "pads"),
             AttrInt64s.maybe(strides, "strides"),
-        ),
-    )[0]
+        )
+    return apply(_MAX_UNPOOL, (X, I, output_shape), attrs)[0]
 
 
 _MISH = standard_op("Mish", 22)
@@ -990,15 +967,13 @@ def multinomial(
 
     https://onnx.ai/onnx/operators/onnx__Multinomial.html
     """
-    return apply(
-        _MULTINOMIAL,
-        (input,),
-        (
+    with ErrorsOf("Multinomial"):
+        attrs = (
             AttrDtype.maybe(dtype, "dtype"),
             AttrInt64.maybe(sample_size, "sample_size"),
             AttrFloat32.maybe(seed, "seed"),
-        ),
-    )[0]
+        )
+    return apply(_MULTINOMIAL, (input,), attrs)[0]
 
 
 _NEGATIVE_LOG_LIKELIHOOD_LOSS = standard_op("NegativeLogLikelihoodLoss", 22)
@@ -1022,11 +997,12 @@ def negative_log_likelihood_loss(
 
     https://onnx.ai/onnx/operators/onnx__NegativeLogLikelihoodLoss.html
     """
-    return apply(
-        _NEGATIVE_LOG_LIKELIHOOD_LOSS,
-        (input, target, weight),
-        (AttrInt64.maybe(ignore_index, "ignore_index"), AttrString.maybe(reduction, "reduction")),
-    )[0]
+    with ErrorsOf("NegativeLogLikelihoodLoss"):
+        attrs = (
+            AttrInt64.maybe(ignore_index, "ignore_index"),
+            AttrString.maybe(reduction, "reduction"),
+        )
+    return apply(_NEGATIVE_LOG_LIKELIHOOD_LOSS, (input, target, weight), attrs)[0]
 
 
 _RNN = standard_op("RNN", 22)
@@ -1060,22 +1036,18 @@ def rnn(
 
     https://onnx.ai/onnx/operators/onnx__RNN.html
     """
+    with ErrorsOf("RNN"):
+        attrs = (
+            AttrFloat32s.maybe(activation_alpha, "activation_alpha"),
+            AttrFloat32s.maybe(activation_beta, "activation_beta"),
+            AttrStrings.maybe(activations, "activations"),
+            AttrFloat32.maybe(clip, "clip"),
+            AttrString.maybe(direction, "direction"),
+            AttrInt64.maybe(hidden_size, "hidden_size"),
+            AttrInt64.maybe(layout, "layout"),
+        )
     return typing.cast(
-        "tuple[Var, Var]",
-        apply(
-            _RNN,
-            (X, W, R, B, sequence_lens, initial_h),
-            (
-                AttrFloat32s.maybe(activation_alpha, "activation_alpha"),
-                AttrFloat32s.maybe(activation_beta, "activation_beta"),
-                AttrStrings.maybe(activations, "activations"),
-                AttrFloat32.maybe(clip, "clip"),
-                AttrString.maybe(direction, "direction"),
-                AttrInt64.maybe(hidden_size, "hidden_size"),
-                AttrInt64.maybe(layout, "layout"),
-            ),
-            2,
-        ),
+        "tuple[Var, Var]", apply(_RNN, (X, W, R, B, sequence_lens, initial_h), attrs, 2)
     )
 
 
@@ -1098,17 +1070,15 @@ def random_normal(
 
     https://onnx.ai/onnx/operators/onnx__RandomNormal.html
     """
-    return apply(
-        _RANDOM_NORMAL,
-        (),
-        (
+    with ErrorsOf("RandomNormal"):
+        attrs = (
             AttrDtype.maybe(dtype, "dtype"),
             AttrFloat32.maybe(mean, "mean"),
             AttrFloat32.maybe(scale, "scale"),
             AttrFloat32.maybe(seed, "seed"),
             AttrInt64s(shape, "shape"),
-        ),
-    )[0]
+        )
+    return apply(_RANDOM_NORMAL, (), attrs)[0]
 
 
 _RANDOM_NORMAL_LIKE = standard_op("RandomNormalLike", 22)
@@ -1133,16 +1103,14 @@ def random_normal_like(
 
     https://onnx.ai/onnx/operators/onnx__RandomNormalLike.html
     """
-    return apply(
-        _RANDOM_NORMAL_LIKE,
-        (input,),
-        (
+    with ErrorsOf("RandomNormalLike"):
+        attrs = (
             AttrDtype.maybe(dtype, "dtype"),
             AttrFloat32.maybe(mean, "mean"),
             AttrFloat32.maybe(scale, "scale"),
             AttrFloat32.maybe(seed, "seed"),
-        ),
-    )[0]
+        )
+    return apply(_RANDOM_NORMAL_LIKE, (input,), attrs)[0]
 
 
 _RANDOM_UNIFORM = standard_op("RandomUniform", 22)
@@ -1164,17 +1132,15 @@ def random_uniform(
 
     https://onnx.ai/onnx/operators/onnx__RandomUniform.html
     """
-    return apply(
-        _RANDOM_UNIFORM,
-        (),
-        (
+    with ErrorsOf("RandomUniform"):
+        attrs = (
             AttrDtype.maybe(dtype, "dtype"),
             AttrFloat32.maybe(high, "high"),
             AttrFloat32.maybe(low, "low"),
             AttrFloat32.maybe(seed, "seed"),
             AttrInt64s(shape, "shape"),
-        ),
-    )[0]
+        )
+    return apply(_RANDOM_UNIFORM, (), attrs)[0]
 
 
 _RANDOM_UNIFORM_LIKE = standard_op("RandomUniformLike", 22)
@@ -1199,16 +1165,14 @@ def random_uniform_like(
 
     https://onnx.ai/onnx/operators/onnx__RandomUniformLike.html
     """
-    return apply(
-        _RANDOM_UNIFORM_LIKE,
-        (input,),
-        (
+    with ErrorsOf("RandomUniformLike"):
+        attrs = (
             AttrDtype.maybe(dtype, "dtype"),
             AttrFloat32.maybe(high, "high"),
             AttrFloat32.maybe(low, "low"),
             AttrFloat32.maybe(seed, "seed"),
-        ),
-    )[0]
+        )
+    return apply(_RANDOM_UNIFORM_LIKE, (input,), attrs)[0]
 
 
 _ROI_ALIGN = standard_op("RoiAlign", 22)
@@ -1237,18 +1201,16 @@ def roi_align(
 
     https://onnx.ai/onnx/operators/onnx__RoiAlign.html
     """
-    return apply(
-        _ROI_ALIGN,
-        (X, rois, batch_indices),
-        (
+    with ErrorsOf("RoiAlign"):
+        attrs = (
             AttrString.maybe(coordinate_transformation_mode, "coordinate_transformation_mode"),
             AttrString.maybe(mode, "mode"),
             AttrInt64.maybe(output_height, "output_height"),
             AttrInt64.maybe(output_width, "output_width"),
             AttrInt64.maybe(sampling_ratio, "sampling_ratio"),
             AttrFloat32.maybe(spatial_scale, "spatial_scale"),
-        ),
-    )[0]
+        )
+    return apply(_ROI_ALIGN, (X, rois, batch_indices), attrs)[0]
 
 
 _ROUND = standard_op("Round", 22)
@@ -1284,9 +1246,9 @@ def selu(
 
     https://onnx.ai/onnx/operators/onnx__Selu.html
     """
-    return apply(
-        _SELU, (X,), (AttrFloat32.maybe(alpha, "alpha"), AttrFloat32.maybe(gamma, "gamma"))
-    )[0]
+    with ErrorsOf("Selu"):
+        attrs = (AttrFloat32.maybe(alpha, "alpha"), AttrFloat32.maybe(gamma, "gamma"))
+    return apply(_SELU, (X,), attrs)[0]
 
 
 _SIN = standard_op("Sin", 22)
@@ -1377,7 +1339,9 @@ def thresholded_relu(X: VarLike, *, alpha: float | Attr = 1.0) -> Var:
 
     https://onnx.ai/onnx/operators/onnx__ThresholdedRelu.html
     """
-    return apply(_THRESHOLDED_RELU, (X,), (AttrFloat32.maybe(alpha, "alpha"),))[0]
+    with ErrorsOf("ThresholdedRelu"):
+        attrs = (AttrFloat32.maybe(alpha, "alpha"),)
+    return apply(_THRESHOLDED_RELU, (X,), attrs)[0]
 
 
 __all__ = [

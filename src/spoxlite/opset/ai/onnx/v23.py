@@ -22,7 +22,8 @@ from spoxlite._authoring.apply import (
     variadic,
 )
 from spoxlite._authoring.var import Var, VarLike
-from spoxlite._graph.ops import standard_op
+from spoxlite._ops.standard import standard_op
+from spoxlite._types.text import ErrorsOf
 from spoxlite.attributes import (
     Attr,
     AttrDtype,
@@ -250,22 +251,19 @@ def attention(
 
     https://onnx.ai/onnx/operators/onnx__Attention.html
     """
+    with ErrorsOf("Attention"):
+        attrs = (
+            AttrInt64.maybe(is_causal, "is_causal"),
+            AttrInt64.maybe(kv_num_heads, "kv_num_heads"),
+            AttrInt64.maybe(q_num_heads, "q_num_heads"),
+            AttrInt64.maybe(qk_matmul_output_mode, "qk_matmul_output_mode"),
+            AttrFloat32.maybe(scale, "scale"),
+            AttrFloat32.maybe(softcap, "softcap"),
+            AttrDtype.maybe(softmax_precision, "softmax_precision"),
+        )
     return typing.cast(
         "tuple[Var, Var, Var, Var]",
-        apply(
-            _ATTENTION,
-            (Q, K, V, attn_mask, past_key, past_value),
-            (
-                AttrInt64.maybe(is_causal, "is_causal"),
-                AttrInt64.maybe(kv_num_heads, "kv_num_heads"),
-                AttrInt64.maybe(q_num_heads, "q_num_heads"),
-                AttrInt64.maybe(qk_matmul_output_mode, "qk_matmul_output_mode"),
-                AttrFloat32.maybe(scale, "scale"),
-                AttrFloat32.maybe(softcap, "softcap"),
-                AttrDtype.maybe(softmax_precision, "softmax_precision"),
-            ),
-            4,
-        ),
+        apply(_ATTENTION, (Q, K, V, attn_mask, past_key, past_value), attrs, 4),
     )
 
 
@@ -287,7 +285,9 @@ def cast(input: VarLike, *, saturate: int | Attr = 1, to: DTypeLike) -> Var:
 
     https://onnx.ai/onnx/operators/onnx__Cast.html
     """
-    return apply(_CAST, (input,), (AttrInt64.maybe(saturate, "saturate"), AttrDtype(to, "to")))[0]
+    with ErrorsOf("Cast"):
+        attrs = (AttrInt64.maybe(saturate, "saturate"), AttrDtype(to, "to"))
+    return apply(_CAST, (input,), attrs)[0]
 
 
 _CAST_LIKE = standard_op("CastLike", 23)
@@ -308,7 +308,9 @@ def cast_like(input: VarLike, target_type: VarLike, *, saturate: int | Attr = 1)
 
     https://onnx.ai/onnx/operators/onnx__CastLike.html
     """
-    return apply(_CAST_LIKE, (input, target_type), (AttrInt64.maybe(saturate, "saturate"),))[0]
+    with ErrorsOf("CastLike"):
+        attrs = (AttrInt64.maybe(saturate, "saturate"),)
+    return apply(_CAST_LIKE, (input, target_type), attrs)[0]
 
 
 _CONSTANT = standard_op("Constant", 23)
@@ -337,10 +339,8 @@ def constant(
 
     https://onnx.ai/onnx/operators/onnx__Constant.html
     """
-    return apply(
-        _CONSTANT,
-        (),
-        (
+    with ErrorsOf("Constant"):
+        attrs = (
             AttrSparseTensor.maybe(sparse_value, "sparse_value"),
             AttrTensor.maybe(value, "value"),
             AttrFloat32.maybe(value_float, "value_float"),
@@ -349,8 +349,8 @@ def constant(
             AttrInt64s.maybe(value_ints, "value_ints"),
             AttrString.maybe(value_string, "value_string"),
             AttrStrings.maybe(value_strings, "value_strings"),
-        ),
-    )[0]
+        )
+    return apply(_CONSTANT, (), attrs)[0]
 
 
 def const(value: TensorLike, dtype: npt.DTypeLike | None = None) -> Var:
@@ -374,7 +374,9 @@ def constant_of_shape(input: VarLike, *, value: TensorLike | None = None) -> Var
 
     https://onnx.ai/onnx/operators/onnx__ConstantOfShape.html
     """
-    return apply(_CONSTANT_OF_SHAPE, (input,), (AttrTensor.maybe(value, "value"),))[0]
+    with ErrorsOf("ConstantOfShape"):
+        attrs = (AttrTensor.maybe(value, "value"),)
+    return apply(_CONSTANT_OF_SHAPE, (input,), attrs)[0]
 
 
 _DEQUANTIZE_LINEAR = standard_op("DequantizeLinear", 23)
@@ -401,15 +403,13 @@ def dequantize_linear(
 
     https://onnx.ai/onnx/operators/onnx__DequantizeLinear.html
     """
-    return apply(
-        _DEQUANTIZE_LINEAR,
-        (x, x_scale, x_zero_point),
-        (
+    with ErrorsOf("DequantizeLinear"):
+        attrs = (
             AttrInt64.maybe(axis, "axis"),
             AttrInt64.maybe(block_size, "block_size"),
             AttrDtype.maybe(output_dtype, "output_dtype"),
-        ),
-    )[0]
+        )
+    return apply(_DEQUANTIZE_LINEAR, (x, x_scale, x_zero_point), attrs)[0]
 
 
 _FLATTEN = standard_op("Flatten", 23)
@@ -427,7 +427,9 @@ def flatten(input: VarLike, *, axis: int | Attr = 1) -> Var:
 
     https://onnx.ai/onnx/operators/onnx__Flatten.html
     """
-    return apply(_FLATTEN, (input,), (AttrInt64.maybe(axis, "axis"),))[0]
+    with ErrorsOf("Flatten"):
+        attrs = (AttrInt64.maybe(axis, "axis"),)
+    return apply(_FLATTEN, (input,), attrs)[0]
 
 
 _IDENTITY = standard_op("Identity", 23)
@@ -528,7 +530,9 @@ def pad(
 
     https://onnx.ai/onnx/operators/onnx__Pad.html
     """
-    return apply(_PAD, (data, pads, constant_value, axes), (AttrString.maybe(mode, "mode"),))[0]
+    with ErrorsOf("Pad"):
+        attrs = (AttrString.maybe(mode, "mode"),)
+    return apply(_PAD, (data, pads, constant_value, axes), attrs)[0]
 
 
 _QUANTIZE_LINEAR = standard_op("QuantizeLinear", 23)
@@ -557,17 +561,15 @@ def quantize_linear(
 
     https://onnx.ai/onnx/operators/onnx__QuantizeLinear.html
     """
-    return apply(
-        _QUANTIZE_LINEAR,
-        (x, y_scale, y_zero_point),
-        (
+    with ErrorsOf("QuantizeLinear"):
+        attrs = (
             AttrInt64.maybe(axis, "axis"),
             AttrInt64.maybe(block_size, "block_size"),
             AttrDtype.maybe(output_dtype, "output_dtype"),
             AttrDtype.maybe(precision, "precision"),
             AttrInt64.maybe(saturate, "saturate"),
-        ),
-    )[0]
+        )
+    return apply(_QUANTIZE_LINEAR, (x, y_scale, y_zero_point), attrs)[0]
 
 
 _RMSNORMALIZATION = standard_op("RMSNormalization", 23)
@@ -591,15 +593,13 @@ def rmsnormalization(
 
     https://onnx.ai/onnx/operators/onnx__RMSNormalization.html
     """
-    return apply(
-        _RMSNORMALIZATION,
-        (X, scale),
-        (
+    with ErrorsOf("RMSNormalization"):
+        attrs = (
             AttrInt64.maybe(axis, "axis"),
             AttrFloat32.maybe(epsilon, "epsilon"),
             AttrDtype.maybe(stash_type, "stash_type"),
-        ),
-    )[0]
+        )
+    return apply(_RMSNORMALIZATION, (X, scale), attrs)[0]
 
 
 _RESHAPE = standard_op("Reshape", 23)
@@ -617,7 +617,9 @@ def reshape(data: VarLike, shape: VarLike, *, allowzero: int | Attr = 0) -> Var:
 
     https://onnx.ai/onnx/operators/onnx__Reshape.html
     """
-    return apply(_RESHAPE, (data, shape), (AttrInt64.maybe(allowzero, "allowzero"),))[0]
+    with ErrorsOf("Reshape"):
+        attrs = (AttrInt64.maybe(allowzero, "allowzero"),)
+    return apply(_RESHAPE, (data, shape), attrs)[0]
 
 
 _ROTARY_EMBEDDING = standard_op("RotaryEmbedding", 23)
@@ -643,15 +645,13 @@ def rotary_embedding(
 
     https://onnx.ai/onnx/operators/onnx__RotaryEmbedding.html
     """
-    return apply(
-        _ROTARY_EMBEDDING,
-        (X, cos_cache, sin_cache, position_ids),
-        (
+    with ErrorsOf("RotaryEmbedding"):
+        attrs = (
             AttrInt64.maybe(interleaved, "interleaved"),
             AttrInt64.maybe(num_heads, "num_heads"),
             AttrInt64.maybe(rotary_embedding_dim, "rotary_embedding_dim"),
-        ),
-    )[0]
+        )
+    return apply(_ROTARY_EMBEDDING, (X, cos_cache, sin_cache, position_ids), attrs)[0]
 
 
 _SCAN = standard_op("Scan", 23)
@@ -679,16 +679,18 @@ def scan(
 
     https://onnx.ai/onnx/operators/onnx__Scan.html
     """
-    return apply_control_flow(
-        _SCAN,
-        (*variadic(initial_state_and_scan_inputs, "initial_state_and_scan_inputs"),),
-        (
+    with ErrorsOf("Scan"):
+        attrs = (
             AttrInt64(num_scan_inputs, "num_scan_inputs"),
             AttrInt64s.maybe(scan_input_axes, "scan_input_axes"),
             AttrInt64s.maybe(scan_input_directions, "scan_input_directions"),
             AttrInt64s.maybe(scan_output_axes, "scan_output_axes"),
             AttrInt64s.maybe(scan_output_directions, "scan_output_directions"),
-        ),
+        )
+    return apply_control_flow(
+        _SCAN,
+        (*variadic(initial_state_and_scan_inputs, "initial_state_and_scan_inputs"),),
+        attrs,
         body=body,
     )
 
@@ -709,7 +711,9 @@ def shape(data: VarLike, *, end: int | Attr | None = None, start: int | Attr = 0
 
     https://onnx.ai/onnx/operators/onnx__Shape.html
     """
-    return apply(_SHAPE, (data,), (AttrInt64.maybe(end, "end"), AttrInt64.maybe(start, "start")))[0]
+    with ErrorsOf("Shape"):
+        attrs = (AttrInt64.maybe(end, "end"), AttrInt64.maybe(start, "start"))
+    return apply(_SHAPE, (data,), attrs)[0]
 
 
 _SIZE = standard_op("Size", 23)
@@ -762,7 +766,9 @@ def transpose(data: VarLike, *, perm: Ints | None = None) -> Var:
 
     https://onnx.ai/onnx/operators/onnx__Transpose.html
     """
-    return apply(_TRANSPOSE, (data,), (AttrInt64s.maybe(perm, "perm"),))[0]
+    with ErrorsOf("Transpose"):
+        attrs = (AttrInt64s.maybe(perm, "perm"),)
+    return apply(_TRANSPOSE, (data,), attrs)[0]
 
 
 _UNSQUEEZE = standard_op("Unsqueeze", 23)

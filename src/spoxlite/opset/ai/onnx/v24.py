@@ -23,7 +23,8 @@ from spoxlite._authoring.apply import (
     variadic,
 )
 from spoxlite._authoring.var import Var, VarLike
-from spoxlite._graph.ops import standard_op
+from spoxlite._ops.standard import standard_op
+from spoxlite._types.text import ErrorsOf
 from spoxlite.attributes import (
     Attr,
     AttrDtype,
@@ -251,22 +252,19 @@ def attention(
 
     https://onnx.ai/onnx/operators/onnx__Attention.html
     """
+    with ErrorsOf("Attention"):
+        attrs = (
+            AttrInt64.maybe(is_causal, "is_causal"),
+            AttrInt64.maybe(kv_num_heads, "kv_num_heads"),
+            AttrInt64.maybe(q_num_heads, "q_num_heads"),
+            AttrInt64.maybe(qk_matmul_output_mode, "qk_matmul_output_mode"),
+            AttrFloat32.maybe(scale, "scale"),
+            AttrFloat32.maybe(softcap, "softcap"),
+            AttrDtype.maybe(softmax_precision, "softmax_precision"),
+        )
     return typing.cast(
         "tuple[Var, Var, Var, Var]",
-        apply(
-            _ATTENTION,
-            (Q, K, V, attn_mask, past_key, past_value, nonpad_kv_seqlen),
-            (
-                AttrInt64.maybe(is_causal, "is_causal"),
-                AttrInt64.maybe(kv_num_heads, "kv_num_heads"),
-                AttrInt64.maybe(q_num_heads, "q_num_heads"),
-                AttrInt64.maybe(qk_matmul_output_mode, "qk_matmul_output_mode"),
-                AttrFloat32.maybe(scale, "scale"),
-                AttrFloat32.maybe(softcap, "softcap"),
-                AttrDtype.maybe(softmax_precision, "softmax_precision"),
-            ),
-            4,
-        ),
+        apply(_ATTENTION, (Q, K, V, attn_mask, past_key, past_value, nonpad_kv_seqlen), attrs, 4),
     )
 
 
@@ -290,15 +288,13 @@ def cast(
 
     https://onnx.ai/onnx/operators/onnx__Cast.html
     """
-    return apply(
-        _CAST,
-        (input,),
-        (
+    with ErrorsOf("Cast"):
+        attrs = (
             AttrString.maybe(round_mode, "round_mode"),
             AttrInt64.maybe(saturate, "saturate"),
             AttrDtype(to, "to"),
-        ),
-    )[0]
+        )
+    return apply(_CAST, (input,), attrs)[0]
 
 
 _CAST_LIKE = standard_op("CastLike", 24)
@@ -321,14 +317,12 @@ def cast_like(
 
     https://onnx.ai/onnx/operators/onnx__CastLike.html
     """
-    return apply(
-        _CAST_LIKE,
-        (input, target_type),
-        (
+    with ErrorsOf("CastLike"):
+        attrs = (
             AttrString.maybe(unless_default(round_mode, "up"), "round_mode"),
             AttrInt64.maybe(saturate, "saturate"),
-        ),
-    )[0]
+        )
+    return apply(_CAST_LIKE, (input, target_type), attrs)[0]
 
 
 _CONSTANT = standard_op("Constant", 24)
@@ -357,10 +351,8 @@ def constant(
 
     https://onnx.ai/onnx/operators/onnx__Constant.html
     """
-    return apply(
-        _CONSTANT,
-        (),
-        (
+    with ErrorsOf("Constant"):
+        attrs = (
             AttrSparseTensor.maybe(sparse_value, "sparse_value"),
             AttrTensor.maybe(value, "value"),
             AttrFloat32.maybe(value_float, "value_float"),
@@ -369,8 +361,8 @@ def constant(
             AttrInt64s.maybe(value_ints, "value_ints"),
             AttrString.maybe(value_string, "value_string"),
             AttrStrings.maybe(value_strings, "value_strings"),
-        ),
-    )[0]
+        )
+    return apply(_CONSTANT, (), attrs)[0]
 
 
 def const(value: TensorLike, dtype: npt.DTypeLike | None = None) -> Var:
@@ -394,7 +386,9 @@ def constant_of_shape(input: VarLike, *, value: TensorLike | None = None) -> Var
 
     https://onnx.ai/onnx/operators/onnx__ConstantOfShape.html
     """
-    return apply(_CONSTANT_OF_SHAPE, (input,), (AttrTensor.maybe(value, "value"),))[0]
+    with ErrorsOf("ConstantOfShape"):
+        attrs = (AttrTensor.maybe(value, "value"),)
+    return apply(_CONSTANT_OF_SHAPE, (input,), attrs)[0]
 
 
 _DEQUANTIZE_LINEAR = standard_op("DequantizeLinear", 24)
@@ -421,15 +415,13 @@ def dequantize_linear(
 
     https://onnx.ai/onnx/operators/onnx__DequantizeLinear.html
     """
-    return apply(
-        _DEQUANTIZE_LINEAR,
-        (x, x_scale, x_zero_point),
-        (
+    with ErrorsOf("DequantizeLinear"):
+        attrs = (
             AttrInt64.maybe(axis, "axis"),
             AttrInt64.maybe(block_size, "block_size"),
             AttrDtype.maybe(output_dtype, "output_dtype"),
-        ),
-    )[0]
+        )
+    return apply(_DEQUANTIZE_LINEAR, (x, x_scale, x_zero_point), attrs)[0]
 
 
 _FLATTEN = standard_op("Flatten", 24)
@@ -447,7 +439,9 @@ def flatten(input: VarLike, *, axis: int | Attr = 1) -> Var:
 
     https://onnx.ai/onnx/operators/onnx__Flatten.html
     """
-    return apply(_FLATTEN, (input,), (AttrInt64.maybe(axis, "axis"),))[0]
+    with ErrorsOf("Flatten"):
+        attrs = (AttrInt64.maybe(axis, "axis"),)
+    return apply(_FLATTEN, (input,), attrs)[0]
 
 
 _IDENTITY = standard_op("Identity", 24)
@@ -549,7 +543,9 @@ def pad(
 
     https://onnx.ai/onnx/operators/onnx__Pad.html
     """
-    return apply(_PAD, (data, pads, constant_value, axes), (AttrString.maybe(mode, "mode"),))[0]
+    with ErrorsOf("Pad"):
+        attrs = (AttrString.maybe(mode, "mode"),)
+    return apply(_PAD, (data, pads, constant_value, axes), attrs)[0]
 
 
 _QUANTIZE_LINEAR = standard_op("QuantizeLinear", 24)
@@ -578,17 +574,15 @@ def quantize_linear(
 
     https://onnx.ai/onnx/operators/onnx__QuantizeLinear.html
     """
-    return apply(
-        _QUANTIZE_LINEAR,
-        (x, y_scale, y_zero_point),
-        (
+    with ErrorsOf("QuantizeLinear"):
+        attrs = (
             AttrInt64.maybe(axis, "axis"),
             AttrInt64.maybe(block_size, "block_size"),
             AttrDtype.maybe(output_dtype, "output_dtype"),
             AttrDtype.maybe(precision, "precision"),
             AttrInt64.maybe(saturate, "saturate"),
-        ),
-    )[0]
+        )
+    return apply(_QUANTIZE_LINEAR, (x, y_scale, y_zero_point), attrs)[0]
 
 
 _RESHAPE = standard_op("Reshape", 24)
@@ -606,7 +600,9 @@ def reshape(data: VarLike, shape: VarLike, *, allowzero: int | Attr = 0) -> Var:
 
     https://onnx.ai/onnx/operators/onnx__Reshape.html
     """
-    return apply(_RESHAPE, (data, shape), (AttrInt64.maybe(allowzero, "allowzero"),))[0]
+    with ErrorsOf("Reshape"):
+        attrs = (AttrInt64.maybe(allowzero, "allowzero"),)
+    return apply(_RESHAPE, (data, shape), attrs)[0]
 
 
 _SCAN = standard_op("Scan", 24)
@@ -634,16 +630,18 @@ def scan(
 
     https://onnx.ai/onnx/operators/onnx__Scan.html
     """
-    return apply_control_flow(
-        _SCAN,
-        (*variadic(initial_state_and_scan_inputs, "initial_state_and_scan_inputs"),),
-        (
+    with ErrorsOf("Scan"):
+        attrs = (
             AttrInt64(num_scan_inputs, "num_scan_inputs"),
             AttrInt64s.maybe(scan_input_axes, "scan_input_axes"),
             AttrInt64s.maybe(scan_input_directions, "scan_input_directions"),
             AttrInt64s.maybe(scan_output_axes, "scan_output_axes"),
             AttrInt64s.maybe(scan_output_directions, "scan_output_directions"),
-        ),
+        )
+    return apply_control_flow(
+        _SCAN,
+        (*variadic(initial_state_and_scan_inputs, "initial_state_and_scan_inputs"),),
+        attrs,
         body=body,
     )
 
@@ -664,7 +662,9 @@ def shape(data: VarLike, *, end: int | Attr | None = None, start: int | Attr = 0
 
     https://onnx.ai/onnx/operators/onnx__Shape.html
     """
-    return apply(_SHAPE, (data,), (AttrInt64.maybe(end, "end"), AttrInt64.maybe(start, "start")))[0]
+    with ErrorsOf("Shape"):
+        attrs = (AttrInt64.maybe(end, "end"), AttrInt64.maybe(start, "start"))
+    return apply(_SHAPE, (data,), attrs)[0]
 
 
 _SIZE = standard_op("Size", 24)
@@ -704,11 +704,9 @@ def split_to_sequence(
 
     https://onnx.ai/onnx/operators/onnx__SplitToSequence.html
     """
-    return apply(
-        _SPLIT_TO_SEQUENCE,
-        (input, split),
-        (AttrInt64.maybe(axis, "axis"), AttrInt64.maybe(keepdims, "keepdims")),
-    )[0]
+    with ErrorsOf("SplitToSequence"):
+        attrs = (AttrInt64.maybe(axis, "axis"), AttrInt64.maybe(keepdims, "keepdims"))
+    return apply(_SPLIT_TO_SEQUENCE, (input, split), attrs)[0]
 
 
 _SQUEEZE = standard_op("Squeeze", 24)
@@ -741,7 +739,9 @@ def swish(X: VarLike, *, alpha: float | Attr = 1.0) -> Var:
 
     https://onnx.ai/onnx/operators/onnx__Swish.html
     """
-    return apply(_SWISH, (X,), (AttrFloat32.maybe(alpha, "alpha"),))[0]
+    with ErrorsOf("Swish"):
+        attrs = (AttrFloat32.maybe(alpha, "alpha"),)
+    return apply(_SWISH, (X,), attrs)[0]
 
 
 _TENSOR_SCATTER = standard_op("TensorScatter", 24)
@@ -766,11 +766,9 @@ def tensor_scatter(
 
     https://onnx.ai/onnx/operators/onnx__TensorScatter.html
     """
-    return apply(
-        _TENSOR_SCATTER,
-        (past_cache, update, write_indices),
-        (AttrInt64.maybe(axis, "axis"), AttrString.maybe(mode, "mode")),
-    )[0]
+    with ErrorsOf("TensorScatter"):
+        attrs = (AttrInt64.maybe(axis, "axis"), AttrString.maybe(mode, "mode"))
+    return apply(_TENSOR_SCATTER, (past_cache, update, write_indices), attrs)[0]
 
 
 _TOP_K = standard_op("TopK", 24)
@@ -794,19 +792,13 @@ def top_k(
 
     https://onnx.ai/onnx/operators/onnx__TopK.html
     """
-    return typing.cast(
-        "tuple[Var, Var]",
-        apply(
-            _TOP_K,
-            (X, K),
-            (
-                AttrInt64.maybe(axis, "axis"),
-                AttrInt64.maybe(largest, "largest"),
-                AttrInt64.maybe(sorted, "sorted"),
-            ),
-            2,
-        ),
-    )
+    with ErrorsOf("TopK"):
+        attrs = (
+            AttrInt64.maybe(axis, "axis"),
+            AttrInt64.maybe(largest, "largest"),
+            AttrInt64.maybe(sorted, "sorted"),
+        )
+    return typing.cast("tuple[Var, Var]", apply(_TOP_K, (X, K), attrs, 2))
 
 
 _TRANSPOSE = standard_op("Transpose", 24)
@@ -824,7 +816,9 @@ def transpose(data: VarLike, *, perm: Ints | None = None) -> Var:
 
     https://onnx.ai/onnx/operators/onnx__Transpose.html
     """
-    return apply(_TRANSPOSE, (data,), (AttrInt64s.maybe(perm, "perm"),))[0]
+    with ErrorsOf("Transpose"):
+        attrs = (AttrInt64s.maybe(perm, "perm"),)
+    return apply(_TRANSPOSE, (data,), attrs)[0]
 
 
 _UNSQUEEZE = standard_op("Unsqueeze", 24)

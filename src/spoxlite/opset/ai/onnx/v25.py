@@ -23,7 +23,8 @@ from spoxlite._authoring.apply import (
     variadic,
 )
 from spoxlite._authoring.var import Var, VarLike
-from spoxlite._graph.ops import standard_op
+from spoxlite._ops.standard import standard_op
+from spoxlite._types.text import ErrorsOf
 from spoxlite.attributes import (
     Attr,
     AttrDtype,
@@ -255,24 +256,21 @@ def attention(
 
     https://onnx.ai/onnx/operators/onnx__Attention.html
     """
+    with ErrorsOf("Attention"):
+        attrs = (
+            AttrInt64.maybe(is_causal, "is_causal"),
+            AttrInt64.maybe(kv_num_heads, "kv_num_heads"),
+            AttrInt64.maybe(left_window_size, "left_window_size"),
+            AttrInt64.maybe(q_num_heads, "q_num_heads"),
+            AttrInt64.maybe(qk_matmul_output_mode, "qk_matmul_output_mode"),
+            AttrInt64.maybe(right_window_size, "right_window_size"),
+            AttrFloat32.maybe(scale, "scale"),
+            AttrFloat32.maybe(softcap, "softcap"),
+            AttrDtype.maybe(softmax_precision, "softmax_precision"),
+        )
     return typing.cast(
         "tuple[Var, Var, Var, Var]",
-        apply(
-            _ATTENTION,
-            (Q, K, V, attn_mask, past_key, past_value, nonpad_kv_seqlen),
-            (
-                AttrInt64.maybe(is_causal, "is_causal"),
-                AttrInt64.maybe(kv_num_heads, "kv_num_heads"),
-                AttrInt64.maybe(left_window_size, "left_window_size"),
-                AttrInt64.maybe(q_num_heads, "q_num_heads"),
-                AttrInt64.maybe(qk_matmul_output_mode, "qk_matmul_output_mode"),
-                AttrInt64.maybe(right_window_size, "right_window_size"),
-                AttrFloat32.maybe(scale, "scale"),
-                AttrFloat32.maybe(softcap, "softcap"),
-                AttrDtype.maybe(softmax_precision, "softmax_precision"),
-            ),
-            4,
-        ),
+        apply(_ATTENTION, (Q, K, V, attn_mask, past_key, past_value, nonpad_kv_seqlen), attrs, 4),
     )
 
 
@@ -296,15 +294,13 @@ def cast(
 
     https://onnx.ai/onnx/operators/onnx__Cast.html
     """
-    return apply(
-        _CAST,
-        (input,),
-        (
+    with ErrorsOf("Cast"):
+        attrs = (
             AttrString.maybe(round_mode, "round_mode"),
             AttrInt64.maybe(saturate, "saturate"),
             AttrDtype(to, "to"),
-        ),
-    )[0]
+        )
+    return apply(_CAST, (input,), attrs)[0]
 
 
 _CAST_LIKE = standard_op("CastLike", 25)
@@ -327,14 +323,12 @@ def cast_like(
 
     https://onnx.ai/onnx/operators/onnx__CastLike.html
     """
-    return apply(
-        _CAST_LIKE,
-        (input, target_type),
-        (
+    with ErrorsOf("CastLike"):
+        attrs = (
             AttrString.maybe(unless_default(round_mode, "up"), "round_mode"),
             AttrInt64.maybe(saturate, "saturate"),
-        ),
-    )[0]
+        )
+    return apply(_CAST_LIKE, (input, target_type), attrs)[0]
 
 
 _CONSTANT = standard_op("Constant", 25)
@@ -363,10 +357,8 @@ def constant(
 
     https://onnx.ai/onnx/operators/onnx__Constant.html
     """
-    return apply(
-        _CONSTANT,
-        (),
-        (
+    with ErrorsOf("Constant"):
+        attrs = (
             AttrSparseTensor.maybe(sparse_value, "sparse_value"),
             AttrTensor.maybe(value, "value"),
             AttrFloat32.maybe(value_float, "value_float"),
@@ -375,8 +367,8 @@ def constant(
             AttrInt64s.maybe(value_ints, "value_ints"),
             AttrString.maybe(value_string, "value_string"),
             AttrStrings.maybe(value_strings, "value_strings"),
-        ),
-    )[0]
+        )
+    return apply(_CONSTANT, (), attrs)[0]
 
 
 def const(value: TensorLike, dtype: npt.DTypeLike | None = None) -> Var:
@@ -400,7 +392,9 @@ def constant_of_shape(input: VarLike, *, value: TensorLike | None = None) -> Var
 
     https://onnx.ai/onnx/operators/onnx__ConstantOfShape.html
     """
-    return apply(_CONSTANT_OF_SHAPE, (input,), (AttrTensor.maybe(value, "value"),))[0]
+    with ErrorsOf("ConstantOfShape"):
+        attrs = (AttrTensor.maybe(value, "value"),)
+    return apply(_CONSTANT_OF_SHAPE, (input,), attrs)[0]
 
 
 _DEQUANTIZE_LINEAR = standard_op("DequantizeLinear", 25)
@@ -427,15 +421,13 @@ def dequantize_linear(
 
     https://onnx.ai/onnx/operators/onnx__DequantizeLinear.html
     """
-    return apply(
-        _DEQUANTIZE_LINEAR,
-        (x, x_scale, x_zero_point),
-        (
+    with ErrorsOf("DequantizeLinear"):
+        attrs = (
             AttrInt64.maybe(axis, "axis"),
             AttrInt64.maybe(block_size, "block_size"),
             AttrDtype.maybe(output_dtype, "output_dtype"),
-        ),
-    )[0]
+        )
+    return apply(_DEQUANTIZE_LINEAR, (x, x_scale, x_zero_point), attrs)[0]
 
 
 _FLATTEN = standard_op("Flatten", 25)
@@ -453,7 +445,9 @@ def flatten(input: VarLike, *, axis: int | Attr = 1) -> Var:
 
     https://onnx.ai/onnx/operators/onnx__Flatten.html
     """
-    return apply(_FLATTEN, (input,), (AttrInt64.maybe(axis, "axis"),))[0]
+    with ErrorsOf("Flatten"):
+        attrs = (AttrInt64.maybe(axis, "axis"),)
+    return apply(_FLATTEN, (input,), attrs)[0]
 
 
 _IDENTITY = standard_op("Identity", 25)
@@ -555,7 +549,9 @@ def pad(
 
     https://onnx.ai/onnx/operators/onnx__Pad.html
     """
-    return apply(_PAD, (data, pads, constant_value, axes), (AttrString.maybe(mode, "mode"),))[0]
+    with ErrorsOf("Pad"):
+        attrs = (AttrString.maybe(mode, "mode"),)
+    return apply(_PAD, (data, pads, constant_value, axes), attrs)[0]
 
 
 _QUANTIZE_LINEAR = standard_op("QuantizeLinear", 25)
@@ -584,17 +580,15 @@ def quantize_linear(
 
     https://onnx.ai/onnx/operators/onnx__QuantizeLinear.html
     """
-    return apply(
-        _QUANTIZE_LINEAR,
-        (x, y_scale, y_zero_point),
-        (
+    with ErrorsOf("QuantizeLinear"):
+        attrs = (
             AttrInt64.maybe(axis, "axis"),
             AttrInt64.maybe(block_size, "block_size"),
             AttrDtype.maybe(output_dtype, "output_dtype"),
             AttrDtype.maybe(precision, "precision"),
             AttrInt64.maybe(saturate, "saturate"),
-        ),
-    )[0]
+        )
+    return apply(_QUANTIZE_LINEAR, (x, y_scale, y_zero_point), attrs)[0]
 
 
 _RESHAPE = standard_op("Reshape", 25)
@@ -612,7 +606,9 @@ def reshape(data: VarLike, shape: VarLike, *, allowzero: int | Attr = 0) -> Var:
 
     https://onnx.ai/onnx/operators/onnx__Reshape.html
     """
-    return apply(_RESHAPE, (data, shape), (AttrInt64.maybe(allowzero, "allowzero"),))[0]
+    with ErrorsOf("Reshape"):
+        attrs = (AttrInt64.maybe(allowzero, "allowzero"),)
+    return apply(_RESHAPE, (data, shape), attrs)[0]
 
 
 _SCAN = standard_op("Scan", 25)
@@ -640,16 +636,18 @@ def scan(
 
     https://onnx.ai/onnx/operators/onnx__Scan.html
     """
-    return apply_control_flow(
-        _SCAN,
-        (*variadic(initial_state_and_scan_inputs, "initial_state_and_scan_inputs"),),
-        (
+    with ErrorsOf("Scan"):
+        attrs = (
             AttrInt64(num_scan_inputs, "num_scan_inputs"),
             AttrInt64s.maybe(scan_input_axes, "scan_input_axes"),
             AttrInt64s.maybe(scan_input_directions, "scan_input_directions"),
             AttrInt64s.maybe(scan_output_axes, "scan_output_axes"),
             AttrInt64s.maybe(scan_output_directions, "scan_output_directions"),
-        ),
+        )
+    return apply_control_flow(
+        _SCAN,
+        (*variadic(initial_state_and_scan_inputs, "initial_state_and_scan_inputs"),),
+        attrs,
         body=body,
     )
 
@@ -670,7 +668,9 @@ def shape(data: VarLike, *, end: int | Attr | None = None, start: int | Attr = 0
 
     https://onnx.ai/onnx/operators/onnx__Shape.html
     """
-    return apply(_SHAPE, (data,), (AttrInt64.maybe(end, "end"), AttrInt64.maybe(start, "start")))[0]
+    with ErrorsOf("Shape"):
+        attrs = (AttrInt64.maybe(end, "end"), AttrInt64.maybe(start, "start"))
+    return apply(_SHAPE, (data,), attrs)[0]
 
 
 _SIZE = standard_op("Size", 25)
@@ -723,7 +723,9 @@ def transpose(data: VarLike, *, perm: Ints | None = None) -> Var:
 
     https://onnx.ai/onnx/operators/onnx__Transpose.html
     """
-    return apply(_TRANSPOSE, (data,), (AttrInt64s.maybe(perm, "perm"),))[0]
+    with ErrorsOf("Transpose"):
+        attrs = (AttrInt64s.maybe(perm, "perm"),)
+    return apply(_TRANSPOSE, (data,), attrs)[0]
 
 
 _UNSQUEEZE = standard_op("Unsqueeze", 25)

@@ -7,7 +7,8 @@ from __future__ import annotations
 
 from spoxlite._authoring.apply import DTypeLike, apply
 from spoxlite._authoring.var import Var, VarLike
-from spoxlite._graph.ops import standard_op
+from spoxlite._ops.standard import standard_op
+from spoxlite._types.text import ErrorsOf
 from spoxlite.attributes import Attr, AttrDtype, AttrInt64
 from spoxlite.opset.ai.onnx.v17 import (
     abs,
@@ -230,7 +231,9 @@ def bit_cast(input: VarLike, *, to: DTypeLike) -> Var:
 
     https://onnx.ai/onnx/operators/onnx__BitCast.html
     """
-    return apply(_BIT_CAST, (input,), (AttrDtype(to, "to"),))[0]
+    with ErrorsOf("BitCast"):
+        attrs = (AttrDtype(to, "to"),)
+    return apply(_BIT_CAST, (input,), attrs)[0]
 
 
 _CUM_PROD = standard_op("CumProd", 26)
@@ -249,11 +252,9 @@ def cum_prod(
 
     https://onnx.ai/onnx/operators/onnx__CumProd.html
     """
-    return apply(
-        _CUM_PROD,
-        (x, axis),
-        (AttrInt64.maybe(exclusive, "exclusive"), AttrInt64.maybe(reverse, "reverse")),
-    )[0]
+    with ErrorsOf("CumProd"):
+        attrs = (AttrInt64.maybe(exclusive, "exclusive"), AttrInt64.maybe(reverse, "reverse"))
+    return apply(_CUM_PROD, (x, axis), attrs)[0]
 
 
 __all__ = [

@@ -9,7 +9,8 @@ import typing
 
 from spoxlite._authoring.apply import DTypeLike, apply
 from spoxlite._authoring.var import Var, VarLike
-from spoxlite._graph.ops import standard_op
+from spoxlite._ops.standard import standard_op
+from spoxlite._types.text import ErrorsOf
 from spoxlite.attributes import Attr, AttrDtype, AttrFloat32, AttrInt64, AttrString
 from spoxlite.opset.ai.onnx.v17 import (
     abs,
@@ -234,14 +235,11 @@ def causal_conv_with_state(
 
     https://onnx.ai/onnx/operators/onnx__CausalConvWithState.html
     """
+    with ErrorsOf("CausalConvWithState"):
+        attrs = (AttrString.maybe(activation, "activation"),)
     return typing.cast(
         "tuple[Var, Var]",
-        apply(
-            _CAUSAL_CONV_WITH_STATE,
-            (input, weight, bias, past_state),
-            (AttrString.maybe(activation, "activation"),),
-            2,
-        ),
+        apply(_CAUSAL_CONV_WITH_STATE, (input, weight, bias, past_state), attrs, 2),
     )
 
 
@@ -274,20 +272,17 @@ def linear_attention(
 
     https://onnx.ai/onnx/operators/onnx__LinearAttention.html
     """
+    with ErrorsOf("LinearAttention"):
+        attrs = (
+            AttrInt64.maybe(chunk_size, "chunk_size"),
+            AttrInt64(kv_num_heads, "kv_num_heads"),
+            AttrInt64(q_num_heads, "q_num_heads"),
+            AttrFloat32.maybe(scale, "scale"),
+            AttrString.maybe(update_rule, "update_rule"),
+        )
     return typing.cast(
         "tuple[Var, Var]",
-        apply(
-            _LINEAR_ATTENTION,
-            (query, key, value, past_state, decay, beta),
-            (
-                AttrInt64.maybe(chunk_size, "chunk_size"),
-                AttrInt64(kv_num_heads, "kv_num_heads"),
-                AttrInt64(q_num_heads, "q_num_heads"),
-                AttrFloat32.maybe(scale, "scale"),
-                AttrString.maybe(update_rule, "update_rule"),
-            ),
-            2,
-        ),
+        apply(_LINEAR_ATTENTION, (query, key, value, past_state, decay, beta), attrs, 2),
     )
 
 
@@ -304,7 +299,9 @@ def range(start: VarLike, limit: VarLike, delta: VarLike, *, stash_type: DTypeLi
 
     https://onnx.ai/onnx/operators/onnx__Range.html
     """
-    return apply(_RANGE, (start, limit, delta), (AttrDtype.maybe(stash_type, "stash_type"),))[0]
+    with ErrorsOf("Range"):
+        attrs = (AttrDtype.maybe(stash_type, "stash_type"),)
+    return apply(_RANGE, (start, limit, delta), attrs)[0]
 
 
 __all__ = [

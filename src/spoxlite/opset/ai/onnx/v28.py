@@ -10,8 +10,9 @@ from collections.abc import Sequence
 
 from spoxlite._authoring.apply import DTypeLike, apply, variadic
 from spoxlite._authoring.var import Var, VarLike
-from spoxlite._graph.ops import standard_op
+from spoxlite._ops.standard import standard_op
 from spoxlite._types.kinds import Type
+from spoxlite._types.text import ErrorsOf
 from spoxlite.attributes import Attr, AttrDtype, AttrFloat32, AttrInt64, AttrString, AttrType
 from spoxlite.opset.ai.onnx.v17 import (
     abs,
@@ -212,7 +213,9 @@ def bit_shift(X: VarLike, Y: VarLike, *, direction: str | Attr) -> Var:
 
     https://onnx.ai/onnx/operators/onnx__BitShift.html
     """
-    return apply(_BIT_SHIFT, (X, Y), (AttrString(direction, "direction"),))[0]
+    with ErrorsOf("BitShift"):
+        attrs = (AttrString(direction, "direction"),)
+    return apply(_BIT_SHIFT, (X, Y), attrs)[0]
 
 
 _CAST = standard_op("Cast", 28)
@@ -235,15 +238,13 @@ def cast(
 
     https://onnx.ai/onnx/operators/onnx__Cast.html
     """
-    return apply(
-        _CAST,
-        (input,),
-        (
+    with ErrorsOf("Cast"):
+        attrs = (
             AttrString.maybe(round_mode, "round_mode"),
             AttrInt64.maybe(saturate, "saturate"),
             AttrDtype(to, "to"),
-        ),
-    )[0]
+        )
+    return apply(_CAST, (input,), attrs)[0]
 
 
 _CELU = standard_op("Celu", 28)
@@ -259,7 +260,9 @@ def celu(X: VarLike, *, alpha: float | Attr = 1.0) -> Var:
 
     https://onnx.ai/onnx/operators/onnx__Celu.html
     """
-    return apply(_CELU, (X,), (AttrFloat32.maybe(alpha, "alpha"),))[0]
+    with ErrorsOf("Celu"):
+        attrs = (AttrFloat32.maybe(alpha, "alpha"),)
+    return apply(_CELU, (X,), attrs)[0]
 
 
 _COMPRESS = standard_op("Compress", 28)
@@ -277,7 +280,9 @@ def compress(input: VarLike, condition: VarLike, *, axis: int | Attr | None = No
 
     https://onnx.ai/onnx/operators/onnx__Compress.html
     """
-    return apply(_COMPRESS, (input, condition), (AttrInt64.maybe(axis, "axis"),))[0]
+    with ErrorsOf("Compress"):
+        attrs = (AttrInt64.maybe(axis, "axis"),)
+    return apply(_COMPRESS, (input, condition), attrs)[0]
 
 
 _DEPTH_TO_SPACE = standard_op("DepthToSpace", 28)
@@ -294,11 +299,9 @@ def depth_to_space(input: VarLike, *, blocksize: int | Attr, mode: str | Attr = 
 
     https://onnx.ai/onnx/operators/onnx__DepthToSpace.html
     """
-    return apply(
-        _DEPTH_TO_SPACE,
-        (input,),
-        (AttrInt64(blocksize, "blocksize"), AttrString.maybe(mode, "mode")),
-    )[0]
+    with ErrorsOf("DepthToSpace"):
+        attrs = (AttrInt64(blocksize, "blocksize"), AttrString.maybe(mode, "mode"))
+    return apply(_DEPTH_TO_SPACE, (input,), attrs)[0]
 
 
 _DEQUANTIZE_LINEAR = standard_op("DequantizeLinear", 28)
@@ -325,15 +328,13 @@ def dequantize_linear(
 
     https://onnx.ai/onnx/operators/onnx__DequantizeLinear.html
     """
-    return apply(
-        _DEQUANTIZE_LINEAR,
-        (x, x_scale, x_zero_point),
-        (
+    with ErrorsOf("DequantizeLinear"):
+        attrs = (
             AttrInt64.maybe(axis, "axis"),
             AttrInt64.maybe(block_size, "block_size"),
             AttrDtype.maybe(output_dtype, "output_dtype"),
-        ),
-    )[0]
+        )
+    return apply(_DEQUANTIZE_LINEAR, (x, x_scale, x_zero_point), attrs)[0]
 
 
 _EINSUM = standard_op("Einsum", 28)
@@ -349,7 +350,9 @@ def einsum(Inputs: Sequence[VarLike], *, equation: str | Attr) -> Var:
 
     https://onnx.ai/onnx/operators/onnx__Einsum.html
     """
-    return apply(_EINSUM, (*variadic(Inputs, "Inputs"),), (AttrString(equation, "equation"),))[0]
+    with ErrorsOf("Einsum"):
+        attrs = (AttrString(equation, "equation"),)
+    return apply(_EINSUM, (*variadic(Inputs, "Inputs"),), attrs)[0]
 
 
 _MOD = standard_op("Mod", 28)
@@ -365,7 +368,9 @@ def mod(A: VarLike, B: VarLike, *, fmod: int | Attr = 0) -> Var:
 
     https://onnx.ai/onnx/operators/onnx__Mod.html
     """
-    return apply(_MOD, (A, B), (AttrInt64.maybe(fmod, "fmod"),))[0]
+    with ErrorsOf("Mod"):
+        attrs = (AttrInt64.maybe(fmod, "fmod"),)
+    return apply(_MOD, (A, B), attrs)[0]
 
 
 _ONE_HOT = standard_op("OneHot", 28)
@@ -384,7 +389,9 @@ def one_hot(indices: VarLike, depth: VarLike, values: VarLike, *, axis: int | At
 
     https://onnx.ai/onnx/operators/onnx__OneHot.html
     """
-    return apply(_ONE_HOT, (indices, depth, values), (AttrInt64.maybe(axis, "axis"),))[0]
+    with ErrorsOf("OneHot"):
+        attrs = (AttrInt64.maybe(axis, "axis"),)
+    return apply(_ONE_HOT, (indices, depth, values), attrs)[0]
 
 
 _OPTIONAL = standard_op("Optional", 28)
@@ -410,7 +417,9 @@ def optional(input: VarLike | None = None, *, type: Type | Attr | None = None) -
 
     https://onnx.ai/onnx/operators/onnx__Optional.html
     """
-    return apply(_OPTIONAL, (input,), (AttrType.maybe(type, "type"),))[0]
+    with ErrorsOf("Optional"):
+        attrs = (AttrType.maybe(type, "type"),)
+    return apply(_OPTIONAL, (input,), attrs)[0]
 
 
 _OPTIONAL_GET_ELEMENT = standard_op("OptionalGetElement", 28)
@@ -480,17 +489,15 @@ def quantize_linear(
 
     https://onnx.ai/onnx/operators/onnx__QuantizeLinear.html
     """
-    return apply(
-        _QUANTIZE_LINEAR,
-        (x, y_scale, y_zero_point),
-        (
+    with ErrorsOf("QuantizeLinear"):
+        attrs = (
             AttrInt64.maybe(axis, "axis"),
             AttrInt64.maybe(block_size, "block_size"),
             AttrDtype.maybe(output_dtype, "output_dtype"),
             AttrDtype.maybe(precision, "precision"),
             AttrInt64.maybe(saturate, "saturate"),
-        ),
-    )[0]
+        )
+    return apply(_QUANTIZE_LINEAR, (x, y_scale, y_zero_point), attrs)[0]
 
 
 _REDUCE_LOG_SUM = standard_op("ReduceLogSum", 28)
@@ -512,14 +519,12 @@ def reduce_log_sum(
 
     https://onnx.ai/onnx/operators/onnx__ReduceLogSum.html
     """
-    return apply(
-        _REDUCE_LOG_SUM,
-        (data, axes),
-        (
+    with ErrorsOf("ReduceLogSum"):
+        attrs = (
             AttrInt64.maybe(keepdims, "keepdims"),
             AttrInt64.maybe(noop_with_empty_axes, "noop_with_empty_axes"),
-        ),
-    )[0]
+        )
+    return apply(_REDUCE_LOG_SUM, (data, axes), attrs)[0]
 
 
 _REDUCE_LOG_SUM_EXP = standard_op("ReduceLogSumExp", 28)
@@ -541,14 +546,12 @@ def reduce_log_sum_exp(
 
     https://onnx.ai/onnx/operators/onnx__ReduceLogSumExp.html
     """
-    return apply(
-        _REDUCE_LOG_SUM_EXP,
-        (data, axes),
-        (
+    with ErrorsOf("ReduceLogSumExp"):
+        attrs = (
             AttrInt64.maybe(keepdims, "keepdims"),
             AttrInt64.maybe(noop_with_empty_axes, "noop_with_empty_axes"),
-        ),
-    )[0]
+        )
+    return apply(_REDUCE_LOG_SUM_EXP, (data, axes), attrs)[0]
 
 
 _REVERSE_SEQUENCE = standard_op("ReverseSequence", 28)
@@ -567,11 +570,9 @@ def reverse_sequence(
 
     https://onnx.ai/onnx/operators/onnx__ReverseSequence.html
     """
-    return apply(
-        _REVERSE_SEQUENCE,
-        (input, sequence_lens),
-        (AttrInt64.maybe(batch_axis, "batch_axis"), AttrInt64.maybe(time_axis, "time_axis")),
-    )[0]
+    with ErrorsOf("ReverseSequence"):
+        attrs = (AttrInt64.maybe(batch_axis, "batch_axis"), AttrInt64.maybe(time_axis, "time_axis"))
+    return apply(_REVERSE_SEQUENCE, (input, sequence_lens), attrs)[0]
 
 
 _SPACE_TO_DEPTH = standard_op("SpaceToDepth", 28)
@@ -588,11 +589,9 @@ def space_to_depth(input: VarLike, *, blocksize: int | Attr, mode: str | Attr = 
 
     https://onnx.ai/onnx/operators/onnx__SpaceToDepth.html
     """
-    return apply(
-        _SPACE_TO_DEPTH,
-        (input,),
-        (AttrInt64(blocksize, "blocksize"), AttrString.maybe(mode, "mode")),
-    )[0]
+    with ErrorsOf("SpaceToDepth"):
+        attrs = (AttrInt64(blocksize, "blocksize"), AttrString.maybe(mode, "mode"))
+    return apply(_SPACE_TO_DEPTH, (input,), attrs)[0]
 
 
 _SWIGLU = standard_op("SwiGLU", 28)
@@ -608,7 +607,9 @@ def swiglu(A: VarLike, B: VarLike, *, alpha: float | Attr = 1.0) -> Var:
 
     https://onnx.ai/onnx/operators/onnx__SwiGLU.html
     """
-    return apply(_SWIGLU, (A, B), (AttrFloat32.maybe(alpha, "alpha"),))[0]
+    with ErrorsOf("SwiGLU"):
+        attrs = (AttrFloat32.maybe(alpha, "alpha"),)
+    return apply(_SWIGLU, (A, B), attrs)[0]
 
 
 _UNIQUE = standard_op("Unique", 28)
@@ -628,10 +629,9 @@ def unique(
 
     https://onnx.ai/onnx/operators/onnx__Unique.html
     """
-    return typing.cast(
-        "tuple[Var, Var, Var, Var]",
-        apply(_UNIQUE, (X,), (AttrInt64.maybe(axis, "axis"), AttrInt64.maybe(sorted, "sorted")), 4),
-    )
+    with ErrorsOf("Unique"):
+        attrs = (AttrInt64.maybe(axis, "axis"), AttrInt64.maybe(sorted, "sorted"))
+    return typing.cast("tuple[Var, Var, Var, Var]", apply(_UNIQUE, (X,), attrs, 4))
 
 
 __all__ = [

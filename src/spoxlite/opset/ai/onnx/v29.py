@@ -9,7 +9,8 @@ import typing
 
 from spoxlite._authoring.apply import DTypeLike, Ints, apply
 from spoxlite._authoring.var import Var, VarLike
-from spoxlite._graph.ops import standard_op
+from spoxlite._ops.standard import standard_op
+from spoxlite._types.text import ErrorsOf
 from spoxlite.attributes import Attr, AttrDtype, AttrFloat32, AttrInt64, AttrInt64s, AttrString
 from spoxlite.opset.ai.onnx.v17 import (
     abs,
@@ -233,14 +234,11 @@ def causal_conv_with_state(
 
     https://onnx.ai/onnx/operators/onnx__CausalConvWithState.html
     """
+    with ErrorsOf("CausalConvWithState"):
+        attrs = (AttrString.maybe(activation, "activation"), AttrInt64.maybe(dilation, "dilation"))
     return typing.cast(
         "tuple[Var, Var]",
-        apply(
-            _CAUSAL_CONV_WITH_STATE,
-            (input, weight, bias, past_state),
-            (AttrString.maybe(activation, "activation"), AttrInt64.maybe(dilation, "dilation")),
-            2,
-        ),
+        apply(_CAUSAL_CONV_WITH_STATE, (input, weight, bias, past_state), attrs, 2),
     )
 
 
@@ -259,15 +257,13 @@ def dequantize_packed(
 
     https://onnx.ai/onnx/operators/onnx__DequantizePacked.html
     """
-    return apply(
-        _DEQUANTIZE_PACKED,
-        (x,),
-        (
+    with ErrorsOf("DequantizePacked"):
+        attrs = (
             AttrString(format, "format"),
             AttrDtype.maybe(output_dtype, "output_dtype"),
             AttrInt64s(shape, "shape"),
-        ),
-    )[0]
+        )
+    return apply(_DEQUANTIZE_PACKED, (x,), attrs)[0]
 
 
 _EXPM1 = standard_op("Expm1", 29)
@@ -300,7 +296,9 @@ def gather_nd(data: VarLike, indices: VarLike, *, batch_dims: int | Attr = 0) ->
 
     https://onnx.ai/onnx/operators/onnx__GatherND.html
     """
-    return apply(_GATHER_ND, (data, indices), (AttrInt64.maybe(batch_dims, "batch_dims"),))[0]
+    with ErrorsOf("GatherND"):
+        attrs = (AttrInt64.maybe(batch_dims, "batch_dims"),)
+    return apply(_GATHER_ND, (data, indices), attrs)[0]
 
 
 _GEGLU = standard_op("GeGLU", 29)
@@ -316,7 +314,9 @@ def geglu(A: VarLike, B: VarLike, *, approximate: str | Attr = "none") -> Var:
 
     https://onnx.ai/onnx/operators/onnx__GeGLU.html
     """
-    return apply(_GEGLU, (A, B), (AttrString.maybe(approximate, "approximate"),))[0]
+    with ErrorsOf("GeGLU"):
+        attrs = (AttrString.maybe(approximate, "approximate"),)
+    return apply(_GEGLU, (A, B), attrs)[0]
 
 
 _GEMM = standard_op("Gemm", 29)
@@ -341,16 +341,14 @@ def gemm(
 
     https://onnx.ai/onnx/operators/onnx__Gemm.html
     """
-    return apply(
-        _GEMM,
-        (A, B, C),
-        (
+    with ErrorsOf("Gemm"):
+        attrs = (
             AttrFloat32.maybe(alpha, "alpha"),
             AttrFloat32.maybe(beta, "beta"),
             AttrInt64.maybe(transA, "transA"),
             AttrInt64.maybe(transB, "transB"),
-        ),
-    )[0]
+        )
+    return apply(_GEMM, (A, B, C), attrs)[0]
 
 
 _GROUPED_MATMUL = standard_op("GroupedMatMul", 29)
@@ -374,9 +372,9 @@ def grouped_matmul(
 
     https://onnx.ai/onnx/operators/onnx__GroupedMatMul.html
     """
-    return apply(
-        _GROUPED_MATMUL, (input, weights, group_indices, bias), (AttrInt64.maybe(transB, "transB"),)
-    )[0]
+    with ErrorsOf("GroupedMatMul"):
+        attrs = (AttrInt64.maybe(transB, "transB"),)
+    return apply(_GROUPED_MATMUL, (input, weights, group_indices, bias), attrs)[0]
 
 
 _HAMMING_WINDOW = standard_op("HammingWindow", 29)
@@ -400,16 +398,14 @@ def hamming_window(
 
     https://onnx.ai/onnx/operators/onnx__HammingWindow.html
     """
-    return apply(
-        _HAMMING_WINDOW,
-        (size,),
-        (
+    with ErrorsOf("HammingWindow"):
+        attrs = (
             AttrFloat32.maybe(alpha, "alpha"),
             AttrFloat32.maybe(beta, "beta"),
             AttrDtype.maybe(output_datatype, "output_datatype"),
             AttrInt64.maybe(periodic, "periodic"),
-        ),
-    )[0]
+        )
+    return apply(_HAMMING_WINDOW, (size,), attrs)[0]
 
 
 _LINEAR_ATTENTION = standard_op("LinearAttention", 29)
@@ -442,21 +438,18 @@ def linear_attention(
 
     https://onnx.ai/onnx/operators/onnx__LinearAttention.html
     """
+    with ErrorsOf("LinearAttention"):
+        attrs = (
+            AttrInt64.maybe(chunk_size, "chunk_size"),
+            AttrInt64(kv_num_heads, "kv_num_heads"),
+            AttrInt64(q_num_heads, "q_num_heads"),
+            AttrFloat32.maybe(scale, "scale"),
+            AttrString.maybe(update_rule, "update_rule"),
+            AttrInt64.maybe(v_num_heads, "v_num_heads"),
+        )
     return typing.cast(
         "tuple[Var, Var, Var]",
-        apply(
-            _LINEAR_ATTENTION,
-            (query, key, value, past_state, decay, beta),
-            (
-                AttrInt64.maybe(chunk_size, "chunk_size"),
-                AttrInt64(kv_num_heads, "kv_num_heads"),
-                AttrInt64(q_num_heads, "q_num_heads"),
-                AttrFloat32.maybe(scale, "scale"),
-                AttrString.maybe(update_rule, "update_rule"),
-                AttrInt64.maybe(v_num_heads, "v_num_heads"),
-            ),
-            3,
-        ),
+        apply(_LINEAR_ATTENTION, (query, key, value, past_state, decay, beta), attrs, 3),
     )
 
 
@@ -488,7 +481,9 @@ def log_cumsum_exp(X: VarLike, *, axis: int | Attr = 0) -> Var:
 
     https://onnx.ai/onnx/operators/onnx__LogCumSumExp.html
     """
-    return apply(_LOG_CUMSUM_EXP, (X,), (AttrInt64.maybe(axis, "axis"),))[0]
+    with ErrorsOf("LogCumSumExp"):
+        attrs = (AttrInt64.maybe(axis, "axis"),)
+    return apply(_LOG_CUMSUM_EXP, (X,), attrs)[0]
 
 
 _MEAN_VARIANCE_NORMALIZATION = standard_op("MeanVarianceNormalization", 29)
@@ -506,11 +501,9 @@ def mean_variance_normalization(
 
     https://onnx.ai/onnx/operators/onnx__MeanVarianceNormalization.html
     """
-    return apply(
-        _MEAN_VARIANCE_NORMALIZATION,
-        (X,),
-        (AttrInt64s.maybe(axes, "axes"), AttrFloat32.maybe(epsilon, "epsilon")),
-    )[0]
+    with ErrorsOf("MeanVarianceNormalization"):
+        attrs = (AttrInt64s.maybe(axes, "axes"), AttrFloat32.maybe(epsilon, "epsilon"))
+    return apply(_MEAN_VARIANCE_NORMALIZATION, (X,), attrs)[0]
 
 
 _PACK = standard_op("Pack", 29)
@@ -535,17 +528,15 @@ def pack(
 
     https://onnx.ai/onnx/operators/onnx__Pack.html
     """
-    return apply(
-        _PACK,
-        (X,),
-        (
+    with ErrorsOf("Pack"):
+        attrs = (
             AttrInt64.maybe(axis, "axis"),
             AttrInt64.maybe(bits, "bits"),
             AttrInt64.maybe(group_size, "group_size"),
             AttrDtype.maybe(output_type, "output_type"),
             AttrInt64.maybe(radix, "radix"),
-        ),
-    )[0]
+        )
+    return apply(_PACK, (X,), attrs)[0]
 
 
 _SCATTER_ELEMENTS = standard_op("ScatterElements", 29)
@@ -570,11 +561,9 @@ def scatter_elements(
 
     https://onnx.ai/onnx/operators/onnx__ScatterElements.html
     """
-    return apply(
-        _SCATTER_ELEMENTS,
-        (data, indices, updates),
-        (AttrInt64.maybe(axis, "axis"), AttrString.maybe(reduction, "reduction")),
-    )[0]
+    with ErrorsOf("ScatterElements"):
+        attrs = (AttrInt64.maybe(axis, "axis"), AttrString.maybe(reduction, "reduction"))
+    return apply(_SCATTER_ELEMENTS, (data, indices, updates), attrs)[0]
 
 
 _SCATTER_ND = standard_op("ScatterND", 29)
@@ -594,9 +583,9 @@ def scatter_nd(
 
     https://onnx.ai/onnx/operators/onnx__ScatterND.html
     """
-    return apply(
-        _SCATTER_ND, (data, indices, updates), (AttrString.maybe(reduction, "reduction"),)
-    )[0]
+    with ErrorsOf("ScatterND"):
+        attrs = (AttrString.maybe(reduction, "reduction"),)
+    return apply(_SCATTER_ND, (data, indices, updates), attrs)[0]
 
 
 _UNPACK = standard_op("Unpack", 29)
@@ -621,16 +610,14 @@ def unpack(
 
     https://onnx.ai/onnx/operators/onnx__Unpack.html
     """
-    return apply(
-        _UNPACK,
-        (X, count),
-        (
+    with ErrorsOf("Unpack"):
+        attrs = (
             AttrInt64.maybe(axis, "axis"),
             AttrInt64.maybe(bits, "bits"),
             AttrInt64.maybe(group_size, "group_size"),
             AttrInt64.maybe(radix, "radix"),
-        ),
-    )[0]
+        )
+    return apply(_UNPACK, (X, count), attrs)[0]
 
 
 __all__ = [

@@ -10,7 +10,8 @@ from collections.abc import Sequence
 
 from spoxlite._authoring.apply import Floats, Ints, Strings, TensorLike, apply, variadic
 from spoxlite._authoring.var import Var, VarLike
-from spoxlite._graph.ops import standard_op
+from spoxlite._ops.standard import standard_op
+from spoxlite._types.text import ErrorsOf
 from spoxlite.attributes import (
     Attr,
     AttrFloat32,
@@ -50,7 +51,9 @@ def binarizer(X: VarLike, *, threshold: float | Attr = 0.0) -> Var:
 
     https://onnx.ai/onnx/operators/onnx_aionnxml_Binarizer.html
     """
-    return apply(_BINARIZER, (X,), (AttrFloat32.maybe(threshold, "threshold"),))[0]
+    with ErrorsOf("Binarizer"):
+        attrs = (AttrFloat32.maybe(threshold, "threshold"),)
+    return apply(_BINARIZER, (X,), attrs)[0]
 
 
 _CAST_MAP = standard_op("CastMap", 1, "ai.onnx.ml")
@@ -73,15 +76,13 @@ def cast_map(
 
     https://onnx.ai/onnx/operators/onnx_aionnxml_CastMap.html
     """
-    return apply(
-        _CAST_MAP,
-        (X,),
-        (
+    with ErrorsOf("CastMap"):
+        attrs = (
             AttrString.maybe(cast_to, "cast_to"),
             AttrString.maybe(map_form, "map_form"),
             AttrInt64.maybe(max_map, "max_map"),
-        ),
-    )[0]
+        )
+    return apply(_CAST_MAP, (X,), attrs)[0]
 
 
 _CATEGORY_MAPPER = standard_op("CategoryMapper", 1, "ai.onnx.ml")
@@ -106,16 +107,14 @@ def category_mapper(
 
     https://onnx.ai/onnx/operators/onnx_aionnxml_CategoryMapper.html
     """
-    return apply(
-        _CATEGORY_MAPPER,
-        (X,),
-        (
+    with ErrorsOf("CategoryMapper"):
+        attrs = (
             AttrInt64s.maybe(cats_int64s, "cats_int64s"),
             AttrStrings.maybe(cats_strings, "cats_strings"),
             AttrInt64.maybe(default_int64, "default_int64"),
             AttrString.maybe(default_string, "default_string"),
-        ),
-    )[0]
+        )
+    return apply(_CATEGORY_MAPPER, (X,), attrs)[0]
 
 
 _DICT_VECTORIZER = standard_op("DictVectorizer", 1, "ai.onnx.ml")
@@ -135,14 +134,12 @@ def dict_vectorizer(
 
     https://onnx.ai/onnx/operators/onnx_aionnxml_DictVectorizer.html
     """
-    return apply(
-        _DICT_VECTORIZER,
-        (X,),
-        (
+    with ErrorsOf("DictVectorizer"):
+        attrs = (
             AttrInt64s.maybe(int64_vocabulary, "int64_vocabulary"),
             AttrStrings.maybe(string_vocabulary, "string_vocabulary"),
-        ),
-    )[0]
+        )
+    return apply(_DICT_VECTORIZER, (X,), attrs)[0]
 
 
 _FEATURE_VECTORIZER = standard_op("FeatureVectorizer", 1, "ai.onnx.ml")
@@ -158,11 +155,9 @@ def feature_vectorizer(X: Sequence[VarLike], *, inputdimensions: Ints | None = N
 
     https://onnx.ai/onnx/operators/onnx_aionnxml_FeatureVectorizer.html
     """
-    return apply(
-        _FEATURE_VECTORIZER,
-        (*variadic(X, "X"),),
-        (AttrInt64s.maybe(inputdimensions, "inputdimensions"),),
-    )[0]
+    with ErrorsOf("FeatureVectorizer"):
+        attrs = (AttrInt64s.maybe(inputdimensions, "inputdimensions"),)
+    return apply(_FEATURE_VECTORIZER, (*variadic(X, "X"),), attrs)[0]
 
 
 _IMPUTER = standard_op("Imputer", 1, "ai.onnx.ml")
@@ -186,16 +181,14 @@ def imputer(
 
     https://onnx.ai/onnx/operators/onnx_aionnxml_Imputer.html
     """
-    return apply(
-        _IMPUTER,
-        (X,),
-        (
+    with ErrorsOf("Imputer"):
+        attrs = (
             AttrFloat32s.maybe(imputed_value_floats, "imputed_value_floats"),
             AttrInt64s.maybe(imputed_value_int64s, "imputed_value_int64s"),
             AttrFloat32.maybe(replaced_value_float, "replaced_value_float"),
             AttrInt64.maybe(replaced_value_int64, "replaced_value_int64"),
-        ),
-    )[0]
+        )
+    return apply(_IMPUTER, (X,), attrs)[0]
 
 
 _LABEL_ENCODER = standard_op("LabelEncoder", 2, "ai.onnx.ml")
@@ -226,10 +219,8 @@ def label_encoder(
 
     https://onnx.ai/onnx/operators/onnx_aionnxml_LabelEncoder.html
     """
-    return apply(
-        _LABEL_ENCODER,
-        (X,),
-        (
+    with ErrorsOf("LabelEncoder"):
+        attrs = (
             AttrFloat32.maybe(default_float, "default_float"),
             AttrInt64.maybe(default_int64, "default_int64"),
             AttrString.maybe(default_string, "default_string"),
@@ -239,8 +230,8 @@ def label_encoder(
             AttrFloat32s.maybe(values_floats, "values_floats"),
             AttrInt64s.maybe(values_int64s, "values_int64s"),
             AttrStrings.maybe(values_strings, "values_strings"),
-        ),
-    )[0]
+        )
+    return apply(_LABEL_ENCODER, (X,), attrs)[0]
 
 
 _LINEAR_CLASSIFIER = standard_op("LinearClassifier", 1, "ai.onnx.ml")
@@ -267,22 +258,16 @@ def linear_classifier(
 
     https://onnx.ai/onnx/operators/onnx_aionnxml_LinearClassifier.html
     """
-    return typing.cast(
-        "tuple[Var, Var]",
-        apply(
-            _LINEAR_CLASSIFIER,
-            (X,),
-            (
-                AttrInt64s.maybe(classlabels_ints, "classlabels_ints"),
-                AttrStrings.maybe(classlabels_strings, "classlabels_strings"),
-                AttrFloat32s(coefficients, "coefficients"),
-                AttrFloat32s.maybe(intercepts, "intercepts"),
-                AttrInt64.maybe(multi_class, "multi_class"),
-                AttrString.maybe(post_transform, "post_transform"),
-            ),
-            2,
-        ),
-    )
+    with ErrorsOf("LinearClassifier"):
+        attrs = (
+            AttrInt64s.maybe(classlabels_ints, "classlabels_ints"),
+            AttrStrings.maybe(classlabels_strings, "classlabels_strings"),
+            AttrFloat32s(coefficients, "coefficients"),
+            AttrFloat32s.maybe(intercepts, "intercepts"),
+            AttrInt64.maybe(multi_class, "multi_class"),
+            AttrString.maybe(post_transform, "post_transform"),
+        )
+    return typing.cast("tuple[Var, Var]", apply(_LINEAR_CLASSIFIER, (X,), attrs, 2))
 
 
 _LINEAR_REGRESSOR = standard_op("LinearRegressor", 1, "ai.onnx.ml")
@@ -305,16 +290,14 @@ def linear_regressor(
 
     https://onnx.ai/onnx/operators/onnx_aionnxml_LinearRegressor.html
     """
-    return apply(
-        _LINEAR_REGRESSOR,
-        (X,),
-        (
+    with ErrorsOf("LinearRegressor"):
+        attrs = (
             AttrFloat32s.maybe(coefficients, "coefficients"),
             AttrFloat32s.maybe(intercepts, "intercepts"),
             AttrString.maybe(post_transform, "post_transform"),
             AttrInt64.maybe(targets, "targets"),
-        ),
-    )[0]
+        )
+    return apply(_LINEAR_REGRESSOR, (X,), attrs)[0]
 
 
 _NORMALIZER = standard_op("Normalizer", 1, "ai.onnx.ml")
@@ -330,7 +313,9 @@ def normalizer(X: VarLike, *, norm: str | Attr = "MAX") -> Var:
 
     https://onnx.ai/onnx/operators/onnx_aionnxml_Normalizer.html
     """
-    return apply(_NORMALIZER, (X,), (AttrString.maybe(norm, "norm"),))[0]
+    with ErrorsOf("Normalizer"):
+        attrs = (AttrString.maybe(norm, "norm"),)
+    return apply(_NORMALIZER, (X,), attrs)[0]
 
 
 _ONE_HOT_ENCODER = standard_op("OneHotEncoder", 1, "ai.onnx.ml")
@@ -352,15 +337,13 @@ def one_hot_encoder(
 
     https://onnx.ai/onnx/operators/onnx_aionnxml_OneHotEncoder.html
     """
-    return apply(
-        _ONE_HOT_ENCODER,
-        (X,),
-        (
+    with ErrorsOf("OneHotEncoder"):
+        attrs = (
             AttrInt64s.maybe(cats_int64s, "cats_int64s"),
             AttrStrings.maybe(cats_strings, "cats_strings"),
             AttrInt64.maybe(zeros, "zeros"),
-        ),
-    )[0]
+        )
+    return apply(_ONE_HOT_ENCODER, (X,), attrs)[0]
 
 
 _SVMCLASSIFIER = standard_op("SVMClassifier", 1, "ai.onnx.ml")
@@ -393,27 +376,21 @@ def svmclassifier(
 
     https://onnx.ai/onnx/operators/onnx_aionnxml_SVMClassifier.html
     """
-    return typing.cast(
-        "tuple[Var, Var]",
-        apply(
-            _SVMCLASSIFIER,
-            (X,),
-            (
-                AttrInt64s.maybe(classlabels_ints, "classlabels_ints"),
-                AttrStrings.maybe(classlabels_strings, "classlabels_strings"),
-                AttrFloat32s.maybe(coefficients, "coefficients"),
-                AttrFloat32s.maybe(kernel_params, "kernel_params"),
-                AttrString.maybe(kernel_type, "kernel_type"),
-                AttrString.maybe(post_transform, "post_transform"),
-                AttrFloat32s.maybe(prob_a, "prob_a"),
-                AttrFloat32s.maybe(prob_b, "prob_b"),
-                AttrFloat32s.maybe(rho, "rho"),
-                AttrFloat32s.maybe(support_vectors, "support_vectors"),
-                AttrInt64s.maybe(vectors_per_class, "vectors_per_class"),
-            ),
-            2,
-        ),
-    )
+    with ErrorsOf("SVMClassifier"):
+        attrs = (
+            AttrInt64s.maybe(classlabels_ints, "classlabels_ints"),
+            AttrStrings.maybe(classlabels_strings, "classlabels_strings"),
+            AttrFloat32s.maybe(coefficients, "coefficients"),
+            AttrFloat32s.maybe(kernel_params, "kernel_params"),
+            AttrString.maybe(kernel_type, "kernel_type"),
+            AttrString.maybe(post_transform, "post_transform"),
+            AttrFloat32s.maybe(prob_a, "prob_a"),
+            AttrFloat32s.maybe(prob_b, "prob_b"),
+            AttrFloat32s.maybe(rho, "rho"),
+            AttrFloat32s.maybe(support_vectors, "support_vectors"),
+            AttrInt64s.maybe(vectors_per_class, "vectors_per_class"),
+        )
+    return typing.cast("tuple[Var, Var]", apply(_SVMCLASSIFIER, (X,), attrs, 2))
 
 
 _SVMREGRESSOR = standard_op("SVMRegressor", 1, "ai.onnx.ml")
@@ -441,10 +418,8 @@ def svmregressor(
 
     https://onnx.ai/onnx/operators/onnx_aionnxml_SVMRegressor.html
     """
-    return apply(
-        _SVMREGRESSOR,
-        (X,),
-        (
+    with ErrorsOf("SVMRegressor"):
+        attrs = (
             AttrFloat32s.maybe(coefficients, "coefficients"),
             AttrFloat32s.maybe(kernel_params, "kernel_params"),
             AttrString.maybe(kernel_type, "kernel_type"),
@@ -453,8 +428,8 @@ def svmregressor(
             AttrString.maybe(post_transform, "post_transform"),
             AttrFloat32s.maybe(rho, "rho"),
             AttrFloat32s.maybe(support_vectors, "support_vectors"),
-        ),
-    )[0]
+        )
+    return apply(_SVMREGRESSOR, (X,), attrs)[0]
 
 
 _SCALER = standard_op("Scaler", 1, "ai.onnx.ml")
@@ -470,9 +445,9 @@ def scaler(X: VarLike, *, offset: Floats | None = None, scale: Floats | None = N
 
     https://onnx.ai/onnx/operators/onnx_aionnxml_Scaler.html
     """
-    return apply(
-        _SCALER, (X,), (AttrFloat32s.maybe(offset, "offset"), AttrFloat32s.maybe(scale, "scale"))
-    )[0]
+    with ErrorsOf("Scaler"):
+        attrs = (AttrFloat32s.maybe(offset, "offset"), AttrFloat32s.maybe(scale, "scale"))
+    return apply(_SCALER, (X,), attrs)[0]
 
 
 _TREE_ENSEMBLE_CLASSIFIER = standard_op("TreeEnsembleClassifier", 3, "ai.onnx.ml")
@@ -519,39 +494,31 @@ def tree_ensemble_classifier(
 
     https://onnx.ai/onnx/operators/onnx_aionnxml_TreeEnsembleClassifier.html
     """
-    return typing.cast(
-        "tuple[Var, Var]",
-        apply(
-            _TREE_ENSEMBLE_CLASSIFIER,
-            (X,),
-            (
-                AttrFloat32s.maybe(base_values, "base_values"),
-                AttrTensor.maybe(base_values_as_tensor, "base_values_as_tensor"),
-                AttrInt64s.maybe(class_ids, "class_ids"),
-                AttrInt64s.maybe(class_nodeids, "class_nodeids"),
-                AttrInt64s.maybe(class_treeids, "class_treeids"),
-                AttrFloat32s.maybe(class_weights, "class_weights"),
-                AttrTensor.maybe(class_weights_as_tensor, "class_weights_as_tensor"),
-                AttrInt64s.maybe(classlabels_int64s, "classlabels_int64s"),
-                AttrStrings.maybe(classlabels_strings, "classlabels_strings"),
-                AttrInt64s.maybe(nodes_falsenodeids, "nodes_falsenodeids"),
-                AttrInt64s.maybe(nodes_featureids, "nodes_featureids"),
-                AttrFloat32s.maybe(nodes_hitrates, "nodes_hitrates"),
-                AttrTensor.maybe(nodes_hitrates_as_tensor, "nodes_hitrates_as_tensor"),
-                AttrInt64s.maybe(
-                    nodes_missing_value_tracks_true, "nodes_missing_value_tracks_true"
-                ),
-                AttrStrings.maybe(nodes_modes, "nodes_modes"),
-                AttrInt64s.maybe(nodes_nodeids, "nodes_nodeids"),
-                AttrInt64s.maybe(nodes_treeids, "nodes_treeids"),
-                AttrInt64s.maybe(nodes_truenodeids, "nodes_truenodeids"),
-                AttrFloat32s.maybe(nodes_values, "nodes_values"),
-                AttrTensor.maybe(nodes_values_as_tensor, "nodes_values_as_tensor"),
-                AttrString.maybe(post_transform, "post_transform"),
-            ),
-            2,
-        ),
-    )
+    with ErrorsOf("TreeEnsembleClassifier"):
+        attrs = (
+            AttrFloat32s.maybe(base_values, "base_values"),
+            AttrTensor.maybe(base_values_as_tensor, "base_values_as_tensor"),
+            AttrInt64s.maybe(class_ids, "class_ids"),
+            AttrInt64s.maybe(class_nodeids, "class_nodeids"),
+            AttrInt64s.maybe(class_treeids, "class_treeids"),
+            AttrFloat32s.maybe(class_weights, "class_weights"),
+            AttrTensor.maybe(class_weights_as_tensor, "class_weights_as_tensor"),
+            AttrInt64s.maybe(classlabels_int64s, "classlabels_int64s"),
+            AttrStrings.maybe(classlabels_strings, "classlabels_strings"),
+            AttrInt64s.maybe(nodes_falsenodeids, "nodes_falsenodeids"),
+            AttrInt64s.maybe(nodes_featureids, "nodes_featureids"),
+            AttrFloat32s.maybe(nodes_hitrates, "nodes_hitrates"),
+            AttrTensor.maybe(nodes_hitrates_as_tensor, "nodes_hitrates_as_tensor"),
+            AttrInt64s.maybe(nodes_missing_value_tracks_true, "nodes_missing_value_tracks_true"),
+            AttrStrings.maybe(nodes_modes, "nodes_modes"),
+            AttrInt64s.maybe(nodes_nodeids, "nodes_nodeids"),
+            AttrInt64s.maybe(nodes_treeids, "nodes_treeids"),
+            AttrInt64s.maybe(nodes_truenodeids, "nodes_truenodeids"),
+            AttrFloat32s.maybe(nodes_values, "nodes_values"),
+            AttrTensor.maybe(nodes_values_as_tensor, "nodes_values_as_tensor"),
+            AttrString.maybe(post_transform, "post_transform"),
+        )
+    return typing.cast("tuple[Var, Var]", apply(_TREE_ENSEMBLE_CLASSIFIER, (X,), attrs, 2))
 
 
 _TREE_ENSEMBLE_REGRESSOR = standard_op("TreeEnsembleRegressor", 3, "ai.onnx.ml")
@@ -597,10 +564,8 @@ def tree_ensemble_regressor(
 
     https://onnx.ai/onnx/operators/onnx_aionnxml_TreeEnsembleRegressor.html
     """
-    return apply(
-        _TREE_ENSEMBLE_REGRESSOR,
-        (X,),
-        (
+    with ErrorsOf("TreeEnsembleRegressor"):
+        attrs = (
             AttrString.maybe(aggregate_function, "aggregate_function"),
             AttrFloat32s.maybe(base_values, "base_values"),
             AttrTensor.maybe(base_values_as_tensor, "base_values_as_tensor"),
@@ -622,8 +587,8 @@ def tree_ensemble_regressor(
             AttrInt64s.maybe(target_treeids, "target_treeids"),
             AttrFloat32s.maybe(target_weights, "target_weights"),
             AttrTensor.maybe(target_weights_as_tensor, "target_weights_as_tensor"),
-        ),
-    )[0]
+        )
+    return apply(_TREE_ENSEMBLE_REGRESSOR, (X,), attrs)[0]
 
 
 _ZIP_MAP = standard_op("ZipMap", 1, "ai.onnx.ml")
@@ -644,14 +609,12 @@ def zip_map(
 
     https://onnx.ai/onnx/operators/onnx_aionnxml_ZipMap.html
     """
-    return apply(
-        _ZIP_MAP,
-        (X,),
-        (
+    with ErrorsOf("ZipMap"):
+        attrs = (
             AttrInt64s.maybe(classlabels_int64s, "classlabels_int64s"),
             AttrStrings.maybe(classlabels_strings, "classlabels_strings"),
-        ),
-    )[0]
+        )
+    return apply(_ZIP_MAP, (X,), attrs)[0]
 
 
 __all__ = [

@@ -7,7 +7,8 @@ from __future__ import annotations
 
 from spoxlite._authoring.apply import Floats, Ints, Strings, TensorLike, apply
 from spoxlite._authoring.var import Var, VarLike
-from spoxlite._graph.ops import standard_op
+from spoxlite._ops.standard import standard_op
+from spoxlite._types.text import ErrorsOf
 from spoxlite.attributes import (
     Attr,
     AttrFloat32,
@@ -70,10 +71,8 @@ def label_encoder(
 
     https://onnx.ai/onnx/operators/onnx_aionnxml_LabelEncoder.html
     """
-    return apply(
-        _LABEL_ENCODER,
-        (X,),
-        (
+    with ErrorsOf("LabelEncoder"):
+        attrs = (
             AttrFloat32.maybe(default_float, "default_float"),
             AttrInt64.maybe(default_int64, "default_int64"),
             AttrString.maybe(default_string, "default_string"),
@@ -86,8 +85,8 @@ def label_encoder(
             AttrInt64s.maybe(values_int64s, "values_int64s"),
             AttrStrings.maybe(values_strings, "values_strings"),
             AttrTensor.maybe(values_tensor, "values_tensor"),
-        ),
-    )[0]
+        )
+    return apply(_LABEL_ENCODER, (X,), attrs)[0]
 
 
 __all__ = [

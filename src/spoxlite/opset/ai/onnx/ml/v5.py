@@ -7,7 +7,8 @@ from __future__ import annotations
 
 from spoxlite._authoring.apply import Ints, TensorLike, apply
 from spoxlite._authoring.var import Var, VarLike
-from spoxlite._graph.ops import standard_op
+from spoxlite._ops.standard import standard_op
+from spoxlite._types.text import ErrorsOf
 from spoxlite.attributes import Attr, AttrInt64, AttrInt64s, AttrTensor
 from spoxlite.opset.ai.onnx.ml.v3 import (
     array_feature_extractor,
@@ -64,10 +65,8 @@ def tree_ensemble(
 
     https://onnx.ai/onnx/operators/onnx_aionnxml_TreeEnsemble.html
     """
-    return apply(
-        _TREE_ENSEMBLE,
-        (X,),
-        (
+    with ErrorsOf("TreeEnsemble"):
+        attrs = (
             AttrInt64.maybe(aggregate_function, "aggregate_function"),
             AttrInt64s(leaf_targetids, "leaf_targetids"),
             AttrTensor(leaf_weights, "leaf_weights"),
@@ -84,8 +83,8 @@ def tree_ensemble(
             AttrInt64s(nodes_truenodeids, "nodes_truenodeids"),
             AttrInt64.maybe(post_transform, "post_transform"),
             AttrInt64s(tree_roots, "tree_roots"),
-        ),
-    )[0]
+        )
+    return apply(_TREE_ENSEMBLE, (X,), attrs)[0]
 
 
 __all__ = [

@@ -1,0 +1,115 @@
+"""All that later layers may ask of an Attr beyond its name, value and proto.
+
+These are functions, since a member without an underscore would be public for ever.
+None of them reads a large payload, except `identity_of`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+
+from spoxlite._attributes.classes import Attr, AttrRef
+from spoxlite._attributes.kinds import Kind
+from spoxlite._payloads import wire
+from spoxlite._payloads.records import Records
+from spoxlite._payloads.tensors import TensorData
+from spoxlite._types.dtypes import DType
+
+
+def kind_of(attr: Attr | type[Attr]) -> Kind:
+    """The row of the table of kinds."""
+    return attr._kind
+
+
+def payload_of(attr: Attr) -> Records | TensorData:
+    """The contents. Those of a reference are empty."""
+    return attr._payload
+
+
+def tensor_of(attr: Attr) -> TensorData:
+    """The contents of an AttrTensor."""
+    assert isinstance(attr._payload, TensorData)
+    return attr._payload
+
+
+def records_of(attr: Attr) -> Records:
+    """The contents of any kind but AttrTensor."""
+    assert isinstance(attr._payload, Records)
+    return attr._payload
+
+
+def is_large(attr: Attr) -> bool:
+    """Whether it is to be known only by its type and length."""
+    return attr._payload.nbytes > wire.LARGE
+
+
+def length_of(attr: Attr) -> int:
+    """How many entries a list or a tensor has."""
+    payload = attr._payload
+    return payload.size if isinstance(payload, TensorData) else payload.count
+
+
+def dtype_of(attr: Attr) -> DType:
+    """The dtype of a tensor, or of plain numbers or strings."""
+    if isinstance(attr._payload, TensorData):
+        return attr._payload.dtype
+    assert attr._kind.dtype is not None
+    return attr._kind.dtype
+
+
+def small_encoding(attr: Attr) -> bytes | None:
+    """The whole encoded AttributeProto, or None if it is large or a reference."""
+    return attr._encoded
+
+
+def pieces_of(attr: Attr, external: bytes | None = None) -> wire.Pieces:
+    """The encoded AttributeProto. `external` holds the fields that stand in for a tensor's data."""
+    return attr._pieces(external)
+
+
+def identity_of(attr: Attr) -> Hashable:
+    """What is equal for attributes of equal contents."""
+    if is_large(attr):
+        return attr._payload.digest
+    return attr._encoded or wire.joined(attr._pieces())
+
+
+def describe(attr: Attr) -> str:
+    """The value in a few words, however large it is."""
+    return attr._describe()
+
+
+def from_payload(cls: type[Attr], payload: Records | TensorData, name: str) -> Attr:
+    """An attribute around contents that are checked and encoded already."""
+    return cls._of(payload, name)
+
+
+def renamed(attr: Attr, name: str) -> Attr:
+    """The same payload under `name`."""
+    return attr._named(name)
+
+
+def reference_to(parameter: str, cls: type[Attr], given: Attr | None) -> AttrRef:
+    """A function's attribute as its body gets it. `given` is its value in this call."""
+    return AttrRef._to(parameter, cls._kind.code, given, parameter)
+
+
+def referent_of(reference: AttrRef) -> tuple[str, Attr | None]:
+    """The name of the function's attribute, and its value in this call."""
+    return reference._parameter, reference._given
+
+
+def resolved(attr: Attr) -> Attr | None:
+    """The attribute itself, or for a reference its value in this call, if it has one."""
+    if not isinstance(attr, AttrRef):
+        return attr
+    return None if attr._given is None else attr._given._named(attr._name)
+
+
+def resolved_by_name(attrs: Iterable[Attr]) -> dict[str, Attr]:
+    """The attributes that have a value in this call."""
+    by_name = {}
+    for attr in attrs:
+        if (found := resolved(attr)) is not None:
+            by_name[attr._name] = found
+    return by_name

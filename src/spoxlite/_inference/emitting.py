@@ -1,0 +1,137 @@
+"""The one way to make a node, for users' calls, Python's operators and conversions alike."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Sequence as Seq
+
+from spoxlite._attributes import face
+from spoxlite._attributes.choosing import attribute_of
+from spoxlite._attributes.classes import Attr, AttrDtype, AttrString, AttrTensor
+from spoxlite._graph.calls import Call
+from spoxlite._graph.info import Info
+from spoxlite._graph.nodes import Attrs, Inputs, Node, Subgraph, Value, infos_of, types_of
+from spoxlite._graph.origin import Origin
+from spoxlite._inference.entries import constant_info
+from spoxlite._inference.infer import guess, infer
+from spoxlite._inference.literals import literal_dtype
+from spoxlite._ops.operators import INITIALIZER, Op
+from spoxlite._ops.standard import plainest_op
+from spoxlite._payloads.arrays import to_tensor
+from spoxlite._payloads.tensors import TensorData
+from spoxlite._types.dtypes import DType
+from spoxlite._types.kinds import tensor
+from spoxlite._types.text import ErrorsOf
+from spoxlite.errors import BadTypeError, InferenceError
+
+
+class Emitter:
+    """Makes nodes. Call it with an operator's name, operands and attributes to get a Value."""
+
+    def __init__(
+        self,
+        find_origin: Callable[[], Origin],
+        *,
+        is_strict: bool = True,
+        log: list[Node] | None = None,
+    ) -> None:
+        """Unless `is_strict`, operands that do not fit only make the outputs vague.
+
+        Each new node is added to `log`.
+        """
+        self._find_origin = find_origin
+        self._is_strict = is_strict
+        self._log = log
+
+    def __call__(self, name: str, /, *operands: object, **attributes: object) -> Value:
+        """An ai.onnx operator, in the version that raises the model's opset least."""
+        attrs = tuple(attribute_of(value, key) for key, value in attributes.items())
+        inputs = self.with_literals(plainest_op(name), operands)
+        return self.inferred(plainest_op(name, types_of(inputs)), inputs, attrs).value()
+
+    def node(
+        self,
+        op: Op,
+        inputs: Iterable[Value | None],
+        attrs: Iterable[Attr],
+        outputs: Iterable[Info],
+        subgraphs: tuple[Subgraph, ...] = (),
+    ) -> Node:
+        """A node whose outputs the caller has worked out."""
+        node = Node(op, tuple(inputs), tuple(attrs), tuple(outputs), subgraphs, self._find_origin())
+        if self._log is not None:
+            self._log.append(node)
+        return node
+
+    def inferred(self, op: Op, inputs: Inputs, attrs: Attrs, output_count: int = 1) -> Node:
+        """A node whose outputs are inferred."""
+        try:
+            outputs, _, attrs = infer(op, inputs, attrs, output_count)
+        except InferenceError:
+            if self._is_strict:
+                raise
+            outputs = guess(Call(op, infos_of(inputs), face.resolved_by_name(attrs), output_count))
+        return self.node(op, inputs, attrs, outputs)
+
+    def cast(self, value: Value, dtype: DType) -> Value:
+        """The value as `dtype`, which takes no node if it has that already."""
+        if value.type is not None and value.dtype == dtype:
+            return value
+        op = plainest_op("Cast", [value.type], [tensor(dtype, None)])
+        return self.inferred(op, (value,), (AttrDtype(dtype, "to"),)).value()
+
+    def weight(self, data: TensorData, name: str | None = None) -> Value:
+        """An initializer."""
+        attrs = [face.from_payload(AttrTensor, data, "value")]
+        if name:
+            attrs.append(AttrString(name, "name"))
+        return self.node(INITIALIZER, (), attrs, [constant_info(data)]).value()
+
+    def constant(self, literal: object, dtype: DType | None = None, name: str = "value") -> Value:
+        """A Constant that holds a literal exactly. `name` is the literal's, for errors."""
+        if isinstance(literal, Attr):
+            return self._attribute_as_value(literal, dtype, name)
+        data = to_tensor(literal, name, dtype)
+        op = plainest_op("Constant", (), [data.type])
+        attrs = (face.from_payload(AttrTensor, data, "value"),)
+        if op.signature.type_problem((), [data.type]) is not None:
+            # No Constant holds it, and inference words the refusal.
+            return self.inferred(op, (), attrs).value()
+        return self.node(op, (), attrs, [constant_info(data)]).value()
+
+    def _attribute_as_value(self, attr: Attr, dtype: DType | None, name: str) -> Value:
+        """A ready attribute, or an attribute of the enclosing function, as an operand."""
+        role = face.kind_of(attr).constant_attribute
+        if role is None or face.resolved(attr) is None:
+            raise BadTypeError(f"{name} cannot be {attr!r}, which holds no tensor.")
+        if isinstance(attr, AttrTensor) and dtype is None:
+            return self.constant(face.tensor_of(attr), name=name)
+        value = self.inferred(plainest_op("Constant"), (), (face.renamed(attr, role),)).value()
+        if dtype is None or value.dtype == dtype:
+            return value
+        # Only to refuse what the dtype cannot hold.
+        to_tensor(attr.value, name, dtype)
+        return self.cast(value, dtype)
+
+    def with_literals(self, op: Op, operands: Seq[object]) -> Inputs:
+        """The operands, with a Constant for each one that is neither a Value nor None."""
+        # Choosing a dtype and encoding may each read a literal.
+        operands = [list(each) if isinstance(each, Iterator) else each for each in operands]
+        inputs: list[Value | None] = []
+        for position, operand in enumerate(operands):
+            if operand is None or isinstance(operand, Value):
+                inputs.append(operand)
+                continue
+            formal = op.signature.input_at(position)
+            with ErrorsOf(op.name):
+                dtype = literal_dtype(op, operands, position)
+                inputs.append(self.constant(operand, dtype, formal.name if formal else "input"))
+        return tuple(inputs)
+
+
+def emitter_beside(node: Node, log: list[Node] | None = None) -> Emitter:
+    """An emitter whose nodes count as made by the same call as `node`.
+
+    That node was accepted, if only in a branch that never runs, so they are too.
+    """
+    return Emitter(lambda: node.origin, is_strict=False, log=log)

@@ -1,0 +1,81 @@
+"""Which of its optional outputs a node can have, and which it must."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Container
+from typing import NamedTuple
+
+from spoxlite._graph.calls import Call
+from spoxlite._graph.nodes import Node, ValueId
+from spoxlite._ops.rules import RuleTable
+from spoxlite._ops.signature import UNSTATED
+from spoxlite.errors import BuildError
+
+
+class Impossible(NamedTuple):
+    """Outputs that the function returns but this call cannot have, and when they exist."""
+
+    indices: tuple[int, ...] = ()
+    condition: str = ""
+
+
+IMPOSSIBLE: RuleTable[Callable[[Call], Impossible]] = RuleTable("outputs that a call cannot have")
+COMPANIONS: RuleTable[Callable[[Call, set[int]], set[int]]] = RuleTable(
+    "outputs that are written though nothing uses them"
+)
+
+
+def impossible_outputs(call: Call) -> Impossible:
+    """The outputs that this call cannot have."""
+    rule = IMPOSSIBLE.find(call.op)
+    return Impossible() if rule is None else rule(call)
+
+
+def kept_outputs(node: Node, used: Container[ValueId]) -> list[bool]:
+    """For each output, whether it goes into the model."""
+    signature, indices = node.op.signature, range(len(node.outputs))
+    if len(indices) == 1:
+        return [True]
+    if signature is UNSTATED:
+        return [not info.is_absent for info in node.outputs]
+    kept = set()
+    for index in indices:
+        formal = signature.output_at(index)
+        if formal is None or not formal.optional or (node, index) in used:
+            kept.add(index)
+    call = Call.of(node)
+    impossible = impossible_outputs(call)
+    if refused := kept.intersection(impossible.indices):
+        name = signature.outputs[min(refused)].name
+        raise BuildError(f"{node.op.name} ({node.source}): {name} exists {impossible.condition}.")
+    if (rule := COMPANIONS.find(node.op)) is not None:
+        kept |= rule(call, kept)
+    return [index in kept for index in indices]
+
+
+@IMPOSSIBLE.rule("BatchNormalization", since=14)
+def _statistics_need_training(call: Call) -> Impossible:
+    if call.attr("training_mode"):
+        return Impossible()
+    return Impossible((1, 2), "only with training_mode=1")
+
+
+@COMPANIONS.rule("BatchNormalization")
+def _statistics_mean_training(call: Call, kept: set[int]) -> set[int]:
+    # Before version 14, having more outputs is what selects training.
+    may_train = call.op.version < 14 or call.attr("training_mode")
+    return {1, 2} if may_train else set()
+
+
+@IMPOSSIBLE.rule("Attention")
+def _no_cache_with_lengths(call: Call) -> Impossible:
+    if call.has("nonpad_kv_seqlen"):
+        return Impossible((1, 2), "only without nonpad_kv_seqlen")
+    return Impossible()
+
+
+@COMPANIONS.rule("Attention")
+def _cache_comes_in_pairs(call: Call, kept: set[int]) -> set[int]:
+    # The cache's keys and values go in and come out together.
+    has_cache = kept & {1, 2} or call.has("past_key")
+    return {1, 2} if has_cache else set()

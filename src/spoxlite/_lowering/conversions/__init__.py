@@ -1,0 +1,31 @@
+"""Moving a node between the versions of its operator.
+
+Each family's module holds its operators' steps up, steps down and retired forms, and
+importing it fills the tables of `steps`.
+"""
+
+from spoxlite._lowering.conversions import (
+    casts,
+    control_flow,
+    elementwise,
+    images,
+    layers,
+    ml,
+    normalization,
+    reductions,
+    signals,
+    tensors,
+)
+
+FAMILIES = (
+    casts,
+    control_flow,
+    elementwise,
+    images,
+    layers,
+    ml,
+    normalization,
+    reductions,
+    signals,
+    tensors,
+)

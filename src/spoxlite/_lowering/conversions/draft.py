@@ -1,0 +1,160 @@
+"""A node on its way from one version of its operator to another."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from collections.abc import Sequence as Seq
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from spoxlite._attributes.choosing import attribute_of
+from spoxlite._attributes.classes import AttrRef
+from spoxlite._attributes.face import resolved_by_name
+from spoxlite._graph.calls import Call
+from spoxlite._graph.nodes import Attrs, Node, Value, infos_of
+from spoxlite._inference.emitting import emitter_beside
+from spoxlite._types.dtypes import INT64, DType
+
+
+class Refusal(Exception):
+    """The other version cannot say the same thing. The argument says why."""
+
+
+def refuse_unless(holds: object, reason: str) -> None:
+    """Give the conversion up, unless this holds."""
+    if not holds:
+        raise Refusal(reason)
+
+
+class Conversion(NamedTuple):
+    """What stands for a node in another opset."""
+
+    nodes: list[Node]
+    """In order. The others than `main` are still to be converted."""
+    main: Node
+    keep: Seq[bool]
+    """Which of the outputs of `main` go into the model."""
+    results: list[Value]
+    """The value for each output of the old node."""
+
+
+class _Finisher(NamedTuple):
+    output: int
+    apply: Callable[[Value], Value]
+
+
+class Draft(Call):
+    """A mutable copy of a node. `emit` makes the helper nodes that its conversion needs."""
+
+    __slots__ = ("_finishers", "_first_attrs", "_made", "emit", "inputs", "keep", "node", "opset")
+
+    def __init__(self, node: Node, keep: Seq[bool], opset: int) -> None:
+        super().__init__(node.op, (), resolved_by_name(node.attrs), len(node.outputs))
+        self.node = node
+        self.keep = keep
+        self.opset = opset
+        self.set_inputs(node.inputs)
+        self._first_attrs = dict(self.attrs)
+        self._finishers: list[_Finisher] = []
+        self._made: list[Node] = []
+        self.emit = emitter_beside(node, log=self._made)
+
+    def input(self, position: int) -> Value:
+        """An input that is there."""
+        value = self.inputs[position]
+        assert value is not None
+        return value
+
+    def set_inputs(self, inputs: Iterable[Value | None]) -> None:
+        """Replace all inputs."""
+        self.inputs = list(inputs)
+        self.infos = infos_of(self.inputs)
+
+    def set_input(self, position: int, value: Value | None) -> None:
+        """Replace, add or remove one input."""
+        inputs = self.inputs + [None] * (position + 1 - len(self.inputs))
+        inputs[position] = value
+        self.set_inputs(inputs)
+
+    def set_attr(self, name: str, value: object) -> None:
+        """Replace or add an attribute, of the kind that the value suggests."""
+        self.attrs[name] = attribute_of(value, name)
+
+    def pop_attr(self, name: str) -> Any:
+        """Remove an attribute, and give its value or default."""
+        value = self.attr(name)
+        self.attrs.pop(name, None)
+        return value
+
+    def attr_to_input(self, name: str, position: int, dtype: DType = INT64) -> None:
+        """Move an attribute, if it is given, into a constant input."""
+        if name in self.attrs:
+            # A bound past the dtype's range is as good as infinity.
+            with np.errstate(over="ignore"):
+                array = np.array(self.pop_attr(name), dtype)
+            self.set_input(position, self.emit.constant(array))
+
+    def scalar_to_attr(self, position: int, name: str) -> None:
+        """Move a constant input of one element, if it is given, into an attribute."""
+        if (entries := self.pop_constant(position)) is not None:
+            self.set_attr(name, entries[0])
+            refuse_unless(self.attr(name) == entries[0], f"{name} must fit in float32")
+
+    def pop_constant(self, position: int) -> tuple[float, ...] | None:
+        """Remove an input that must be a constant, and give its entries if it was there."""
+        if self.info(position) is None:
+            return None
+        entries = self.constant(position)
+        refuse_unless(entries is not None, f"{self._name_of(position)} must be a constant")
+        self.set_input(position, None)
+        return entries
+
+    def pop_ints(self, position: int) -> tuple[int, ...] | None:
+        """`pop_constant` for an input of integers."""
+        entries = self.pop_constant(position)
+        return None if entries is None else tuple(map(int, entries))
+
+    def dtype(self, which: int | str) -> DType:
+        """An input's dtype, without which the conversion is refused."""
+        refuse_unless(self.type(which), f"the type of {self._name_of(which)} must be known")
+        return super().dtype(which)
+
+    def needed_rank(self, position: int = 0) -> int:
+        """An input's rank, without which the conversion is refused."""
+        rank = self.rank(position)
+        if rank is None:
+            raise Refusal(f"the rank of {self._name_of(position)} must be known")
+        return rank
+
+    def then(self, finisher: Callable[[Value], Value], output: int = 0) -> None:
+        """Pass an output through more nodes. Later steps wrap the operator more closely."""
+        self._finishers.insert(0, _Finisher(output, finisher))
+
+    def finish(self) -> Conversion:
+        """Make the converted node, and those that follow it."""
+        inputs, attrs, old = tuple(self.inputs), self._attrs_with_references(), self.node
+        if self._finishers or len(self.keep) != len(old.outputs):
+            main = self.emit.inferred(self.op, inputs, attrs, len(self.keep))
+        else:
+            main = self.emit.node(self.op, inputs, attrs, old.outputs, old.subgraphs)
+        results = main.values()
+        for finisher in self._finishers:
+            results[finisher.output] = finisher.apply(results[finisher.output])
+        return Conversion(self._made, main, self.keep, results)
+
+    def _attrs_with_references(self) -> Attrs:
+        """In a function, a reference stays one unless a step has changed its attribute."""
+        attrs = dict(self.attrs)
+        for attr in self.node.attrs:
+            is_untouched = attrs.get(attr.name) is self._first_attrs.get(attr.name)
+            still_exists = attr.name in self.op.signature.defaults
+            if isinstance(attr, AttrRef) and is_untouched and still_exists:
+                attrs[attr.name] = attr
+        return tuple(attrs.values())
+
+    def _name_of(self, which: int | str) -> str:
+        if isinstance(which, str):
+            return which
+        formal = self.op.signature.input_at(which)
+        return formal.name if formal else f"input {which}"

@@ -1,0 +1,143 @@
+"""Arithmetic, comparisons, activations and random draws."""
+
+from __future__ import annotations
+
+from spoxlite._graph.nodes import Value
+from spoxlite._inference.emitting import Emitter
+from spoxlite._lowering.conversions.draft import Draft, refuse_unless
+from spoxlite._lowering.conversions.steps import (
+    OPSET_IF_UNTYPED,
+    RETIRED,
+    attr_to_scalar_like_data,
+    down,
+    drop_attr,
+    only_grew,
+    up,
+)
+from spoxlite._lowering.conversions.workarounds import check_dropout_mask
+from spoxlite._types.dtypes import FLOAT32, FLOATS
+
+only_grew("Abs", "Ceil", "Erf", "Exp", "Floor", "Log", "Neg", "Reciprocal", at=(13,))
+only_grew("Mean", "Mod", "Sigmoid", "Sign", "Sqrt", "Sum", "Tanh", at=(13,))
+only_grew("Add", "Div", "Mul", "Relu", "Sub", at=(13, 14))
+only_grew("Clip", "Max", "Min", at=(12, 13))
+only_grew("Pow", at=(12, 13, 15))
+only_grew("Equal", at=(11, 13, 19))
+only_grew("Greater", "Less", at=(9, 13))
+only_grew("GreaterOrEqual", "LeakyRelu", "LessOrEqual", "Where", at=(16,))
+only_grew("PRelu", at=(9, 16))
+only_grew("IsInf", at=(20,))
+only_grew("IsNaN", at=(13, 20))
+only_grew("Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh", at=(22,))
+only_grew("Cos", "Cosh", "Round", "Sin", "Sinh", "Tan", at=(22,))
+only_grew("Elu", "HardSigmoid", "HardSwish", "Mish", "Selu", at=(22,))
+only_grew("Softplus", "Softsign", "ThresholdedRelu", at=(22,))
+only_grew("BitShift", "Celu", at=(28,))
+only_grew("Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", at=(22,))
+only_grew("RandomUniform", "RandomUniformLike", at=(22,))
+only_grew("Dropout", at=(10, 13, 22))
+
+
+# Broadcasting
+
+
+@up(7, "Add", "And", "Div", "Equal", "Greater", "Less", "Mul", "Or", "Pow", "Sub", "Xor")
+def _numpy_broadcast(draft: Draft) -> None:
+    broadcast, axis = draft.pop_attr("broadcast"), draft.pop_attr("axis")
+    if broadcast and axis is not None:
+        _align(draft, axis)
+
+
+@up(7, "PRelu")
+def _slope_by_channel(draft: Draft) -> None:
+    if draft.rank(1) == 1 and draft.needed_rank() > 2:
+        _align(draft, 1)
+
+
+def _align(draft: Draft, axis: int) -> None:
+    """Line the second operand up with the first at `axis`, as NumPy's rules need."""
+    whole, part = draft.needed_rank(0), draft.needed_rank(1)
+    trailing = whole - axis % whole - part
+    if trailing:
+        draft.set_input(1, draft.emit("Unsqueeze", draft.input(1), range(part, part + trailing)))
+
+
+@down(8, "Max", "Mean", "Min", "Sum")
+def _no_broadcast(draft: Draft) -> None:
+    shape, *others = {draft.shape(position) for position in range(len(draft.inputs))}
+    refuse_unless(not others and shape is not None and None not in shape, "shapes must be equal")
+
+
+# Clip
+
+# Its bounds become inputs of a dtype that only CastLike, of opset 15, can give.
+OPSET_IF_UNTYPED.add(15, "Clip", before=11)
+
+
+@up(11, "Clip")
+def _bounds_to_inputs(draft: Draft) -> None:
+    attr_to_scalar_like_data(draft, "min", 1)
+    attr_to_scalar_like_data(draft, "max", 2)
+
+
+@down(11, "Clip")
+def _bounds_to_attrs(draft: Draft) -> None:
+    refuse_unless(draft.dtype(0) == FLOAT32, "input must be float32")
+    draft.scalar_to_attr(1, "min")
+    draft.scalar_to_attr(2, "max")
+
+
+# Mod
+
+
+@down(28, "Mod")
+def _floats_need_fmod(draft: Draft) -> None:
+    refuse_unless(draft.attr("fmod") or draft.dtype(0) not in FLOATS, "floats need fmod=1")
+
+
+# Dropout
+
+up(7, "Dropout")(drop_attr("is_test"))
+
+
+@up(10, "Dropout")
+def _mask_of_bools(draft: Draft) -> None:
+    if any(draft.keep[1:]):
+        dtype = draft.dtype(0)
+        draft.then(lambda mask: draft.emit.cast(mask, dtype), output=1)
+
+
+@up(12, "Dropout")
+def _ratio_to_input(draft: Draft) -> None:
+    draft.attr_to_input("ratio", 1, FLOAT32)
+
+
+@down(12, "Dropout")
+def _never_training(draft: Draft) -> None:
+    refuse_unless(not any(draft.pop_constant(2) or ()), "training_mode must be false")
+    check_dropout_mask(draft)
+    draft.pop_attr("seed")
+    draft.set_input(1, None)
+
+
+# Operators that onnx has dropped
+
+
+@RETIRED.rule("Affine")
+def _affine(emit: Emitter, x: Value, *, alpha: float = 1.0, beta: float = 0.0) -> Value:
+    return emit("Add", emit("Mul", x, alpha), beta)
+
+
+@RETIRED.rule("ParametricSoftplus")
+def _parametric_softplus(emit: Emitter, x: Value, *, alpha: float, beta: float) -> Value:
+    return emit("Mul", emit("Softplus", emit("Mul", x, beta)), alpha)
+
+
+@RETIRED.rule("Scale")
+def _scale(emit: Emitter, x: Value, *, scale: float = 1.0) -> Value:
+    return emit("Mul", x, scale)
+
+
+@RETIRED.rule("ScaledTanh")
+def _scaled_tanh(emit: Emitter, x: Value, *, alpha: float, beta: float) -> Value:
+    return emit("Mul", emit("Tanh", emit("Mul", x, beta)), alpha)

@@ -1,0 +1,81 @@
+"""Normalization layers."""
+
+from __future__ import annotations
+
+from spoxlite._attributes.classes import Attr, AttrInt64s
+from spoxlite._graph.nodes import Inputs, Value
+from spoxlite._inference.emitting import Emitter
+from spoxlite._lowering.conversions.draft import Draft, refuse_unless
+from spoxlite._lowering.conversions.steps import (
+    REPAIRS,
+    RETIRED,
+    drop_attr,
+    only_grew,
+    run_on_matrix,
+    up,
+)
+
+only_grew("BatchNormalization", at=(9, 14, 15))
+only_grew("InstanceNormalization", "LpNormalization", at=(22,))
+only_grew("LRN", at=(13,))
+only_grew("MeanVarianceNormalization", at=(13, 29))
+
+
+# BatchNormalization
+
+up(7, "BatchNormalization")(drop_attr("is_test"))
+
+
+@up(9, "BatchNormalization")
+def _each_position_as_a_channel(draft: Draft) -> None:
+    if draft.pop_attr("spatial"):
+        return
+    for position in range(1, 5):
+        draft.set_input(position, draft.emit("Reshape", draft.input(position), [-1]))
+    run_on_matrix(draft, 1)
+
+
+@up(14, "BatchNormalization")
+def _state_training(draft: Draft) -> None:
+    """Before, having more outputs than one is what selected training."""
+    refuse_unless(not any(draft.keep[3:]), "it has no saved_mean and saved_var outputs")
+    if len(draft.keep) > 1:
+        draft.set_attr("training_mode", 1)
+        draft.keep = [True] * 3
+
+
+# GroupNormalization
+
+
+@up(21, "GroupNormalization")
+def _parameters_by_channel(draft: Draft) -> None:
+    """Version 18 has one scale and bias for each group, and 21 one for each channel."""
+    emit = draft.emit
+    channels = emit("Gather", emit("Shape", draft.input(0)), [1])
+    group_size = emit("Div", channels, [draft.attr("num_groups")])
+    grid = emit("Concat", [1], group_size, axis=0)
+    for position in (1, 2):
+        column = emit("Unsqueeze", draft.input(position), [1])
+        draft.set_input(position, emit("Reshape", emit("Expand", column, grid), channels))
+
+
+# MeanVarianceNormalization
+
+_ALL_BUT_CHANNELS = (0, 2, 3)
+
+
+@REPAIRS.rule("MeanVarianceNormalization")
+def _state_the_axes(emit: Emitter, inputs: Inputs, attrs: dict[str, Attr]) -> Inputs:
+    """onnx's checker cannot expand the older versions without this attribute."""
+    attrs.setdefault("axes", AttrInt64s(_ALL_BUT_CHANNELS, "axes"))
+    return inputs
+
+
+@RETIRED.rule("MeanVarianceNormalization", before=9)
+def _by_flags(
+    emit: Emitter, x: Value, *, across_channels: int = 0, normalize_variance: int = 1
+) -> Value:
+    axes = (0, 1, 2, 3) if across_channels else _ALL_BUT_CHANNELS
+    if normalize_variance:
+        return emit("MeanVarianceNormalization", x, axes=axes)
+    return emit("Sub", x, emit("ReduceMean", x, axes=axes))

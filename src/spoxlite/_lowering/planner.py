@@ -1,0 +1,155 @@
+"""Turning placed nodes into steps, each converted to its opset and named."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from collections.abc import Sequence as Seq
+from functools import cached_property
+
+from spoxlite._graph.nodes import FunctionOp, Node, Subgraph, Value, ValueId
+from spoxlite._inference.optional_outputs import kept_outputs
+from spoxlite._lowering.conversions.convert import convert, needs_conversion
+from spoxlite._lowering.conversions.draft import Refusal
+from spoxlite._lowering.names import Names
+from spoxlite._lowering.placement import PlacedGraph, Placement
+from spoxlite._lowering.plan import Declaration, GraphPlan, Step
+from spoxlite._lowering.refusals import explain_refusal
+from spoxlite._lowering.targets import Targets
+from spoxlite._ops.domains import ONNX
+from spoxlite._ops.operators import INITIALIZER, SOURCES, Op
+from spoxlite._ops.standard import StandardOp
+
+_ITS_ONE_OUTPUT = (True,)
+
+
+class Planner:
+    """Plans one main graph or function body, with its subgraphs."""
+
+    def __init__(
+        self,
+        placement: Placement,
+        targets: Targets,
+        inputs: dict[str, Value],
+        output_names: Seq[str],
+        *,
+        in_function: bool,
+    ) -> None:
+        self._placement = placement
+        self._targets = targets
+        self._inputs = inputs
+        self._output_names = output_names
+        self._in_function = in_function
+        self._names = Names([*inputs, *output_names])
+        self._current_ops = {op for op in placement.node_of_op if self._is_current(op)}
+
+    def plan(self, name: str) -> GraphPlan:
+        """The plan of the graph, under this name."""
+        for input_name, value in self._inputs.items():
+            self._names.bind(value, input_name)
+        weights = []
+        for node in self._placement.root.nodes:
+            if node.op is INITIALIZER and node.tensor is not None:
+                weights.append((self._names.name_weight(node), node.tensor))
+        inputs = _declared(self._inputs, self._inputs.values())
+        graph = self._graph(name, self._placement.root, inputs, self._output_names)
+        return graph._replace(initializers=weights)
+
+    def _is_current(self, op: Op) -> bool:
+        return not needs_conversion(op, self._targets.opsets[op.domain])
+
+    @cached_property
+    def _used_outputs(self) -> set[ValueId]:
+        return self._placement.used_outputs()
+
+    def _keep(self, node: Node) -> Seq[bool]:
+        if len(node.outputs) == 1:
+            return _ITS_ONE_OUTPUT
+        return kept_outputs(node, self._used_outputs)
+
+    def _graph(
+        self, name: str, placed: PlacedGraph, inputs: list[Declaration], output_names: Seq[str]
+    ) -> GraphPlan:
+        for value, output_name in zip(placed.results, output_names, strict=False):
+            self._names.promise(value, output_name)
+        graph = GraphPlan(name, inputs, outputs=[], steps=[], initializers=[], value_infos=[])
+        for node in placed.nodes:
+            if node.op not in SOURCES:
+                self._add(node, graph)
+        results = self._names.of(placed.results)
+        is_result = set(results).__contains__
+        return graph._replace(
+            outputs=_declared(results, placed.results),
+            value_infos=[each for each in graph.value_infos if not is_result(each.name)],
+        )
+
+    def _add(self, node: Node, graph: GraphPlan) -> None:
+        keep = self._keep(node)
+        if node.op in self._current_ops or self._is_current(node.op):
+            self._add_step(node, node, keep, graph)
+            return
+        try:
+            conversion = convert(node, keep, self._targets.opsets[node.op.domain])
+        except Refusal:
+            others = ((other, self._keep(other)) for other in self._placement.nodes)
+            raise explain_refusal(self._targets, node, others) from None
+        self._names.pass_on_promises(node, conversion.results)
+        for new in conversion.nodes:
+            if new is conversion.main:
+                self._add_step(new, node, conversion.keep, graph)
+            else:
+                self._add(new, graph)
+        self._names.alias(node, conversion.results)
+
+    def _add_step(self, node: Node, placed_as: Node, keep: Seq[bool], graph: GraphPlan) -> None:
+        op = node.op
+        name = self._names.fresh(node.origin.prefix + op.name)
+        inputs = self._names.of(node.inputs)
+        while len(inputs) > op.signature.min_inputs and not inputs[-1]:
+            inputs.pop()
+        outputs = self._names.name_outputs(node, name, keep)
+        while outputs and not outputs[-1]:
+            outputs = outputs[:-1]
+        step = Step(node, name, tuple(inputs), outputs)
+        if node.subgraphs:
+            pairs = zip(node.subgraphs, self._placement.subgraphs[placed_as], strict=True)
+            step.graphs = {sub.name: self._subgraph(step, sub, placed) for sub, placed in pairs}
+        graph.steps.append(step)
+        if _is_opaque_to_onnx(op):
+            for output, info in zip(outputs, node.outputs, strict=False):
+                if output and info.type is not None:
+                    graph.value_infos.append(Declaration(output, info.type))
+
+    def _subgraph(self, step: Step, subgraph: Subgraph, placed: PlacedGraph) -> GraphPlan:
+        labels = subgraph.labels if self._names.are_free(subgraph.labels) else ()
+        count = len(subgraph.parameters)
+        names = labels[:count] or [self._names.fresh(f"{step.name}_input") for _ in range(count)]
+        for value, name in zip(subgraph.parameters, names, strict=True):
+            self._names.bind(value, name)
+        inputs = _declared(names, subgraph.parameters)
+        graph = self._graph(f"{step.name}_{subgraph.name}", placed, inputs, labels[count:])
+        return _for_any_type(graph, step.node.op) if self._in_function else graph
+
+
+def _is_opaque_to_onnx(op: Op) -> bool:
+    """Whether onnx may not infer its outputs. The checker then fails on their users."""
+    if isinstance(op, StandardOp):
+        return op.domain != ONNX
+    return not isinstance(op, FunctionOp)
+
+
+def _for_any_type(graph: GraphPlan, owner: Op) -> GraphPlan:
+    """A function's body serves operands of any type. Loop's counter and condition are fixed."""
+    fixed = 2 if owner.is_a("Loop") else 0
+    return graph._replace(
+        inputs=graph.inputs[:fixed] + _untyped(graph.inputs[fixed:]),
+        outputs=_untyped(graph.outputs),
+        value_infos=[],
+    )
+
+
+def _untyped(declarations: Iterable[Declaration]) -> list[Declaration]:
+    return [Declaration(declaration.name, None) for declaration in declarations]
+
+
+def _declared(names: Iterable[str], values: Iterable[Value]) -> list[Declaration]:
+    return [Declaration(name, value.type) for name, value in zip(names, values, strict=True)]

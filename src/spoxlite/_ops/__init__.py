@@ -1,0 +1,1 @@
+"""What an operator is, and the one kind of table that finds a rule for it."""

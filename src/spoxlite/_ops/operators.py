@@ -1,0 +1,44 @@
+"""An operator: an address and a signature."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from spoxlite._ops.domains import ONNX
+from spoxlite._ops.signature import UNSTATED, Signature
+from spoxlite._types.shared import Shared
+
+
+class Op(Shared):
+    """One version of an operator. Without a signature, `version` is that of its domain."""
+
+    def __init__(
+        self, name: str, domain: str, version: int, signature: Signature = UNSTATED
+    ) -> None:
+        self.name = name
+        self.domain = domain
+        self.version = version
+        if signature is not UNSTATED:
+            self.signature = signature
+
+    @cached_property
+    def signature(self) -> Signature:
+        """What the operator takes and gives."""
+        return UNSTATED
+
+    def is_a(self, name: str, domain: str = ONNX) -> bool:
+        """Whether this is any version of that operator."""
+        return self.name == name and self.domain == domain
+
+
+class _Source(Op):
+    """A node that has a value and computes nothing."""
+
+    def __reduce__(self) -> str:
+        return self.name.upper()
+
+
+ARGUMENT = _Source("Argument", ONNX, 1)
+PARAMETER = _Source("Parameter", ONNX, 1)
+INITIALIZER = _Source("Initializer", ONNX, 1)
+SOURCES = (ARGUMENT, INITIALIZER, PARAMETER)

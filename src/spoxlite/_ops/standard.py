@@ -1,0 +1,141 @@
+"""The operators that onnx defines, and their signatures from its schemas."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from collections.abc import Sequence as Seq
+from functools import cache, cached_property
+from typing import Any
+
+import onnx
+from onnx.defs import OpSchema
+
+from spoxlite._ops.domains import BASE_OPSET, ONNX, STANDARD_DOMAINS, domain_name, newest_opset
+from spoxlite._ops.operators import Op
+from spoxlite._ops.signature import Formal, Signature
+from spoxlite._types.kinds import Type
+from spoxlite.errors import OpsetError
+
+# Operators that many rules treat alike. ReduceSum changed in other versions than these did.
+REDUCTIONS = (
+    "ReduceL1",
+    "ReduceL2",
+    "ReduceLogSum",
+    "ReduceLogSumExp",
+    "ReduceMax",
+    "ReduceMean",
+    "ReduceMin",
+    "ReduceProd",
+    "ReduceSumSquare",
+)
+
+
+class StandardOp(Op):
+    """One version of an operator of ai.onnx or ai.onnx.ml. Get it from `standard_op`."""
+
+    def __reduce__(self) -> tuple[Callable[..., Op], tuple[object, ...]]:
+        return standard_op, (self.name, self.version, self.domain)
+
+    @cached_property
+    def schema(self) -> OpSchema:
+        """onnx's own record, which its inference and its function bodies need."""
+        if op_at(self.name, self.version, self.domain) is not self:
+            raise OpsetError(
+                f"{self.name} of {domain_name(self.domain)} {self.version} is newer than the "
+                f"installed onnx {onnx.__version__}. Upgrade onnx, or use an older opset module."
+            )
+        return onnx.defs.get_schema(self.name, self.version, self.domain)
+
+    @property
+    def has_function_body(self) -> bool:
+        """Whether onnx defines it in terms of other operators."""
+        # onnx's stubs lack both.
+        schema: Any = self.schema
+        return bool(schema.has_function or schema.has_context_dependent_function)
+
+    @cached_property
+    def signature(self) -> Signature:
+        """What the operator takes and gives."""
+        return _signature_of(self.schema)
+
+
+def _signature_of(schema: OpSchema) -> Signature:
+    defaults, required = {}, set()
+    for name, attribute in schema.attributes.items():
+        defaults[name] = plain_default(attribute)
+        if attribute.required and attribute.type != OpSchema.AttrType.GRAPH:
+            required.add(name)
+    return Signature(
+        inputs=_formals(schema, schema.inputs),
+        outputs=_formals(schema, schema.outputs),
+        defaults=defaults,
+        required=frozenset(required),
+        min_inputs=schema.min_input,
+        is_deprecated=schema.deprecated,
+    )
+
+
+def _formals(
+    schema: OpSchema, parameters: Iterable[OpSchema.FormalParameter]
+) -> tuple[Formal, ...]:
+    groups = {each.type_param_str: each.allowed_type_strs for each in schema.type_constraints}
+    formals = []
+    for parameter in parameters:
+        allowed = groups.get(parameter.type_str, [parameter.type_str])
+        formal = Formal(
+            parameter.name,
+            frozenset(spelled.replace(" ", "") for spelled in allowed),
+            group=parameter.type_str if parameter.is_homogeneous else None,
+            optional=parameter.option == OpSchema.FormalParameterOption.Optional,
+            variadic=parameter.option == OpSchema.FormalParameterOption.Variadic,
+        )
+        formals.append(formal)
+    return tuple(formals)
+
+
+def plain_default(attribute: OpSchema.Attribute) -> object:
+    """An attribute's default as `Attr.value` would give it, or None."""
+    default = onnx.helper.get_attribute_value(attribute.default_value)
+    if isinstance(default, list):
+        return tuple(map(_as_text, default))
+    return _as_text(default)
+
+
+def _as_text(entry: object) -> object:
+    return entry.decode() if isinstance(entry, bytes) else entry
+
+
+_STANDARD: dict[tuple[str, int, str], StandardOp] = {}
+
+
+def standard_op(name: str, version: int, domain: str = ONNX) -> StandardOp:
+    """The operator whose `since_version` is `version`. Its schema loads on first use."""
+    return _STANDARD.setdefault((name, version, domain), StandardOp(name, domain, version))
+
+
+@cache
+def op_at(name: str, opset: int, domain: str = ONNX) -> StandardOp | None:
+    """The operator that `name` means in an opset, if the installed onnx has one."""
+    if domain not in STANDARD_DOMAINS or opset < 1 or not onnx.defs.has(name, opset, domain):
+        return None
+    return standard_op(name, onnx.defs.get_schema(name, opset, domain).since_version, domain)
+
+
+@cache
+def versions_of(name: str, domain: str = ONNX) -> tuple[StandardOp, ...]:
+    """Every version of an operator, oldest first."""
+    found = (op_at(name, opset, domain) for opset in range(1, newest_opset(domain) + 1))
+    return tuple(dict.fromkeys(op for op in found if op is not None))
+
+
+def plainest_op(
+    name: str, inputs: Seq[Type | None] = (), outputs: Seq[Type | None] = ()
+) -> StandardOp:
+    """The version of an ai.onnx operator that takes these types and raises the opset least."""
+    base = op_at(name, BASE_OPSET) or versions_of(name)[0]
+    if base.signature.type_problem(inputs, outputs) is None:
+        return base
+    for op in versions_of(name):
+        if op.version > base.version and op.signature.type_problem(inputs, outputs) is None:
+            return op
+    return base

@@ -1,0 +1,1 @@
+"""All that evaluates a graph, and all that we know of onnxruntime."""

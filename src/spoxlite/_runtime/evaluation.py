@@ -1,0 +1,146 @@
+"""Computing one node's outputs from the values of its operands."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Callable
+from collections.abc import Sequence as Seq
+from typing import Any
+
+import numpy as np
+import onnx
+
+from spoxlite._graph.calls import Call
+from spoxlite._graph.nodes import FunctionOp, Node
+from spoxlite._graph.walk import walk
+from spoxlite._lowering.plan import ModelPlan
+from spoxlite._ops.rules import RuleTable
+from spoxlite._ops.standard import StandardOp
+from spoxlite._output.proto import to_model
+from spoxlite._payloads.tensors import frozen, text_array
+from spoxlite._runtime.isolate import input_name, isolate
+from spoxlite._runtime.sessions import SessionSettings, as_feed, run_plan
+from spoxlite._runtime.workarounds import division_kills
+from spoxlite._types.algebra import compatible
+from spoxlite._types.dtypes import STRING, Array
+from spoxlite._types.kinds import Optional, Sequence, Tensor, Type, tensor
+from spoxlite.settings import ValuePropBackend
+
+
+class Unknown(enum.Enum):
+    """What stands for a value that cannot be computed. None is that of an empty Optional."""
+
+    UNKNOWN = enum.auto()
+
+
+UNKNOWN = Unknown.UNKNOWN
+
+BY_HAND: RuleTable[Callable[..., object]] = RuleTable("computes a value without a backend")
+# Backends represent optionals in ways of their own, so these never reach one.
+BY_HAND.add(lambda value=None: value, "Identity", "Optional")
+BY_HAND.add(lambda value: UNKNOWN if value is None else value, "OptionalGetElement")
+BY_HAND.add(lambda value=None: frozen(np.array(value is not None)), "OptionalHasElement")
+
+RANDOM: RuleTable[bool] = RuleTable("has no one value")
+RANDOM.add(True, "Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike")
+RANDOM.add(True, "RandomUniform", "RandomUniformLike")
+
+MUST_NOT_RUN: RuleTable[Callable[..., bool]] = RuleTable("operands that are never evaluated")
+MUST_NOT_RUN.add(division_kills, "Div", "Mod")
+
+
+@MUST_NOT_RUN.rule("Dropout")
+def _is_training(data: Array, ratio: Array | None = None, mode: Array | None = None) -> bool:
+    return mode is not None and bool(mode.any())
+
+
+def is_computable(node: Node) -> bool:
+    """A loop may never end, and a custom operator may do anything."""
+    op = node.op
+    if not isinstance(op, FunctionOp):
+        return isinstance(op, StandardOp) and not node.subgraphs and not RANDOM.find(op)
+    parameters = {parameter.node for parameter in op.body.parameters}
+    return all(map(_is_computable_unseen, walk(op.body.results, parameters)))
+
+
+def _is_computable_unseen(node: Node) -> bool:
+    """For a node in a function's body, whose operands we do not get to see."""
+    if node.op.is_a("Dropout"):
+        return not Call.of(node).has("training_mode")
+    return node.op.is_a("If") or is_computable(node)
+
+
+def constant_value(node: Node) -> object:
+    """The value of a Constant that has another attribute than `value`."""
+    typ, attrs = node.outputs[0].type, list(Call.of(node).attrs.values())
+    if not attrs or not isinstance(typ, Tensor):
+        return UNKNOWN
+    stated = attrs[0].value
+    if isinstance(stated, onnx.SparseTensorProto):
+        return _conformed(_dense(stated), typ)
+    return _conformed(np.array(stated, object if typ.dtype == STRING else None), typ)
+
+
+def _dense(sparse: onnx.SparseTensorProto) -> Array:
+    values = onnx.numpy_helper.to_array(sparse.values)
+    indices = onnx.numpy_helper.to_array(sparse.indices)
+    dense = np.full(sparse.dims, "" if values.dtype.kind in "OU" else 0, values.dtype)
+    if indices.ndim == 1:
+        dense.flat[indices] = values
+    else:
+        dense[tuple(indices.T)] = values
+    return dense
+
+
+def evaluate(
+    node: Node, index: int, operands: Seq[object], backend: ValuePropBackend
+) -> dict[int, object]:
+    """Output `index`, and the others that the node always gives. Empty if that fails."""
+    if (rule := BY_HAND.find(node.op)) is not None:
+        return {index: rule(*operands)}
+    if (forbids := MUST_NOT_RUN.find(node.op)) is not None and forbids(*operands):
+        return {}
+    indices = [each for each in range(len(node.outputs)) if each == index or _is_given(node, each)]
+    feeds = {input_name(position): operand for position, operand in enumerate(operands)}
+    try:
+        plan = isolate(node, indices)
+        if backend is ValuePropBackend.ONNXRUNTIME:
+            results = run_plan(plan, feeds, SessionSettings())
+        else:
+            results = _run_in_reference(plan, feeds)
+        pairs = zip(indices, results, strict=True)
+        return {each: _conformed(result, node.outputs[each].type) for each, result in pairs}
+    except Exception:
+        # Backends fail in every way on what they do not support.
+        return {}
+
+
+def _is_given(node: Node, index: int) -> bool:
+    formal = node.op.signature.output_at(index)
+    return formal is None or not formal.optional
+
+
+def _run_in_reference(plan: ModelPlan, feeds: dict[str, object]) -> list[object]:
+    from onnx.reference import ReferenceEvaluator  # Slow to import.
+
+    given = {name: as_feed(feeds[name]) for name, _ in plan.graph.inputs}
+    with np.errstate(all="ignore"):
+        return list(ReferenceEvaluator(to_model(plan)).run(None, given))
+
+
+def _conformed(result: Any, typ: Type | None) -> object:
+    """A backend's result as a read-only value of `typ`. Raises if it is not one."""
+    if isinstance(typ, Optional):
+        return None if result is None else _conformed(result, typ.elem_type)
+    if isinstance(typ, Sequence):
+        return [_conformed(item, typ.elem_type) for item in result]
+    if not isinstance(typ, Tensor):
+        return result
+    array = np.asarray(result)
+    if typ.dtype == STRING:
+        array = text_array(array.ravel().tolist()).reshape(array.shape)
+    else:
+        array = array.astype(typ.dtype)
+    if not compatible(typ, tensor(typ.dtype, array.shape)):
+        raise ValueError(f"The backend gave shape {array.shape} for {typ}.")
+    return frozen(array)
