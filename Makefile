@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo test test-large test-versions check bench opset
+.PHONY: demo test test-large test-versions check bench opset rules
 .PRECIOUS: $(VENV)/has-%
 
 demo: $(VENV)/has-onnxruntime
@@ -29,6 +29,9 @@ bench: $(VENV)/has-test $(VENV)/has-large $(VENV)/has-bench
 
 opset: $(VENV)/has-test
 	$(BIN)/python -m tools.opset_gen
+
+rules: $(VENV)/has-onnxruntime
+	@$(BIN)/python -m tools.rules $(OP)
 
 $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv $(VENV)

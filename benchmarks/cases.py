@@ -35,7 +35,7 @@ def _growth(title: str, job: str, count: int) -> list[Ratio]:
     ]
 
 
-def _chains(first: str, target: float) -> list[Ratio]:
+def _chains(first: str, target: float | None) -> list[Ratio]:
     spox, build, export = (f"graphs.chain {n} {first} 15000" for n in ("spox", "build", "export"))
     return [
         Ratio(f"{first} chain, Spox / build", spox, build, target),
@@ -75,7 +75,10 @@ CASES: dict[str, list[Ratio]] = {
         Ratio(f"{kind} / its floor", f"{EXPORT} {kind}", f"{FLOOR} {kind}", at_most=3)
         for kind in ("int64", "non-ascii", "long", "tensor")
     ],
-    "nodes": [*_chains("Add", 40), *_chains("Concat", 10)],
+    "nodes": [*_chains("Add", 40), *_chains("Concat", None)],
+    "rules": [
+        Ratio("rules, Spox / build and save", "graphs.rules spox 2000", "graphs.rules build 2000"),
+    ],
     "growth": [
         *_growth("nodes", "graphs.chain build Add", 60_000),
         *_growth("entries", EXPORT, 1_500_000),

@@ -23,6 +23,26 @@ def chain(name: str, first: str, count: str) -> Work:
     return work
 
 
+def rules(name: str, count: str) -> Work:
+    """Rules of Gather, Greater, Where, Mul and Add, whose constants all differ."""
+    builder = Builder(name)
+    op, x = builder.op, builder.argument(np.float32, "N", int(count))
+
+    def number(value: float) -> object:
+        return op.const(value, np.float32)
+
+    def work() -> object:
+        total = number(0)
+        for rule in range(int(count)):
+            feature = op.gather(x, op.const(rule), axis=1)
+            applies = op.greater(feature, number(rule + 0.5))
+            score = op.where(applies, feature, number(-rule - 0.25))
+            total = op.add(total, op.mul(score, number(rule + 0.75)))
+        return builder.write({"x": x}, {"y": total})
+
+    return work
+
+
 def branches(name: str, count: str) -> Work:
     builder = Builder(name)
     op, x, test = builder.op, builder.argument(np.float32, 4), builder.argument(np.bool_)

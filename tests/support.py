@@ -21,6 +21,7 @@ def _release(module):
 
 
 IS_RECENT = _release(onnx) >= (1, 24) and _release(ort) >= (1, 32)
+IS_RECORDED_RELEASE = (_release(onnx), _release(ort)) == ((1, 24), (1, 32))
 
 
 def needs_recent(reason):

@@ -2,8 +2,11 @@
 
 import functools
 import importlib
+import itertools
+import os
 import warnings
-from collections import Counter
+from collections import defaultdict
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -13,7 +16,7 @@ from onnx.reference import ReferenceEvaluator
 
 import spoxlite
 from spoxlite._types.protos import from_proto
-from tests.support import as_feed, assert_same, nodes_of, opsets, session
+from tests.support import IS_RECORDED_RELEASE, as_feed, assert_same, nodes_of, opsets, session
 from tools.opset_gen import conventions
 
 # Collecting takes a quarter of a minute, so the tests that need it share one worker.
@@ -138,21 +141,56 @@ def _argument(attribute, node, names, imports):
     return callback
 
 
-class Tally(Counter):
-    """Counts outcomes, and keeps going after a failure so that all of them are reported."""
+class Tally:
+    """Notes outcomes, and keeps going after a failure so that all of them are reported."""
 
     def __init__(self):
-        super().__init__()
+        self.names = defaultdict(list)
         self.failures = []
 
     def attempt(self, name, function, *arguments):
         try:
-            self[function(*arguments)] += 1
+            self.names[function(*arguments)].append(name)
         except Exception as error:
-            self.failures.append(
-                f"{name}: {type(error).__name__}: {' '.join(str(error).split())[:300]}"
-            )
+            words = " ".join(str(error).split())[:300]
+            self.failures.append(f"{name}: {type(error).__name__}: {words}")
 
-    def report(self, title):
-        print(f"{title}: {dict(sorted(self.items()))}")
+    def report(self, title, usual):
+        """Each case has the usual outcome, or is listed in exceptions/ under the one that it has.
+
+        After reading what changed, record it by running the tests with RECORD_EXCEPTIONS=1.
+        """
+        print(title, {outcome: len(names) for outcome, names in sorted(self.names.items())})
         assert not self.failures, f"{len(self.failures)} failed:\n" + "\n".join(self.failures)
+        assert self.names[usual]
+        exceptions = {
+            (outcome, name)
+            for outcome, names in self.names.items()
+            for name in names
+            if outcome != usual
+        }
+        record = Path(__file__).with_name("exceptions") / f"{title.replace(' ', '_')}.txt"
+        if os.environ.get("RECORD_EXCEPTIONS"):
+            _write_exceptions(record, exceptions)
+        # Other releases have other cases and kernels.
+        if IS_RECORDED_RELEASE:
+            listed = _read_exceptions(record)
+            assert sorted(exceptions - listed) == [], "not listed"
+            assert sorted(listed - exceptions) == [], "listed, and no longer so"
+
+
+def _write_exceptions(path, exceptions):
+    lines = []
+    for outcome, pairs in itertools.groupby(sorted(exceptions), key=lambda pair: pair[0]):
+        lines += [f"# {outcome}", *(name for _, name in pairs)]
+    path.unlink(missing_ok=True)
+    if lines:
+        path.write_text("\n".join(lines) + "\n", "utf-8")
+
+
+def _read_exceptions(path):
+    exceptions = set()
+    for section in path.read_text("utf-8").split("# ")[1:] if path.exists() else ():
+        outcome, *names = section.splitlines()
+        exceptions.update((outcome, name) for name in names)
+    return exceptions

@@ -49,8 +49,7 @@ def test_each_case_passes_through_the_generated_functions():
     tally = cases.Tally()
     for case in cases.node_cases():
         tally.attempt(case.name, _through_functions, case)
-    tally.report("generated functions")
-    assert tally["passed in_onnxruntime"] > 1000
+    tally.report("generated functions", usual="passed in_onnxruntime")
 
 
 def _inlined(case):
@@ -75,5 +74,4 @@ def test_each_case_that_onnxruntime_passes_still_passes_when_inlined():
     tally = cases.Tally()
     for case in cases.node_cases():
         tally.attempt(case.name, _inlined, case)
-    tally.report("inlined")
-    assert tally["passed"] > 1000
+    tally.report("inlined", usual="passed")

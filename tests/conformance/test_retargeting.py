@@ -56,8 +56,7 @@ def test_each_case_gives_the_same_result_or_is_refused(opset):
     for case in cases.node_cases():
         if cases.runner_that_passes(case) is cases.in_onnxruntime:
             tally.attempt(case.name, lambda c: _same_or_refused(c, _inlined(c.model), opset), case)
-    tally.report(f"opset {opset}")
-    assert tally["same result"] > tally["refused"]
+    tally.report(f"opset {opset}", usual="same result")
 
 
 def _descend(graph, name, domain, agrees):
@@ -139,7 +138,7 @@ def test_every_listed_downward_step_keeps_results_and_so_does_the_way_back():
         graph = {"x": x}, {f"y{i}": y for i, y in enumerate(extra.function(x))}
         agrees = _agrees_with({"x": cases.plain(extra.data)}, check, runners)
         taken.update(_descend(graph, name, "" if versions_of(name) else "ai.onnx.ml", agrees))
-    tally.report("downward steps")
+    tally.report("downward steps", usual="descended")
     listed = {(address.name, address.versions.start) for address, _ in DOWN}
     assert listed - taken == set()
 
@@ -171,6 +170,5 @@ def test_onnxs_whole_models_give_the_same_results_when_inlined():
         return "passed"
 
     for path in _stored_models():
-        tally.attempt(str(path.relative_to(path.parents[2])), compare, path)
-    tally.report("whole models")
-    assert tally["passed"] > 15
+        tally.attempt(path.relative_to(path.parents[2]).as_posix(), compare, path)
+    tally.report("whole models", usual="passed")

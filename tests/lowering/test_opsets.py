@@ -8,6 +8,9 @@ import spoxlite.opset.ai.onnx.ml.v4 as ml4
 import spoxlite.opset.ai.onnx.ml.v5 as ml5
 import spoxlite.opset.ai.onnx.v17 as op17
 import spoxlite.opset.ai.onnx.v21 as op
+from spoxlite._attributes.face import payload_of
+from spoxlite._authoring.building import plan_model
+from spoxlite._lowering.plan import Options
 from spoxlite.attributes import AttrStrings
 from spoxlite.errors import OpsetError
 from tests.conformance.extra_cases import EXTRA_CASES
@@ -92,12 +95,16 @@ def test_a_nan_key_means_what_its_version_says():
         build({"x": x}, {"y": new}, opset={"ai.onnx.ml": 3})
 
 
-def test_converting_a_table_shares_its_payload():
+@pytest.mark.parametrize(("module", "target"), [(ml3, 4), (ml4, 2)])
+def test_converting_a_table_shares_its_payload(module, target):
     x, keys = arg(str, 1), AttrStrings(map(str, range(999)), "keys_strings")
-    for module, target in ((ml3, 4), (ml4, 2)):
-        y = module.label_encoder(x, keys_strings=keys, values_int64s=range(999))
-        assert evaluate(y, {x: ["77"]}, opset={"ai.onnx.ml": target}) == [77]
-    assert keys.proto.strings[77] == b"77"
+    y = module.label_encoder(x, keys_strings=keys, values_int64s=range(999))
+    opset = {"ai.onnx.ml": target}
+    (step,) = plan_model({"x": x}, {"y": y}, Options(opset=opset)).graph.steps
+    (written,) = (attr for attr in step.attrs if attr.name == "keys_strings")
+    assert step.node.op.version == target
+    assert payload_of(written) is payload_of(keys)
+    assert evaluate(y, {x: ["77"]}, opset=opset) == [77]
 
 
 def test_a_lookup_converts_down_for_older_runtimes():

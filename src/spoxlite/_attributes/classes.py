@@ -19,6 +19,7 @@ from spoxlite._types.text import checked_text, shorten
 from spoxlite.errors import BadTypeError
 
 _NO_PAYLOAD = Records("i", (), 0)
+_ONLY_INT = frozenset([int])
 _PROTO_LOCK = threading.Lock()
 
 # Graphs repeat a few small attributes, such as axis=0, thousands of times.
@@ -35,7 +36,8 @@ def _cache_key(cls: type[Attr], value: object, name: str) -> tuple[object, ...] 
         # Zero equals -0.0, but its text does not.
         return cls, name, float, repr(value)
     if cls is AttrInt64s and (type(value) is list or type(value) is tuple) and len(value) <= 8:
-        return (cls, name, tuple(value)) if set(map(type, value)) <= {int} else None
+        # 1.0, True and 1+0j equal 1, and not all of them are accepted.
+        return (cls, name, tuple(value)) if _ONLY_INT.issuperset(map(type, value)) else None
     return None
 
 
@@ -53,7 +55,7 @@ class Attr(Shared):
     def __new__(cls, value: object, name: str) -> Self:
         key = _cache_key(cls, value, name)
         if (seen := _RECENT.get(key)) is not None:
-            return cast(Self, seen)
+            return seen  # type: ignore[return-value]
         if cls is Attr:
             raise BadTypeError("Construct one of Attr's kinds, such as AttrInt64.")
         name = checked_text(name, "An attribute's name")

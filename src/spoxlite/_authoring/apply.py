@@ -62,7 +62,11 @@ def _inputs(op: Op, operands: _Operands) -> Inputs:
 
 
 def _given(attrs: _MaybeAttrs) -> Attrs:
-    return tuple([attr for attr in attrs if attr is not None])
+    given = []
+    for attr in attrs:
+        if attr is not None:
+            given.append(attr)
+    return tuple(given)
 
 
 def variadic(operands: Iterable[VarLike], name: str) -> Iterable[VarLike]:

@@ -37,16 +37,17 @@ def scope(name: str) -> Iterator[None]:
         yield
 
 
-def user_frame(own_frames: int) -> FrameType:
-    """The innermost frame that is not spoxlite's. Each look costs, so some are skipped."""
-    frame = sys._getframe(own_frames + 1)
+def user_frame(frame: FrameType) -> FrameType:
+    """The first frame from `frame` outwards that is not spoxlite's."""
     while frame.f_code.co_filename.startswith(_PACKAGE) and frame.f_back is not None:
         frame = frame.f_back
     return frame
 
 
-def user_origin() -> Origin:
-    """The origin of a node that an Emitter is making now."""
-    # This function, the Emitter's, and whichever of ours called that.
-    frame = user_frame(own_frames=3)
+def user_origin(own_frames: int = 3) -> Origin:
+    """The origin of a node that is being made now.
+
+    A look at a frame costs, so those that are sure to be ours are skipped, this one among them.
+    """
+    frame = user_frame(sys._getframe(own_frames))
     return Origin(PREFIX.get(), frame.f_code, frame.f_lasti)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import warnings
 
 from spoxlite import settings
@@ -20,7 +21,8 @@ emit = Emitter(user_origin)
 def requested_node(op: Op, inputs: Inputs, attrs: Attrs, output_count: int = 1) -> Node:
     """A node that the user asked for by name, and so is warned about if its type is vague."""
     outputs, warning_level, attrs = infer(op, inputs, attrs, output_count)
-    node = emit.node(op, inputs, attrs, outputs)
+    # The user called a public function, which called a helper such as `apply`, which came here.
+    node = Node(op, inputs, attrs, outputs, (), user_origin(own_frames=4))
     if warning_level is not None and warning_level <= settings.WARNING_LEVEL.get():
         _warn(node)
     return node
@@ -29,7 +31,7 @@ def requested_node(op: Op, inputs: Inputs, attrs: Attrs, output_count: int = 1) 
 def _warn(node: Node) -> None:
     operands = describe_operands(node.op, infos_of(node.inputs))
     problem = f"{node.op.name}: the rank or type of an output is unknown; `assume` can state it."
-    module = user_frame(own_frames=1).f_globals
+    module = user_frame(sys._getframe()).f_globals
     warnings.warn_explicit(
         f"{problem} {operands}",
         InferenceWarning,

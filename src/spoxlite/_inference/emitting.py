@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from collections.abc import Sequence as Seq
+from typing import Any, NamedTuple
 
 from spoxlite._attributes import face
 from spoxlite._attributes.choosing import attribute_of
@@ -19,10 +20,44 @@ from spoxlite._ops.operators import INITIALIZER, Op
 from spoxlite._ops.standard import plainest_op
 from spoxlite._payloads.arrays import to_tensor
 from spoxlite._payloads.tensors import TensorData
-from spoxlite._types.dtypes import DType
+from spoxlite._types.dtypes import CODE_OF_DTYPE, DType
 from spoxlite._types.kinds import tensor
+from spoxlite._types.recent import Recent
 from spoxlite._types.text import ErrorsOf
 from spoxlite.errors import BadTypeError, InferenceError
+
+
+class _ConstantParts(NamedTuple):
+    op: Op
+    attrs: Attrs
+    outputs: tuple[Info, ...]
+
+
+# Graphs repeat a few literals, such as 1 and [0, 0, -1], hundreds of times.
+_LITERALS: Recent[_ConstantParts] = Recent()
+
+
+def _literal_key(literal: object, dtype: DType | None) -> Hashable:
+    """What tells a few Python numbers from all others, or None for any other literal."""
+    entries: Seq[Any] = literal if type(literal) is list or type(literal) is tuple else [literal]
+    if len(entries) > 8:
+        return None
+    for entry in entries:
+        # This also leaves out NaN, whose text does not show its sign.
+        is_number = type(entry) is int or type(entry) is float
+        if not (is_number and abs(entry) < 2**64):
+            return None
+    # The text tells 1 from 1.0, and 0.0 from -0.0.
+    return repr(literal), None if dtype is None else CODE_OF_DTYPE[dtype]
+
+
+def _constant_parts(data: TensorData) -> _ConstantParts:
+    op = plainest_op("Constant", (), [data.type])
+    attrs = (face.from_payload(AttrTensor, data, "value"),)
+    if op.signature.type_problem((), [data.type]) is not None:
+        # No Constant holds it, and inference words the refusal.
+        infer(op, (), attrs, 1)
+    return _ConstantParts(op, attrs, (constant_info(data),))
 
 
 class Emitter:
@@ -91,13 +126,11 @@ class Emitter:
         """A Constant that holds a literal exactly. `name` is the literal's, for errors."""
         if isinstance(literal, Attr):
             return self._attribute_as_value(literal, dtype, name)
-        data = to_tensor(literal, name, dtype)
-        op = plainest_op("Constant", (), [data.type])
-        attrs = (face.from_payload(AttrTensor, data, "value"),)
-        if op.signature.type_problem((), [data.type]) is not None:
-            # No Constant holds it, and inference words the refusal.
-            return self.inferred(op, (), attrs).value()
-        return self.node(op, (), attrs, [constant_info(data)]).value()
+        key = _literal_key(literal, dtype)
+        parts = _LITERALS.get(key) or _constant_parts(to_tensor(literal, name, dtype))
+        if key is not None:
+            _LITERALS.keep(key, parts)
+        return self.node(parts.op, (), parts.attrs, parts.outputs).value()
 
     def _attribute_as_value(self, attr: Attr, dtype: DType | None, name: str) -> Value:
         """A ready attribute, or an attribute of the enclosing function, as an operand."""

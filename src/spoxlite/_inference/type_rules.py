@@ -1,4 +1,4 @@
-"""Types that we work out without onnx: Constant's, and those of ai.onnx.ml.
+"""Types that we work out without onnx: mostly Constant's, and those of ai.onnx.ml.
 
 onnx has no rule for many of these, and its others would need the tables themselves.
 Ours read only their lengths.
@@ -18,6 +18,8 @@ from spoxlite._types import sizes
 from spoxlite._types.algebra import dims_differ, innermost
 from spoxlite._types.dtypes import FLOAT32, INT64, STRING, dtype_name
 from spoxlite._types.kinds import Dim, Map, Sequence, Type, tensor
+from spoxlite._types.protos import DTYPE_OF_SCHEMA_NAME
+from spoxlite._types.text import show
 from spoxlite.errors import BadIndexError, InferenceError
 
 TYPES: RuleTable[Callable[[Call], list[Type]]] = RuleTable("gives the outputs' types")
@@ -66,6 +68,14 @@ def _constant(call: Call) -> list[Type]:
         return [dense_type]
     shape = [length_of(attr)] if kind_of(attr).is_list else []
     return [tensor(dtype_of(attr), shape)]
+
+
+@TYPES.rule("Cast", before=6)
+def _cast_by_name(call: Call) -> list[Type]:
+    dtype = DTYPE_OF_SCHEMA_NAME.get(f"tensor({call.attr('to').lower()})")
+    if dtype is None:
+        raise InferenceError(f"to is {show(call.attr('to'))}, which is no element type")
+    return [tensor(dtype, call.shape(0))]
 
 
 @TYPES.rule("Binarizer", "Imputer", domain=ML)

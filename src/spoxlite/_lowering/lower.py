@@ -51,7 +51,7 @@ def lower(inputs: dict[str, Value], outputs: dict[str, Value], options: Options)
 
 
 def _needed_arguments(main: Placement, inputs: Iterable[Value]) -> set[Node]:
-    needed = [node for node in main.root.nodes if node.op is ARGUMENT]
+    needed = main.nodes_of(ARGUMENT)
     given = {value.node for value in inputs}
     for node in needed:
         if node not in given:
@@ -90,6 +90,7 @@ def _free_types(graph: GraphPlan, placements: Iterable[Placement]) -> Iterator[T
     for declaration in graph.inputs + graph.outputs:
         yield declaration.type
     for placement in placements:
-        for node in placement.nodes:
-            if not isinstance(node.op, StandardOp) and node.op is not ARGUMENT:
-                yield from types_of(node.outputs)
+        free_ops = {op for op in placement.node_of_op if not isinstance(op, StandardOp)}
+        free_ops.discard(ARGUMENT)
+        for node in placement.nodes_of(*free_ops):
+            yield from types_of(node.outputs)

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from collections.abc import Sequence as Seq
 
 from spoxlite._graph.nodes import Node, Value
+from spoxlite._lowering.plan import Step
 
 
 class Names:
@@ -55,18 +56,30 @@ class Names:
         """Fix the name that an output of a graph will get when its node's turn comes."""
         self._promised.setdefault(value.node, {})[value.index] = name
 
-    def name_outputs(self, node: Node, node_name: str, keep: Seq[bool]) -> tuple[str, ...]:
-        """Name a node's outputs. The first takes the node's own name, unless it has a promise."""
-        names = [node_name if keep[0] else ""]
-        promised = self._promised.get(node, ())
-        for index in range(1, len(keep)):
-            needs_name = keep[index] and index not in promised
-            names.append(self.fresh(node_name) if needs_name else "")
-        for index in promised:
-            names[index] = self._promised[node][index]
+    def plain_step(self, node: Node) -> Step:
+        """The step of a node that has all its inputs, and one output with no promise."""
+        name = self.fresh(node.origin.prefix + node.op.name)
+        inputs = []
+        for value in node.inputs:
+            assert value is not None
+            inputs.append(self._of_outputs[value.node][value.index])
         # The cyclic collector soon stops tracking a tuple of strings, unlike a list.
-        outputs = self._of_outputs[node] = tuple(names)
-        return outputs
+        outputs = self._of_outputs[node] = (name,)
+        return Step(node, name, tuple(inputs), outputs)
+
+    def name_outputs(self, node: Node, node_name: str, keep: Seq[bool]) -> tuple[str, ...]:
+        """The first output takes the node's name. One that is left out has the empty name."""
+        promised = self._promised.get(node, {})
+        names = []
+        for index, is_kept in enumerate(keep):
+            if index in promised:
+                names.append(promised[index])
+            elif is_kept:
+                names.append(self.fresh(node_name) if index else node_name)
+            else:
+                names.append("")
+        self._of_outputs[node] = names
+        return tuple(names)
 
     def pass_on_promises(self, old: Node, results: Seq[Value]) -> None:
         """`results`, which are yet to be named, will stand for the outputs of `old`."""

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from operator import attrgetter
 
 from spoxlite._graph.nodes import MAX_DEPTH, Node, Subgraph, Value, ValueId
 from spoxlite._graph.walk import operands, walk
 from spoxlite._inference.emitting import emitter_beside
-from spoxlite._ops.operators import PARAMETER, SOURCES
+from spoxlite._ops.operators import PARAMETER, SOURCES, Op
 from spoxlite._ops.standard import plainest_op
 from spoxlite.errors import BuildError
 
@@ -46,7 +47,7 @@ class Placement:
         self.node_of_op = {node.op: node for node in self.nodes}
         self._home: dict[Node, PlacedGraph] = {}
         self._graph_of_parameter: dict[Node, PlacedGraph] = {}
-        if PARAMETER in self.node_of_op or any(node.subgraphs for node in self.nodes):
+        if PARAMETER in self.node_of_op or any(map(attrgetter("subgraphs"), self.nodes)):
             self._place()
         else:
             self.root.nodes = list(self.nodes)
@@ -58,6 +59,11 @@ class Placement:
             for graph in graphs:
                 self._give_each_result_a_node(graph)
         return self
+
+    def nodes_of(self, *ops: Op) -> list[Node]:
+        """The nodes of these operators, producers first."""
+        present = self.node_of_op.keys() & ops
+        return [node for node in self.nodes if node.op in present] if present else []
 
     def used_outputs(self) -> set[ValueId]:
         """The outputs that something reads, of nodes that have several."""

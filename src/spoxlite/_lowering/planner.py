@@ -19,8 +19,6 @@ from spoxlite._ops.domains import ONNX
 from spoxlite._ops.operators import INITIALIZER, SOURCES, Op
 from spoxlite._ops.standard import StandardOp
 
-_ITS_ONE_OUTPUT = (True,)
-
 
 class Planner:
     """Plans one main graph or function body, with its subgraphs."""
@@ -40,15 +38,15 @@ class Planner:
         self._output_names = output_names
         self._in_function = in_function
         self._names = Names([*inputs, *output_names])
-        self._current_ops = {op for op in placement.node_of_op if self._is_current(op)}
+        self._plain_ops = set(filter(self._is_plain, placement.node_of_op))
 
     def plan(self, name: str) -> GraphPlan:
         """The plan of the graph, under this name."""
         for input_name, value in self._inputs.items():
             self._names.bind(value, input_name)
         weights = []
-        for node in self._placement.root.nodes:
-            if node.op is INITIALIZER and node.tensor is not None:
+        for node in self._placement.nodes_of(INITIALIZER):
+            if node.tensor is not None:
                 weights.append((self._names.name_weight(node), node.tensor))
         inputs = _declared(self._inputs, self._inputs.values())
         graph = self._graph(name, self._placement.root, inputs, self._output_names)
@@ -62,9 +60,7 @@ class Planner:
         return self._placement.used_outputs()
 
     def _keep(self, node: Node) -> Seq[bool]:
-        if len(node.outputs) == 1:
-            return _ITS_ONE_OUTPUT
-        return kept_outputs(node, self._used_outputs)
+        return kept_outputs(node, self._used_outputs if len(node.outputs) > 1 else ())
 
     def _graph(
         self, name: str, placed: PlacedGraph, inputs: list[Declaration], output_names: Seq[str]
@@ -72,8 +68,11 @@ class Planner:
         for value, output_name in zip(placed.results, output_names, strict=False):
             self._names.promise(value, output_name)
         graph = GraphPlan(name, inputs, outputs=[], steps=[], initializers=[], value_infos=[])
+        promised = {value.node for value in placed.results}
         for node in placed.nodes:
-            if node.op not in SOURCES:
+            if node.op in self._plain_ops and node not in promised:
+                graph.steps.append(self._names.plain_step(node))
+            elif node.op not in SOURCES:
                 self._add(node, graph)
         results = self._names.of(placed.results)
         is_result = set(results).__contains__
@@ -82,9 +81,17 @@ class Planner:
             value_infos=[each for each in graph.value_infos if not is_result(each.name)],
         )
 
+    def _is_plain(self, op: Op) -> bool:
+        """Whether the operator's nodes need nothing but names, as nearly all do."""
+        if not self._is_current(op) or _is_opaque_to_onnx(op) or isinstance(op, FunctionOp):
+            return False
+        outputs = op.signature.outputs
+        has_optional_inputs = any(formal.optional for formal in op.signature.inputs)
+        return len(outputs) == 1 and not outputs[0].variadic and not has_optional_inputs
+
     def _add(self, node: Node, graph: GraphPlan) -> None:
         keep = self._keep(node)
-        if node.op in self._current_ops or self._is_current(node.op):
+        if self._is_current(node.op):
             self._add_step(node, node, keep, graph)
             return
         try:

@@ -86,9 +86,9 @@ def _fill_nodes(
         for attr in step.attrs:
             # `append` copies too, but by serializing and parsing.
             node.attribute.add().CopyFrom(attr.proto)
-        for name, graph in step.graphs.items():
+        for name in step.graphs:
             attribute = node.attribute.add(name=name, type=onnx.AttributeProto.GRAPH)
-            _fill_graph(attribute.g, graph, source_lines)
+            _fill_graph(attribute.g, step.graphs[name], source_lines)
         if domain := step.node.op.domain:
             node.domain = domain
         if source_lines:

@@ -94,8 +94,9 @@ class ModelWriter:
         pieces: Pieces = [head.SerializeToString()]
         for attr in step.attrs:
             pieces += self._attribute(step, attr)
-        for name, graph in step.graphs.items():
-            pieces += nested(NodeProto.ATTRIBUTE_FIELD_NUMBER, self._graph_attribute(name, graph))
+        for name in step.graphs:
+            attribute = self._graph_attribute(name, step.graphs[name])
+            pieces += nested(NodeProto.ATTRIBUTE_FIELD_NUMBER, attribute)
         if domain := step.node.op.domain:
             pieces.append(text(NodeProto.DOMAIN_FIELD_NUMBER, domain))
         if self._plan.options.source_lines:

@@ -12,7 +12,8 @@ import numpy as np
 
 from spoxlite._payloads.blocks import BadEntry, Block, PackedText, refused
 from spoxlite._payloads.columns import consume
-from spoxlite._payloads.records import FLOAT_RECORD, Records, Slabs, field_number
+from spoxlite._payloads.records import FLOAT_RECORD, Records, field_number
+from spoxlite._payloads.slabs import Slabs
 from spoxlite._payloads.wire import FIXED32, VARINT, varint
 from spoxlite._types.dtypes import (
     BOOL,

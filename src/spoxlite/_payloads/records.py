@@ -20,7 +20,6 @@ STRING_DATA = "string_data"
 FLOAT_RECORD = np.dtype([("tag", "u1"), ("value", "<f4")])
 _SINGLE_FIELDS = ("f", "g", "i", "s", "sparse_tensor", "tp")
 _MANY = 1 << 16
-_SLAB = 8 << 20
 
 
 def _message(field: str) -> type[onnx.TensorProto | onnx.AttributeProto]:
@@ -131,39 +130,3 @@ class Records(Payload):
                 return bytes(entries[position])
             position -= len(entries)
         raise IndexError(position)
-
-
-class Slabs:
-    """Gathers small blocks into large buffers.
-
-    Fresh memory costs page faults. NumPy asks for huge pages from 4 MiB up, which spares
-    most of them.
-    """
-
-    def __init__(self) -> None:
-        self._done: list[Array] = []
-        self._slab: Array = np.empty(0, np.uint8)
-        self._used = 0
-        self._total = 0
-
-    def take(self, size: int) -> Array:
-        """Room for the next `size` bytes."""
-        if self._used + size > len(self._slab):
-            self._done = self.blocks()
-            # A short column gets no more room than it needs.
-            fills_a_slab = self._total >= _SLAB // 8 and size <= _SLAB // 4
-            self._slab = np.empty(_SLAB if fills_a_slab else size, np.uint8)
-            self._used = 0
-        self._used += size
-        self._total += size
-        return self._slab[self._used - size : self._used]
-
-    def add(self, block: Array) -> None:
-        """Copy a block in."""
-        self.take(len(block))[:] = block
-
-    def blocks(self) -> list[Array]:
-        """All that was written, read-only."""
-        last = self._slab[: self._used]
-        last.flags.writeable = False
-        return [*self._done, last] if self._used else self._done

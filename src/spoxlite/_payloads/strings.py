@@ -9,7 +9,8 @@ import numpy as np
 
 from spoxlite._payloads.blocks import BadEntry, Block, PackedText, missing, refused
 from spoxlite._payloads.columns import consume
-from spoxlite._payloads.records import Records, Slabs, field_number
+from spoxlite._payloads.records import Records, field_number
+from spoxlite._payloads.slabs import Slabs
 from spoxlite._payloads.wire import DELIMITED
 from spoxlite._types.dtypes import Array
 

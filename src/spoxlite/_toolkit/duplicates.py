@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from spoxlite._payloads.records import Records, Slabs
+from spoxlite._payloads.records import Records
+from spoxlite._payloads.slabs import Slabs
 from spoxlite._payloads.strings import Run
 from spoxlite._types.dtypes import Array
 
