@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from spoxlite._authoring.context import setting
+from spoxlite._authoring.overloading import OVERLOADING, Overloading
 from spoxlite._authoring.sources import initializer
 from spoxlite.settings import (
     TypeWarningLevel,
@@ -28,5 +30,10 @@ __all__ = [
 def operator_overloading(
     op: object, type_promotion: bool = False, constant_promotion: bool = True
 ) -> Iterator[None]:
-    """Do nothing: Python's operators always work on a Var, with NumPy's promotion."""
-    yield
+    """Inside the block, this thread's `+ - * / //` give Spox's results where it has any.
+
+    Without `type_promotion`, a scalar takes the Var's dtype and integers divide towards
+    zero. What Spox refuses works as it does outside the block.
+    """
+    with setting(OVERLOADING, Overloading(type_promotion, constant_promotion)):
+        yield

@@ -21,7 +21,10 @@ __all__ = [
 
 
 class ValuePropBackend(enum.Enum):
-    """What computes `Var.value`. With NONE, only constants have a value."""
+    """What computes `Var.value`. With NONE, only constants have a value.
+
+    REFERENCE needs no onnxruntime, but asks it wherever onnx's own evaluator would differ.
+    """
 
     NONE = 0
     REFERENCE = 1

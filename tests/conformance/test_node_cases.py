@@ -7,6 +7,7 @@ pytestmark = cases.one_worker
 # By the start of a case's name.
 OUTSIDE_CAUSES = {
     "test_affine_grid_2d": "it gives Range a vector, which onnx refuses once it knows the shape",
+    "test_affine_grid_3d": "a branch that is not taken cuts 5 entries in 4 equal parts",
     "test_bernoulli": "the expected output is one random draw",
     "test_logsoftmax_small_log_probability": "onnx's expansion for opset 18 loses precision",
     "test_range_bfloat16": "neither runtime runs onnx's expansion in bfloat16",
@@ -23,7 +24,7 @@ def _through_functions(case):
         imports = opsets(case.model)
         assert imports.get("", 0) < 17 or len(imports) > 1
         return "older than the modules, or of a preview domain"
-    if case.name.startswith("test_affine_grid_2d") and case.name.endswith("expanded"):
+    if case.name.startswith("test_affine_grid") and case.name.endswith("expanded"):
         return _outside_cause(case)
     graph = case.model.graph
     inputs = cases.arguments_of(graph)

@@ -1,4 +1,5 @@
 import threading
+import tracemalloc
 import warnings
 
 import numpy as np
@@ -10,7 +11,7 @@ import spoxlite.opset.ai.onnx.v21 as op
 from spoxlite import Tensor, _future, settings
 from spoxlite.errors import InferenceWarning
 from spoxlite.settings import TypeWarningLevel, ValuePropBackend
-from tests.support import arg, assert_same
+from tests.support import arg, assert_same, in_new_process
 
 f32 = np.float32
 X = f32([[1, 4], [9, 16]])
@@ -65,6 +66,8 @@ def test_known_values(backend, make, expected):
         lambda: op.loop(None, True, [1], body=lambda i, go, v: [go, v])[0],
         lambda: op.gather(X, op.cast(op.const(7.0), to=np.int64)),
         lambda: op.div(op.const(-(2**63)), -1),
+        lambda: op.div(op.const(1), 0),
+        lambda: op.mod(op.const(1), 0),
     ],
 )
 def test_unknown_values_and_failures_give_none(backend, make):
@@ -85,11 +88,73 @@ def test_a_long_chain_needs_no_recursion():
     assert_same(y.value, X)
 
 
-def test_each_backend_really_computes():
+def test_each_backend_gives_the_runtimes_value_or_none():
     text = op.cast(op.const(1.0), to=str)
-    for chosen, expected in zip(ValuePropBackend, [None, "1.0", "1"], strict=True):
+    for chosen, expected in zip(ValuePropBackend, [None, "1", "1"], strict=True):
         with _future.value_prop_backend(chosen):
             assert text.value == expected
+
+
+def test_without_onnxruntime_a_value_is_right_or_unknown():
+    printed = in_new_process("""
+        import sys
+        sys.modules["onnxruntime"] = None
+        import numpy as np, spoxlite, spoxlite.opset.ai.onnx.v21 as op
+        print(op.sqrt(op.const(9.0)).value, (op.const([1.5]) * 2).value)
+        print(spoxlite.lookup(op.const(["b", "z"]), {"a": 1, "b": 2}, default=0).value)
+        print(op.cast(op.const(1.0), to=str).value, op.reduce_max([1, np.nan, 2]).value)
+    """)
+    assert printed.split("\n") == ["3.0 [3.]", "[2 0]", "None None"]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: op.cast([1.0, np.nan], to=str),
+        lambda: op.cast([True], to=str),
+        lambda: op.cast(["0"], to=bool),
+        lambda: op.pow(op.const([3]), 39),
+        lambda: op.reduce_sum([2**53, 1]),
+        lambda: op.reduce_max([1, np.nan, 2]),
+        lambda: op.slice([1.0, 2, 3], [-10], [-20], [0], [-1]),
+        lambda: spoxlite.lookup(op.const([np.nan]), {np.nan: 1}, default=0),
+        lambda: ml.label_encoder(["a"], keys_strings=["a", "a"], values_int64s=[1, 2]),
+        lambda: op.sequence_insert(_pair(), X + 1, 2),
+    ],
+)
+@pytest.mark.parametrize("in_function", [False, True])
+def test_where_the_reference_evaluator_differs_the_value_is_the_runtimes(make, in_function):
+    y = spoxlite.function("F", domain="demo")(lambda: make())() if in_function else make()
+    assert_same(y.value, spoxlite.run(y), rtol=0, atol=0)
+
+
+def test_a_value_keeps_none_of_its_large_steps():
+    y = op.const(np.ones(2**17))
+    for _ in range(100):
+        y = y + 1.0
+    op.add(1.0, 1.0).value  # noqa: B018
+    tracemalloc.start()
+    assert y.value[0] == 101
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 10 * 2**20
+
+
+@pytest.mark.parametrize("is_known", [False, True])
+def test_functions_that_each_call_the_next_twice_have_a_value_at_once(is_known):
+    def doubled(inner, depth):
+        return spoxlite.function(f"F{depth}", domain="demo")(lambda v: inner(v) + inner(v))
+
+    function = op.identity
+    for depth in range(40):
+        function = doubled(function, depth)
+    y = function(op.const(1.0) if is_known else arg(np.float64))
+    assert y.value == (2.0**40 if is_known else None)
+
+
+def test_an_empty_tile_makes_nothing_huge():
+    y = op.tile(op.const([[1, 2]]), [10**10, 0])
+    assert y.shape == y.value.shape == (10**10, 0)
 
 
 @pytest.mark.parametrize(

@@ -167,3 +167,19 @@ def test_polars_works_without_pyarrow():
             print(op.const(column).value.tolist(), end="")
     """)
     assert found == "['b', '']" * 2
+
+
+@pytest.mark.parametrize(
+    "dense",
+    [
+        np.array([2**63 + 1, 0, 5], np.uint64),
+        np.array([-(2**62) - 1, 0, 0]),
+        np.float32([0.1, np.nan, 0]),
+        np.array([True, False, False]),
+    ],
+)
+def test_a_sparse_column_gives_what_the_dense_one_does(dense):
+    data = np.tile(dense, BLOCK)
+    for fill in (None, dense[0].item()):
+        column = pd.Series(pd.arrays.SparseArray(data, fill_value=fill))
+        np.testing.assert_array_equal(op.const(column).value, data, strict=True)

@@ -123,3 +123,12 @@ def test_keys_whose_hashes_collide_are_not_duplicates(monkeypatch):
     monkeypatch.setattr(duplicates, "_MULTIPLIER", np.uint64(0))
     x = arg(str)
     assert evaluate(lookup(x, ["a", "b", "c"], [1, 2, 3], default=0), {x: "b"}) == 2
+
+
+def test_values_are_a_snapshot_even_if_they_are_read_only():
+    x, values = arg(np.int64, 1), np.arange(1000, dtype=np.float32)
+    values.flags.writeable = False
+    y = spoxlite.lookup(x, range(1000), values, default=0)
+    values.flags.writeable = True
+    values[:] = -1
+    assert evaluate(y, {x: [7]}).tolist() == [7]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 from collections.abc import Callable
 from typing import Any, NoReturn, Self, cast
@@ -32,8 +33,8 @@ def _cache_key(cls: type[Attr], value: object, name: str) -> tuple[object, ...] 
         return None
     if type(value) is int or (type(value) is str and len(value) < 64):
         return cls, name, value
-    if type(value) is float:
-        # Zero equals -0.0, but its text does not.
+    if type(value) is float and not math.isnan(value):
+        # Zero equals -0.0, but its text does not. The text of a NaN hides its sign.
         return cls, name, float, repr(value)
     if cls is AttrInt64s and (type(value) is list or type(value) is tuple) and len(value) <= 8:
         # 1.0, True and 1+0j equal 1, and not all of them are accepted.
@@ -308,6 +309,9 @@ class AttrRef(Attr):
     def __eq__(self, other: object) -> bool:
         if other is None or isinstance(other, Attr):
             return self is other
+        if getattr(other, "__array_ufunc__", True) is None:
+            # A Var, which compares elementwise.
+            return NotImplemented
         # `if mode == "a"` in a body would otherwise be silently false.
         return bool(self)
 

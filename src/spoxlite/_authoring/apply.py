@@ -110,7 +110,7 @@ def apply_split(
 
 def _split_count(parts: Value | None, num_outputs: Attr | None, outputs_count: object) -> int:
     stated = {}
-    if parts is not None and (shape := static_shape(parts.type)):
+    if parts is not None and (shape := static_shape(parts.believed.type)):
         stated["split"] = shape[0]
     if num_outputs is not None and num_outputs.value is not None:
         stated["num_outputs"] = num_outputs.value

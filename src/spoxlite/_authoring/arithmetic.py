@@ -126,7 +126,8 @@ def _power_of_integers(base: Value, exponent: Value) -> Value:
     bits = max(exponents).bit_length() if exponents else 8 * base.dtype.itemsize
     ones = emit("Add", emit("Mul", emit("Add", base, exponent), 0), 1)
     inputs = (emit.constant(bits), emit.constant(True), ones, base, exponent)
-    return Value(make_loop(plainest_op("Loop"), inputs, (), _one_bit_of_power), 0, ones.info)
+    loop = make_loop(plainest_op("Loop"), inputs, (), _one_bit_of_power)
+    return Value(loop, 0, ones.info.without_entries())
 
 
 def _unrolled_power(base: Value, exponent: int) -> Value:

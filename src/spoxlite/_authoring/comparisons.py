@@ -9,6 +9,8 @@ from spoxlite._graph.nodes import Value
 from spoxlite._types.dtypes import BOOL, integer_range
 
 COMPARISONS: dict[np.ufunc, str] = {
+    np.equal: "Equal",
+    np.not_equal: "Equal",
     np.less: "Less",
     np.less_equal: "LessOrEqual",
     np.greater: "Greater",
@@ -19,10 +21,12 @@ _UINT8, _UINT64 = np.dtype(np.uint8), np.dtype(np.uint64)
 
 def compare(ufunc: np.ufunc, a: Value, b: Value) -> Value:
     """For operands of one dtype."""
-    if a.dtype == BOOL:
+    name = COMPARISONS[ufunc]
+    if a.dtype == BOOL and name != "Equal":
         # ONNX gives bools no order.
         a, b = emit.cast(a, _UINT8), emit.cast(b, _UINT8)
-    return emit(COMPARISONS[ufunc], a, b)
+    result = emit(name, a, b)
+    return emit("Not", result) if ufunc is np.not_equal else result
 
 
 def compare_integers(ufunc: np.ufunc, a: object, b: object) -> Value:
@@ -42,7 +46,7 @@ def compare_integers(ufunc: np.ufunc, a: object, b: object) -> Value:
 def _compare_with_number(ufunc: np.ufunc, a: Value, number: int) -> Value:
     low, high = integer_range(a.dtype)
     if low <= number <= high:
-        return emit(COMPARISONS[ufunc], a, number)
+        return compare(ufunc, a, emit.constant(number, a.dtype))
     # Every element is on the same side of the number. These give that answer in a's shape.
     answer = ufunc(0, 1 if number > high else -1)
     return emit("LessOrEqual" if answer else "Greater", a, high)

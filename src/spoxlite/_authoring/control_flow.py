@@ -14,7 +14,7 @@ from spoxlite._graph.info import Info
 from spoxlite._graph.nodes import Attrs, Body, Inputs, Node, Subgraph, infos_of, types_of
 from spoxlite._inference import flow_rules
 from spoxlite._inference.checks import check_form, require, require_types
-from spoxlite._inference.infer import in_context
+from spoxlite._inference.infer import in_context, with_hearsay
 from spoxlite._ops.operators import Op
 from spoxlite._ops.rules import RuleTable
 from spoxlite._runtime.workarounds import loadable_sequence_map, safe_to_stack
@@ -27,41 +27,54 @@ MAKERS: RuleTable[Callable[..., Node]] = RuleTable("traces its subgraphs")
 
 
 @contextmanager
-def _checking(op: Op, inputs: Inputs) -> Iterator[None]:
+def _checking(call: Call) -> Iterator[None]:
     """Errors of the rules get their context. Those of a callback have theirs already."""
     try:
         yield
     except (InferenceError, BadTypeError) as error:
-        raise in_context(error, op, infos_of(inputs)) from None
+        raise in_context(error, call.op, call.infos) from None
 
 
 def _checked_call(op: Op, inputs: Inputs, attrs: Attrs) -> Call:
     call = Call(op, infos_of(inputs), resolved_by_name(attrs), output_count=0)
-    check_form(call)
-    require_types(op, types_of(inputs))
+    with _checking(call):
+        check_form(call)
+        require_types(op, types_of(inputs))
     return call
 
 
+def _by_rule(rule: Callable[..., list[Info]], call: Call, *subgraphs: Subgraph) -> Seq[Info]:
+    """What a rule of `flow_rules` gives, with its hearsay."""
+    with _checking(call):
+        proven = rule(call, *subgraphs)
+    infos = list(call.infos)
+    for subgraph in subgraphs:
+        infos += infos_of(subgraph.parameters + subgraph.results)
+    if not any(info is not None and info.hearsay for info in infos):
+        return proven
+    believed = [subgraph.believed for subgraph in subgraphs]
+    return with_hearsay(proven, lambda: rule(call.believed, *believed))
+
+
 def _checked_node(
-    op: Op, inputs: Inputs, attrs: Attrs, outputs: Seq[Info], *subgraphs: Subgraph
+    call: Call, inputs: Inputs, attrs: Attrs, outputs: Seq[Info], *subgraphs: Subgraph
 ) -> Node:
-    require(outputs, "a subgraph must give at least one result")
-    require_types(op, (), types_of(outputs))
-    return emit.node(op, inputs, attrs, outputs, subgraphs)
+    with _checking(call):
+        require(outputs, "a subgraph must give at least one result")
+        require_types(call.op, (), types_of(outputs))
+    return emit.node(call.op, inputs, attrs, outputs, subgraphs)
 
 
 @MAKERS.rule("If")
 def make_if(op: Op, inputs: Inputs, attrs: Attrs, then_branch: Body, else_branch: Body) -> Node:
     """An If."""
-    with _checking(op, inputs):
-        condition = _checked_call(op, inputs, attrs).info("cond")
-        assert condition is not None
-        flow_rules.check_single(condition, "cond", BOOL)
+    call = _checked_call(op, inputs, attrs)
+    with _checking(call):
+        flow_rules.check_single(call.info("cond"), "cond", BOOL)
     then = trace("then_branch", then_branch, (), repeats=False)
     otherwise = trace("else_branch", else_branch, (), repeats=False)
-    with _checking(op, inputs):
-        outputs = flow_rules.if_outputs(condition, then, otherwise)
-        return _checked_node(op, inputs, attrs, outputs, otherwise, then)
+    outputs = _by_rule(flow_rules.if_outputs, call, then, otherwise)
+    return _checked_node(call, inputs, attrs, outputs, otherwise, then)
 
 
 @MAKERS.rule("Loop")
@@ -69,51 +82,45 @@ def make_loop(
     op: Op, inputs: Inputs, attrs: Attrs, body: Body, controls: tuple[Tensor, Tensor] | None = None
 ) -> Node:
     """A Loop. `controls` are the types of the counter and the condition, if not the usual."""
-    with _checking(op, inputs):
-        call = _checked_call(op, inputs, attrs)
+    call = _checked_call(op, inputs, attrs)
+    with _checking(call):
         usual_controls = tensor(INT64, (1,)), flow_rules.loop_condition_type(call)
     counter_type, condition_type = controls or usual_controls
-
-    # A body's declared inputs must hold at every step, so it is traced until they do.
-    carried = types_of(inputs[2:])
-    while True:
-        graph = trace(
-            "body", body, map(Info, [counter_type, condition_type, *carried]), repeats=True
-        )
-        with _checking(op, inputs):
-            widened = flow_rules.widened_carries(carried, graph)
-        if widened == carried:
-            break
-        carried = widened
+    graph = _trace_until_stable(call, body, [Info(counter_type), Info(condition_type)])
 
     condition, *results = graph.results
     if condition.type != condition_type:
         # The condition comes back in as it went out, so it must keep its shape.
         condition = emit("Reshape", condition, condition_type.shape)
-    stacked = [safe_to_stack(emit, result) for result in results[len(carried) :]]
-    graph = graph._replace(results=(condition, *results[: len(carried)], *stacked))
-    with _checking(op, inputs):
-        return _checked_node(op, inputs, attrs, flow_rules.loop_outputs(call, graph), graph)
+    carried_count = len(inputs[2:])
+    stacked = [safe_to_stack(emit, result) for result in results[carried_count:]]
+    graph = graph._replace(results=(condition, *results[:carried_count], *stacked))
+    return _checked_node(call, inputs, attrs, _by_rule(flow_rules.loop_outputs, call, graph), graph)
+
+
+def _trace_until_stable(call: Call, body: Body, controls: list[Info]) -> Subgraph:
+    """A body's declared inputs must hold at every step, so it is traced until they do."""
+    carried: Seq[Info] = [(info or Info(None)).without_entries() for info in call.infos[2:]]
+    while True:
+        graph = trace("body", body, [*controls, *carried], repeats=True)
+        widened = _by_rule(flow_rules.widened_carries, call, graph)
+        if [info.key for info in widened] == [info.key for info in carried]:
+            return graph
+        carried = widened
 
 
 @MAKERS.rule("Scan")
 def make_scan(op: Op, inputs: Inputs, attrs: Attrs, body: Body) -> Node:
     """A Scan."""
-    with _checking(op, inputs):
-        call = _checked_call(op, inputs, attrs)
-        step = flow_rules.scan_step(call)
-    graph = trace("body", body, map(Info, step.parameters), repeats=True)
-    with _checking(op, inputs):
-        outputs = flow_rules.scan_outputs(call, step.repeats, graph)
-        return _checked_node(op, inputs, attrs, outputs, graph)
+    call = _checked_call(op, inputs, attrs)
+    graph = trace("body", body, _by_rule(flow_rules.scan_parameters, call), repeats=True)
+    return _checked_node(call, inputs, attrs, _by_rule(flow_rules.scan_outputs, call, graph), graph)
 
 
 @MAKERS.rule("SequenceMap")
 def make_sequence_map(op: Op, inputs: Inputs, attrs: Attrs, body: Body) -> Node:
     """A SequenceMap, or a Loop that does the same."""
-    with _checking(op, inputs):
-        types = flow_rules.sequence_map_parameters(_checked_call(op, inputs, attrs))
-    graph = trace("body", body, map(Info, types), repeats=True)
-    with _checking(op, inputs):
-        node = _checked_node(op, inputs, attrs, flow_rules.sequence_map_outputs(graph), graph)
-    return loadable_sequence_map(emit, node)
+    call = _checked_call(op, inputs, attrs)
+    graph = trace("body", body, _by_rule(flow_rules.sequence_map_parameters, call), repeats=True)
+    outputs = _by_rule(flow_rules.sequence_map_outputs, call, graph)
+    return loadable_sequence_map(emit, _checked_node(call, inputs, attrs, outputs, graph))

@@ -14,6 +14,7 @@ from spoxlite._inference.literals import natural_dtype
 from spoxlite._ops.domains import domain_key
 from spoxlite._ops.operators import Op
 from spoxlite._ops.standard import versions_of
+from spoxlite._types.algebra import with_shape
 from spoxlite._types.dtypes import FLOAT64, FLOATS, DType
 from spoxlite._types.kinds import Tensor, Type, checked_type
 from spoxlite._types.text import checked_text, show
@@ -66,7 +67,13 @@ def custom_op(
         attrs = [attribute_of(value, key) for key, value in attributes.items() if value is not None]
         types = output_types(*variables, **attributes) if callable(output_types) else output_types
         values = [None if var is None else checked_value(var, name) for var in variables]
-        outputs = outputs_of(emit.node(op, values, attrs, map(Info, _checked_types(types, name))))
+        infos = list(map(Info, _checked_types(types, name)))
+        if callable(output_types) and any(value and value.info.hearsay for value in values):
+            # The callable saw hearsay, so its shapes are hearsay too.
+            infos = [
+                Info(info.type and with_shape(info.type, None), hearsay=info) for info in infos
+            ]
+        outputs = outputs_of(emit.node(op, values, attrs, infos))
         return outputs[0] if isinstance(types, Type) else outputs
 
     return apply_custom

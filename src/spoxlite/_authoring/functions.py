@@ -190,7 +190,7 @@ def _trace_key(infos: Iterable[Info | None], attrs: Iterable[Attr | None]) -> Ha
 def _seen_inside(info: Info) -> Info:
     """Integer entries may shape a result. Any others would only force another trace."""
     is_signed = isinstance(info.type, Tensor) and info.type.dtype.kind == "i"
-    return info if is_signed else Info(info.type)
+    return info if is_signed else info.without_entries()
 
 
 def _stays_outside(node: Node, body_start: int) -> bool:

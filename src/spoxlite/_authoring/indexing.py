@@ -108,7 +108,7 @@ def _checked_bound(part: object) -> _Position | None:
     if part is None:
         return None
     if isinstance(part, Value):
-        typ = part.type
+        typ = part.believed.type
         if isinstance(typ, Tensor) and typ.dtype.kind in "iu" and typ.shape == ():
             return emit.cast(part, INT64)
         raise _no_index(f"a Var of {typ}")
@@ -137,8 +137,15 @@ def _picked(x: Value, position: _Position, axis: int) -> Value:
     gathered = emit("Gather", x, position, axis=axis)
     if not gather_loses_strings(x, axis):
         return gathered
-    from_there = emit("Slice", x, _vector([position]), [_LAST], [axis])
-    return emit("Squeeze", emit("Slice", from_there, [0], [1], [axis]), [axis])
+    # Out of range, the slice is empty, and Squeeze then fails as Gather would.
+    row = emit("Slice", x, _vector([position]), _vector([_just_after(position)]), [axis])
+    return emit("Squeeze", row, [axis])
+
+
+def _just_after(position: _Position) -> _Position:
+    if isinstance(position, Value):
+        return emit("Where", emit("Equal", position, -1), _LAST, emit("Add", position, 1))
+    return _LAST if position in (-1, _LAST) else position + 1
 
 
 def _sliced(x: Value, spans: dict[int, _Span], shape: Shape | None) -> Value:

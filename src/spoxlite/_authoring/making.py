@@ -20,7 +20,7 @@ emit = Emitter(user_origin)
 
 def requested_node(op: Op, inputs: Inputs, attrs: Attrs, output_count: int = 1) -> Node:
     """A node that the user asked for by name, and so is warned about if its type is vague."""
-    outputs, warning_level, attrs = infer(op, inputs, attrs, output_count)
+    outputs, warning_level = infer(op, inputs, attrs, output_count)
     # The user called a public function, which called a helper such as `apply`, which came here.
     node = Node(op, inputs, attrs, outputs, (), user_origin(own_frames=4))
     if warning_level is not None and warning_level <= settings.WARNING_LEVEL.get():

@@ -11,6 +11,7 @@ from spoxlite._attributes.classes import Attr
 from spoxlite._authoring import arithmetic
 from spoxlite._authoring.comparisons import COMPARISONS, compare, compare_integers
 from spoxlite._authoring.making import emit
+from spoxlite._authoring.overloading import as_in_spox
 from spoxlite._graph.nodes import Value
 from spoxlite._inference.literals import natural_dtype
 from spoxlite._types.dtypes import FLOAT64, STRING, DType, dtype_name
@@ -26,8 +27,13 @@ def apply_ufunc(ufunc: np.ufunc, *operands: object) -> Value:
     """`ufunc(*operands)`, where each is a Value or a literal."""
     name = ufunc.__name__
     kinds = [_kind_of(operand, name) for operand in operands]
-    if ufunc is np.add and all(kind == STRING for kind in kinds):
-        return emit("StringConcat", *operands)
+    if (overloaded := as_in_spox(ufunc, operands)) is not None:
+        return overloaded
+    if all(kind == STRING for kind in kinds):
+        if ufunc is np.add:
+            return emit("StringConcat", *operands)
+        if ufunc in (np.equal, np.not_equal):
+            return compare(ufunc, *(_as_dtype(operand, STRING, name) for operand in operands))
     if ufunc in COMPARISONS and all(map(_is_integer, kinds)):
         return compare_integers(ufunc, *operands)
     dtype = _promoted(ufunc, kinds)

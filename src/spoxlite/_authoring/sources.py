@@ -11,6 +11,7 @@ from spoxlite._attributes.face import tensor_of
 from spoxlite._authoring.making import emit
 from spoxlite._authoring.var import Var, checked_value
 from spoxlite._graph.info import Info
+from spoxlite._graph.nodes import Value
 from spoxlite._ops.operators import ARGUMENT
 from spoxlite._payloads.arrays import to_tensor
 from spoxlite._payloads.tensors import TensorData
@@ -32,7 +33,8 @@ def assume(var: Var, typ: Type) -> Var:
     value = checked_value(var, "assume: var")
     if not compatible(value.type, checked_type(typ, "assume: typ")):
         raise InferenceError(f"assume: {typ} contradicts the known type {value.type}.")
-    return Var(value.with_type(narrow(typ, value.type)))
+    info = Info(narrow(typ, value.type), value.info.entries).with_hearsay(value.info.believed)
+    return Var(Value(value.node, value.index, info))
 
 
 def initializer(

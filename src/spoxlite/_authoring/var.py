@@ -10,16 +10,18 @@ import numpy as np
 import numpy.typing as npt
 
 from spoxlite import settings
+from spoxlite._authoring.equality import Equality
 from spoxlite._authoring.indexing import index
 from spoxlite._authoring.promotion import apply_ufunc
 from spoxlite._graph.nodes import Node, Value
 from spoxlite._graph.pickling import prelude
 from spoxlite._runtime.values import value_of
+from spoxlite._types.algebra import visible
 from spoxlite._types.dtypes import DType
 from spoxlite._types.kinds import Map, Optional, Sequence, Shape, Tensor, Type
 from spoxlite._types.shared import Shared
 from spoxlite._types.text import shorten, show
-from spoxlite.errors import BadTypeError
+from spoxlite.errors import BadTypeError, SpoxliteError
 
 _T = TypeVar("_T")
 
@@ -37,10 +39,11 @@ def _reflected(ufunc: np.ufunc) -> Callable[[Var, VarLike], Var]:
 
 
 class Var(Shared):
-    """A value in a graph. It never changes, and is compared and hashed by identity.
+    """A value in a graph. It never changes, and is hashed by identity.
 
     Get one from `argument`, `initializer` or an operator. Python's arithmetic,
-    comparisons and indexing work as they do on a NumPy array, except `==`.
+    comparisons and indexing work as they do on a NumPy array. Only the truth of `==` and
+    `!=` differs: it is identity, so a Var can be found in a list or be a dict's key.
     """
 
     __slots__ = ("__weakref__", "_graph_value")
@@ -55,7 +58,7 @@ class Var(Shared):
     @property
     def type(self) -> Type | None:
         """What is known of the value's type, or None if nothing is."""
-        return self._graph_value.info.type
+        return visible(self._graph_value.info.believed.type)
 
     def unwrap_type(self) -> Type:
         """The type, which must be known."""
@@ -102,11 +105,31 @@ class Var(Shared):
     def __reduce__(self) -> tuple[object, ...]:
         return _restore, (prelude(self._graph_value), self._graph_value)
 
-    def __bool__(self) -> NoReturn:
+    def __bool__(self) -> bool:
         raise BadTypeError(
             "A Var has no truth value while the graph is being written. "
             "Use op.if_ to branch, or op.where to choose elementwise."
         )
+
+    def __eq__(self, other: object) -> Var:  # type: ignore[override]
+        return _Comparison(Equality(np.equal, self._operands_with(other)), truth=self._is(other))
+
+    def __ne__(self, other: object) -> Var:  # type: ignore[override]
+        equality = Equality(np.not_equal, self._operands_with(other))
+        return _Comparison(equality, truth=not self._is(other))
+
+    __hash__ = object.__hash__
+
+    def _is(self, other: object) -> bool:
+        return self is other
+
+    def _operands_with(self, other: object) -> tuple[object, object]:
+        """A comparison among them keeps waiting."""
+        left, right = (
+            each._equality if isinstance(each, _Comparison) else unwrap(each)
+            for each in (self, other)
+        )
+        return left, right
 
     def __iter__(self) -> NoReturn:
         raise BadTypeError("A Var cannot be iterated. Index it, or use op.split or op.scan.")
@@ -134,6 +157,33 @@ class Var(Shared):
     __gt__, __ge__ = _binary(np.greater), _binary(np.greater_equal)
     __neg__, __pos__ = _unary(np.negative), _unary(np.positive)
     __abs__, __invert__ = _unary(np.absolute), _unary(np.invert)
+
+
+class _Comparison(Var):
+    """What `==` and `!=` give. It raises nothing until it is used as a Var."""
+
+    __slots__ = ("_equality", "_truth")
+
+    def __init__(self, equality: Equality, *, truth: bool) -> None:
+        self._equality = equality
+        self._truth = truth
+
+    @property
+    def _graph_value(self) -> Value:  # type: ignore[override]
+        return self._equality.value()
+
+    def __bool__(self) -> bool:
+        return self._truth
+
+    def __repr__(self) -> str:
+        try:
+            return super().__repr__()
+        except SpoxliteError:
+            return f"<comparison that is {self._truth}, and no Var>"
+
+    def _is(self, other: object) -> bool:
+        # A program that took it for a bool may compare it with one.
+        return self is other or self._truth is other
 
 
 VarLike: TypeAlias = "Var | npt.ArrayLike | Seq[object]"

@@ -24,7 +24,7 @@ def describe_operands(op: Op, infos: Seq[Info | None]) -> str:
     parts = []
     for position, info in enumerate(infos[:_SHOWN_OPERANDS]):
         if info is not None:
-            typ = shorten(str(info.type or "unknown"), 100)
+            typ = shorten(str(info.believed.type or "unknown"), 100)
             parts.append(f"{_operand_name(op, position)}: {typ}")
     if len(infos) > _SHOWN_OPERANDS:
         parts.append(f"and {len(infos) - _SHOWN_OPERANDS} more")
@@ -61,6 +61,12 @@ class Call:
     def of(node: Node) -> Call:
         """The view of a node that is made already."""
         return Call(node.op, infos_of(node.inputs), resolved_by_name(node.attrs), len(node.outputs))
+
+    @property
+    def believed(self) -> Call:
+        """The same call, with hearsay taken for proof."""
+        infos = [None if info is None else info.believed for info in self.infos]
+        return Call(self.op, infos, self.attrs, self.output_count)
 
     def info(self, which: int | str) -> Info | None:
         """What is known of an input, or None if it is left out."""

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import TypeAlias, cast
 
-from spoxlite._types.kinds import Tensor, Type, key_of
+from spoxlite._types.algebra import compatible, narrow
+from spoxlite._types.kinds import Dim, Tensor, Type, is_product, key_of
 from spoxlite._types.sizes import Size
 
 Entry: TypeAlias = Size | float
@@ -13,17 +14,49 @@ Entry: TypeAlias = Size | float
 
 
 class Info:
-    """A value's type, and for a small tensor its `entries` in C order."""
+    """A value's type, and for a small tensor its `entries` in C order. Both are proven.
 
-    __slots__ = ("entries", "key", "type")
+    `hearsay` is what would be known if the shapes that inlined models declare were
+    right. Users see it, and it never decides a node, a constant or a branch.
+    """
 
-    def __init__(self, typ: Type | None, entries: tuple[Entry, ...] | None = None) -> None:
+    __slots__ = ("entries", "hearsay", "key", "type")
+
+    def __init__(
+        self,
+        typ: Type | None,
+        entries: tuple[Entry, ...] | None = None,
+        hearsay: Info | None = None,
+    ) -> None:
         self.type = typ
         self.entries = entries
+        self.hearsay = hearsay
         # What caches go by. Floats rarely decide a type, and every model has many that differ.
         self.key: Hashable = "untyped" if typ is None else key_of(typ)
         if entries is not None and not self.has_floats:
             self.key = (self.key, entries)
+        if hearsay is not None:
+            self.key = (self.key, "or", hearsay.key)
+
+    @property
+    def believed(self) -> Info:
+        """All that is known, hearsay included."""
+        return self.hearsay or self
+
+    def with_hearsay(self, claim: Info) -> Info:
+        """With what a claim adds, unless it contradicts what is known."""
+        believed = self.believed
+        if not compatible(believed.type, claim.type):
+            return self
+        typ = narrow(believed.type, claim.type, pick=_first_known)
+        entries = believed.entries if claim.entries is None else claim.entries
+        if typ == believed.type and entries == believed.entries:
+            return self
+        return Info(self.type, self.entries, Info(typ, entries))
+
+    def without_entries(self) -> Info:
+        """Only the types."""
+        return Info(self.type).with_hearsay(Info(self.believed.type))
 
     @property
     def has_floats(self) -> bool:
@@ -51,7 +84,12 @@ class Info:
         return self.type is None and self.entries == ()
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Info, (self.type, self.entries)
+        return Info, (self.type, self.entries, self.hearsay)
+
+
+def _first_known(a: Dim, b: Dim) -> Dim:
+    is_vague = a is None or (is_product(a) and b is not None)
+    return b if is_vague else a
 
 
 ABSENT = Info(None, ())

@@ -49,9 +49,10 @@ class Value:
         """What is equal for all Values of one value."""
         return self.node, self.index
 
-    def with_type(self, typ: Type | None) -> Value:
-        """The same value, of which `typ` is known."""
-        return Value(self.node, self.index, Info(typ, self.info.entries))
+    @property
+    def believed(self) -> Value:
+        """The same value, with hearsay taken for proof."""
+        return Value(self.node, self.index, self.info.believed)
 
     def __reduce__(self) -> tuple[object, ...]:
         return Value, (self.node, self.index, self.info)
@@ -86,6 +87,14 @@ class Subgraph(NamedTuple):
     """The levels of subgraph that were written inside it, and itself."""
     labels: tuple[str, ...] = ()
     """Names for the parameters and results, for an operator that reads their names."""
+
+    @property
+    def believed(self) -> Subgraph:
+        """The same subgraph, with hearsay taken for proof."""
+        return self._replace(
+            parameters=tuple(value.believed for value in self.parameters),
+            results=tuple(value.believed for value in self.results),
+        )
 
 
 class Node(Shared):

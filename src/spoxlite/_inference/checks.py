@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable
 from collections.abc import Sequence as Seq
 
@@ -11,8 +12,7 @@ from spoxlite._graph.calls import Call
 from spoxlite._ops.choices import choices
 from spoxlite._ops.operators import Op
 from spoxlite._ops.rules import RuleTable
-from spoxlite._ops.standard import REDUCTIONS
-from spoxlite._types.algebra import dims_differ, may_be_single
+from spoxlite._types.algebra import dims_differ
 from spoxlite._types.kinds import Dim, Type
 from spoxlite._types.sizes import Size
 from spoxlite._types.text import shorten, show
@@ -84,6 +84,7 @@ def _indices_on_axis(call: Call) -> None:
 @CHECKS.rule("GatherND", "ScatterND")
 def _index_tuples(call: Call) -> None:
     shape, index_shape, indices = call.shape(0), call.shape("indices"), call.sizes("indices")
+    require((call.attr("batch_dims") or 0) >= 0, "batch_dims must not be negative")
     if shape is None or not index_shape or not indices:
         return
     width = index_shape[-1]
@@ -121,16 +122,10 @@ def _axis_input(call: Call) -> None:
         checked_axis(axes[0], rank)
 
 
-@CHECKS.rule("LpNormalization")
+@CHECKS.rule("ArgMax", "ArgMin", "LpNormalization")
 def _axis_attribute(call: Call) -> None:
     if (rank := call.rank(0)) is not None:
         checked_axis(call.attr("axis"), rank)
-
-
-@CHECKS.rule("Clip")
-def _single_bounds(call: Call) -> None:
-    for name in ("min", "max"):
-        require(may_be_single(call.shape(name)), f"{name} must be a scalar")
 
 
 @CHECKS.rule("ConstantOfShape")
@@ -140,16 +135,17 @@ def _single_fill(call: Call) -> None:
         require(shape == (1,), f"value must have shape (1,), not {shape}")
 
 
-def _vectors(*names: str) -> Callable[[Call], None]:
-    def check(call: Call) -> None:
-        for name in names:
-            rank = call.rank(name)
-            require(rank in (None, 1), f"{name} must have rank 1, not {rank}")
-
-    return check
-
-
-CHECKS.add(_vectors("axes"), *REDUCTIONS, "ReduceSum", "Squeeze")
-CHECKS.add(_vectors("shape"), "Reshape")
-CHECKS.add(_vectors("starts", "ends", "axes", "steps"), "Slice")
-CHECKS.add(_vectors("K"), "TopK")
+@CHECKS.rule("Split")
+def _parts_fill_the_axis(call: Call) -> None:
+    parts, count = call.sizes("split"), call.output_count
+    is_negative = any(isinstance(part, int) and part < 0 for part in parts or ())
+    require(not is_negative, "split has a negative length")
+    require(not parts or len(parts) == count, f"split must have {count} entries")
+    shape = call.shape(0)
+    if shape is None or not call.has("num_outputs"):
+        return
+    length = shape[checked_axis(call.attr("axis"), len(shape))]
+    if isinstance(length, int):
+        # All parts but the last have the same length, which is rounded up.
+        all_but_last = (count - 1) * math.ceil(length / count)
+        require(all_but_last <= length, f"{length} cannot be cut in {count} parts")

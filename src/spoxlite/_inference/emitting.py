@@ -101,7 +101,7 @@ class Emitter:
     def inferred(self, op: Op, inputs: Inputs, attrs: Attrs, output_count: int = 1) -> Node:
         """A node whose outputs are inferred."""
         try:
-            outputs, _, attrs = infer(op, inputs, attrs, output_count)
+            outputs = infer(op, inputs, attrs, output_count).outputs
         except InferenceError:
             if self._is_strict:
                 raise

@@ -60,6 +60,9 @@ def entries_of_output(call: Call, index: int, typ: Type | None) -> tuple[Entry, 
     shape = _small_shape(typ)
     if shape is None:
         return None
+    if 0 in shape:
+        # On its way to an empty result, a rule may still make something huge.
+        return ()
     try:
         array = rule(call, index)
     except _Unknown:
@@ -138,6 +141,12 @@ def _elementwise(function: Callable[..., Entry]) -> Rule:
     return rule
 
 
+def _pairwise(function: Callable[[Size, Size], Size]) -> Rule:
+    """For any number of operands. One ufunc of NumPy's takes at most 64."""
+    combine = np.frompyfunc(function, 2, 1)
+    return lambda call, index: np.asarray(reduce(combine, _operands(call)), object)
+
+
 def _logical(function: Callable[..., object]) -> Rule:
     return _elementwise(lambda *entries: None if None in entries else bool(function(*entries)))
 
@@ -165,8 +174,8 @@ ENTRIES.add(_elementwise(_truncated_quotient), "Div")
 ENTRIES.add(_elementwise(sizes.multiply), "Mul")
 ENTRIES.add(_elementwise(sizes.negate), "Neg")
 ENTRIES.add(_elementwise(sizes.subtract), "Sub")
-ENTRIES.add(_elementwise(lambda *entries: reduce(sizes.larger, entries)), "Max")
-ENTRIES.add(_elementwise(lambda *entries: reduce(sizes.smaller, entries)), "Min")
+ENTRIES.add(_pairwise(sizes.larger), "Max")
+ENTRIES.add(_pairwise(sizes.smaller), "Min")
 ENTRIES.add(_elementwise(sizes.is_equal), "Equal")
 ENTRIES.add(_elementwise(sizes.is_greater), "Greater")
 ENTRIES.add(_elementwise(lambda a, b: _negated(sizes.is_greater(b, a))), "GreaterOrEqual")

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from collections.abc import Sequence as Seq
-from typing import NamedTuple
 
 from spoxlite._graph.calls import Call
 from spoxlite._graph.info import Info
@@ -21,7 +21,7 @@ from spoxlite._types.algebra import (
     widen,
 )
 from spoxlite._types.dtypes import BOOL, INT64, DType
-from spoxlite._types.kinds import Dim, Optional, Sequence, Tensor, Type, tensor
+from spoxlite._types.kinds import Dim, Optional, Sequence, Shape, Tensor, Type, tensor
 from spoxlite._types.sizes import Size
 from spoxlite.errors import InferenceError
 
@@ -42,13 +42,13 @@ def truth(info: Info | None) -> bool | None:
     return bool(info.constant[0])
 
 
-def if_outputs(condition: Info, then: Subgraph, otherwise: Subgraph) -> list[Info]:
+def if_outputs(call: Call, then: Subgraph, otherwise: Subgraph) -> list[Info]:
     """What the taken branch gives, or else what holds for both."""
     require(
         len(then.results) == len(otherwise.results),
         f"then_branch gives {len(then.results)} results and else_branch {len(otherwise.results)}",
     )
-    taken = truth(condition)
+    taken = truth(call.info("cond"))
     outputs = []
     for position, (a, b) in enumerate(zip(then.results, otherwise.results, strict=True)):
         require(
@@ -74,8 +74,9 @@ def loop_condition_type(call: Call) -> Tensor:
     return tensor(BOOL, () if is_scalar else (1,))
 
 
-def widened_carries(carried: Seq[Type | None], body: Subgraph) -> list[Type | None]:
-    """Types that hold for each carried value before and after a step."""
+def widened_carries(call: Call, body: Subgraph) -> list[Info]:
+    """What holds for each carried value before and after a step."""
+    carried = types_of(body.parameters[2:])
     require(
         len(body.results) > len(carried),
         f"body must give the condition and {len(carried)} carried values, "
@@ -91,7 +92,7 @@ def widened_carries(carried: Seq[Type | None], body: Subgraph) -> list[Type | No
             same_elements(before, after),
             f"carried value {position} enters body as {before} and leaves as {after}",
         )
-        widened.append(widen(before, after))
+        widened.append(Info(widen(before, after)))
     return widened
 
 
@@ -144,31 +145,35 @@ def _stacked(typ: Type | None, axis: int, length: Dim) -> Type | None:
     return tensor(typ.dtype, [*typ.shape[:axis], length, *typ.shape[axis:]])
 
 
-class ScanStep(NamedTuple):
-    """What a Scan's body gets, and how often."""
+def scan_parameters(call: Call) -> list[Info]:
+    """The states, and one slice of each scanned input."""
+    infos = [Info(typ) for typ in types_of(call.infos)]
+    for position, axis, shape in _scanned_inputs(call):
+        infos[position] = Info(tensor(call.dtype(position), shape[:axis] + shape[axis + 1 :]))
+    _scan_steps(call)
+    return infos
 
-    parameters: list[Type | None]
-    repeats: Dim
 
-
-def scan_step(call: Call) -> ScanStep:
-    """The types of the body's arguments, and the number of steps."""
-    types, scanned = types_of(call.infos), call.attr("num_scan_inputs")
-    require(0 < scanned <= len(types), f"num_scan_inputs must be from 1 to {len(types)}")
+def _scanned_inputs(call: Call) -> Iterator[tuple[int, int, Shape]]:
+    """The position, axis and shape of each whose rank is known."""
+    count, scanned = len(call.infos), call.attr("num_scan_inputs")
+    require(0 < scanned <= count, f"num_scan_inputs must be from 1 to {count}")
     _check_directions(call, "scan_input_directions", scanned)
     axes = _one_for_each(call, "scan_input_axes", scanned)
+    for position, axis in enumerate(axes, start=count - scanned):
+        if (shape := call.shape(position)) is not None:
+            yield position, checked_axis(axis, len(shape)), shape
+
+
+def _scan_steps(call: Call) -> Dim:
     steps: Dim = None
-    for position, axis in enumerate(axes, start=len(types) - scanned):
-        if (shape := call.shape(position)) is None:
-            continue
-        axis = checked_axis(axis, len(shape))
+    for _, axis, shape in _scanned_inputs(call):
         require(not dims_differ(steps, shape[axis]), "the scan inputs differ in length")
         steps = most_exact(steps, shape[axis])
-        types[position] = tensor(call.dtype(position), shape[:axis] + shape[axis + 1 :])
-    return ScanStep(types, steps)
+    return steps
 
 
-def scan_outputs(call: Call, steps: Dim, body: Subgraph) -> list[Info]:
+def scan_outputs(call: Call, body: Subgraph) -> list[Info]:
     """The states, and then the stacked values."""
     states = types_of(call.infos)[: -call.attr("num_scan_inputs")]
     results = types_of(body.results)
@@ -182,6 +187,7 @@ def scan_outputs(call: Call, steps: Dim, body: Subgraph) -> list[Info]:
     collected = results[len(states) :]
     _check_directions(call, "scan_output_directions", len(collected))
     axes = _one_for_each(call, "scan_output_axes", len(collected))
+    steps = _scan_steps(call)
     stacked = [_stacked(typ, axis, steps) for typ, axis in zip(collected, axes, strict=True)]
     return [Info(typ) for typ in states + stacked]
 
@@ -196,11 +202,12 @@ def _check_directions(call: Call, name: str, count: int) -> None:
     require(set(_one_for_each(call, name, count)) <= {0, 1}, f"each of {name} must be 0 or 1")
 
 
-def sequence_map_parameters(call: Call) -> list[Type | None]:
+def sequence_map_parameters(call: Call) -> list[Info]:
     """An element of each sequence, and each tensor whole."""
-    return [typ.elem_type if isinstance(typ, Sequence) else typ for typ in types_of(call.infos)]
+    types = types_of(call.infos)
+    return [Info(typ.elem_type if isinstance(typ, Sequence) else typ) for typ in types]
 
 
-def sequence_map_outputs(body: Subgraph) -> list[Info]:
+def sequence_map_outputs(call: Call, body: Subgraph) -> list[Info]:
     """A sequence of each result."""
     return [Info(typ and Sequence(typ)) for typ in types_of(body.results)]

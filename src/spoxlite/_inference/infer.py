@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from collections.abc import Sequence as Seq
 from typing import NamedTuple
 
@@ -10,16 +10,18 @@ from spoxlite._attributes.face import resolved_by_name, small_encoding
 from spoxlite._graph.calls import Call, describe_operands
 from spoxlite._graph.info import Info
 from spoxlite._graph.nodes import Attrs, Inputs, infos_of, types_of
-from spoxlite._inference.checks import CHECKS, check_form, require_types
+from spoxlite._inference.checks import check_form, require_types
 from spoxlite._inference.entries import READS_FLOATS, entries_of_output
 from spoxlite._inference.onnx_rules import ask_onnx, from_constraints
+from spoxlite._inference.operand_checks import CHECKS
 from spoxlite._inference.shape_rules import SHAPES
 from spoxlite._inference.type_rules import LOOSE_OUTPUTS, TYPES
 from spoxlite._inference.workarounds import DISPUTED_SHAPES
 from spoxlite._ops.operators import Op
 from spoxlite._ops.signature import UNSTATED
 from spoxlite._ops.standard import StandardOp
-from spoxlite._types.kinds import Tensor, Type, tensor
+from spoxlite._types.algebra import shape_within, with_shape, without_lengths
+from spoxlite._types.kinds import Tensor, Type
 from spoxlite._types.recent import Recent
 from spoxlite.errors import BadTypeError, InferenceError, SpoxliteError
 from spoxlite.settings import TypeWarningLevel
@@ -31,8 +33,6 @@ class Inferred(NamedTuple):
     outputs: tuple[Info, ...]
     warning_level: TypeWarningLevel | None
     """The lowest level at which the outputs deserve a warning, if any."""
-    attrs: Attrs
-    """The attributes, which like nodes then share, so that the collector has less to visit."""
 
 
 _RECENT: Recent[Inferred] = Recent()
@@ -40,7 +40,7 @@ _RECENT: Recent[Inferred] = Recent()
 
 def infer(op: Op, inputs: Inputs, attrs: Attrs, output_count: int) -> Inferred:
     """The outputs of a call. Raises if its operands and attributes do not fit together."""
-    parts: list[Hashable] = [op, output_count]
+    parts: list[Hashable] = [op, output_count, len(inputs)]
     for value in inputs:
         parts.append(None if value is None else value.info.key)
     for attr in attrs:
@@ -52,11 +52,24 @@ def infer(op: Op, inputs: Inputs, attrs: Attrs, output_count: int) -> Inferred:
     # The key says nothing of float entries, large attributes or references.
     reads_floats = READS_FLOATS.find(op)
     infos = infos_of(inputs) if reads_floats else _without_floats(infos_of(inputs))
-    outputs = _outputs(Call(op, infos, resolved_by_name(attrs), output_count))
-    inferred = Inferred(outputs, _warning_level(infos, outputs), attrs)
+    call = Call(op, infos, resolved_by_name(attrs), output_count)
+    outputs = _outputs(call)
+    if any(info is not None and info.hearsay for info in infos):
+        outputs = with_hearsay(outputs, lambda: _outputs_if_believed(call))
+    inferred = Inferred(outputs, _warning_level(call.believed.infos, outputs))
     if not reads_floats and all(map(small_encoding, attrs)):
         _RECENT.keep(key, inferred)
     return inferred
+
+
+def with_hearsay(outputs: Seq[Info], if_believed: Callable[[], Seq[Info]]) -> tuple[Info, ...]:
+    """The outputs, with what their rule gives when it takes hearsay for proof."""
+    try:
+        claims = if_believed()
+    except InferenceError:
+        # The hearsay may be what is wrong.
+        return tuple(outputs)
+    return tuple(info.with_hearsay(claim) for info, claim in zip(outputs, claims, strict=True))
 
 
 def can_infer(op: Op) -> bool:
@@ -75,7 +88,7 @@ def in_context(error: SpoxliteError, op: Op, infos: Seq[Info | None]) -> Spoxlit
 
 
 def _without_floats(infos: Seq[Info | None]) -> list[Info | None]:
-    return [Info(info.type) if info and info.has_floats else info for info in infos]
+    return [info.without_entries() if info and info.has_floats else info for info in infos]
 
 
 def _outputs(call: Call) -> tuple[Info, ...]:
@@ -83,6 +96,7 @@ def _outputs(call: Call) -> tuple[Info, ...]:
         check_form(call)
         if any(info is not None and info.type is None for info in call.infos):
             return guess(call)
+        require_types(call.op, types_of(call.infos))
         for check in CHECKS.find_all(call.op):
             check(call)
         outputs = []
@@ -94,13 +108,21 @@ def _outputs(call: Call) -> tuple[Info, ...]:
         raise in_context(error, call.op, call.infos) from None
 
 
+def _outputs_if_believed(call: Call) -> tuple[Info, ...]:
+    try:
+        return _outputs(call.believed)
+    except InferenceError:
+        # A length is likelier to be wrong than a rank, without which no model can be built.
+        ranks = [info and Info(without_lengths(info.believed.type)) for info in call.infos]
+        return _outputs(Call(call.op, ranks, call.attrs, call.output_count))
+
+
 def _first_types(call: Call) -> Seq[Type | None]:
     """The types from our own rule, else from onnx's, else from the signature alone."""
     op = call.op
     rule = TYPES.find(op)
     if rule is None and isinstance(op, StandardOp):
         return ask_onnx(call)
-    require_types(op, types_of(call.infos))
     if rule is None:
         return [None] * call.output_count
     types = rule(call)
@@ -111,9 +133,9 @@ def _first_types(call: Call) -> Seq[Type | None]:
 
 def _refined(call: Call, index: int, typ: Type | None) -> Type | None:
     typ = typ or from_constraints(call, index)
-    if isinstance(typ, Tensor):
+    if typ is not None:
         for rule in SHAPES.find_all(call.op) + DISPUTED_SHAPES.find_all(call.op):
-            typ = tensor(typ.dtype, rule(call, index, typ.shape))
+            typ = with_shape(typ, rule(call, index, shape_within(typ)))
     return typ
 
 
@@ -122,7 +144,7 @@ def _lacks_rank(typ: Type | None) -> bool:
 
 
 def _warning_level(infos: Seq[Info | None], outputs: Seq[Info]) -> TypeWarningLevel | None:
-    vague = [info for info in outputs if _lacks_rank(info.type)]
+    vague = [info for info in outputs if _lacks_rank(info.believed.type)]
     if not vague:
         return None
     if any(info.type is None for info in vague):

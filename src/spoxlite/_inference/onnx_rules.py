@@ -25,6 +25,9 @@ from spoxlite.errors import InferenceError
 SHOWN_WHOLE: RuleTable[str] = RuleTable("an attribute that onnx must see however long it is")
 SHOWN_WHOLE.add("split", "Split")
 
+MISREAD_LENGTH: RuleTable[int] = RuleTable("an input whose unknown length onnx takes for 0")
+MISREAD_LENGTH.add(3, "Resize")
+
 _ONNX_ERRORS = (
     onnx.shape_inference.InferenceError,
     onnx.checker.ValidationError,
@@ -38,18 +41,19 @@ def ask_onnx(call: Call) -> list[Type | None]:
     """The outputs' types, or None where onnx has none. Every input must have a type."""
     assert isinstance(call.op, StandardOp)
     node = _node_proto(call)
+    misread = f"i{MISREAD_LENGTH.find(call.op)}"
     types, constants = {}, {}
     for name, info in zip(node.input, call.infos, strict=False):
         if info is None or info.type is None:
             continue
-        types[name] = to_proto(info.type)
+        is_misread = name == misread and static_shape(info.type) is None
+        types[name] = to_proto(with_shape(info.type, None) if is_misread else info.type)
         if (constant := _tensor_proto(info)) is not None:
             constants[name] = constant
     try:
         found = onnx.shape_inference.infer_node_outputs(call.op.schema, node, types, constants)
     except _ONNX_ERRORS as error:
-        problem = call.op.signature.type_problem(types_of(call.infos))
-        raise InferenceError(problem or _plain_words(error)) from None
+        raise InferenceError(_plain_words(error)) from None
     protos = [found.get(f"o{index}") for index in range(call.output_count)]
     return [None if proto is None else from_proto(proto) for proto in protos]
 

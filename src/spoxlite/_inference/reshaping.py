@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence as Seq
 
 from spoxlite._inference.checks import require
+from spoxlite._inference.workarounds import rest_of_empty_reshape
 from spoxlite._types import sizes
 from spoxlite._types.kinds import Dim, Shape
 from spoxlite._types.sizes import Size
@@ -12,24 +14,82 @@ from spoxlite._types.text import shorten
 
 # An unnamed dimension gets a name that starts with this, so that it can cancel out.
 _MADE_UP = "\0"
+# Each name doubles the ways in which some can be 0.
+_MOST_NAMES = 8
 
 
 def reshaped(shape: Shape | None, target: Seq[Size], *, allows_zero: bool) -> Shape:
     """The result's shape. Raises if the number of elements is sure to change."""
     old = None if shape is None else _all_named(shape)
+    new = _new_lengths(old, target, allows_zero)
+    require(new is not None, f"the shape [{_listed(target)}] changes the number of elements")
+    assert new is not None
+    for axis in () if allows_zero else _axes_that_a_zero_changes(old, target, new):
+        new[axis] = None
+    return tuple(map(_as_dim, new))
+
+
+def _new_lengths(old: Seq[Size] | None, target: Seq[Size], allows_zero: bool) -> list[Size] | None:
+    """The lengths if no name is 0, or None if they cannot hold the elements."""
     new = [_length(entry, axis, old, allows_zero) for axis, entry in enumerate(target)]
     require(new.count(-1) <= 1, "shape has more than one -1")
-
     total = None if old is None else sizes.product(old)
     stated = sizes.product(length for length in new if length != -1)
-    if -1 in new:
-        rest = sizes.divide_exactly(total, stated)
-        new[new.index(-1)] = rest
-        fits = rest is not None or not sizes.same_names(total, stated)
+    if -1 not in new:
+        return new if _may_be_equal(total, stated) else None
+    rest = sizes.divide_exactly(total, stated)
+    new[new.index(-1)] = rest
+    return new if rest is not None or not sizes.same_names(total, stated) else None
+
+
+def _axes_that_a_zero_changes(old: Seq[Size] | None, target: Seq[Size], new: Seq[Size]) -> set[int]:
+    """A named size that turns out to be 0 does not ask for 0, but for the old length."""
+    named_axes = [axis for axis, entry in enumerate(target) if sizes.names_in(entry)]
+    rest_axes = {axis for axis, entry in enumerate(target) if entry == -1}
+    if old is None:
+        return set(named_axes)
+    at_risk = [axis for axis in named_axes if axis < len(old) and target[axis] != old[axis]]
+    if not at_risk:
+        return set()
+    names = sorted(set().union(*map(sizes.names_in, [*old, *target])))
+    if len(names) > _MOST_NAMES or any(map(_may_cancel, target)):
+        return {*at_risk, *rest_axes}
+
+    changed: set[int] = set()
+    for count in range(1, len(names) + 1):
+        for zeros in map(set, itertools.combinations(names, count)):
+            # Names that were flattened into one axis are taken not to be 0 together. The
+            # tensor is empty then, and otherwise no flattening could be undone by name.
+            if any(len(zeros & sizes.names_in(length)) > 1 for length in old):
+                continue
+            real = _lengths_with_zeros(old, target, zeros) or ()
+            for axis, length in enumerate(real):
+                if length != sizes.with_zeros(new[axis], zeros):
+                    changed.add(axis)
+    return changed
+
+
+def _may_cancel(entry: Size) -> bool:
+    """Whether a size such as N - M may be 0 though none of its names is."""
+    return isinstance(entry, sizes.Polynomial) and not sizes.at_least(entry, 0)
+
+
+def _lengths_with_zeros(old: Seq[Size], target: Seq[Size], zeros: set[str]) -> list[Size] | None:
+    """The lengths when these names are 0 and the others are not, or None if Reshape fails."""
+    old = [sizes.with_zeros(length, zeros) for length in old]
+    target = [sizes.with_zeros(entry, zeros) for entry in target]
+    if 0 in target[len(old) :]:
+        return None
+    new = [old[axis] if entry == 0 else entry for axis, entry in enumerate(target)]
+    if -1 not in new:
+        is_unknown = None in new
+        return new if is_unknown or (0 in old) == (0 in new) else None
+    stated = [length for length in new if length != -1]
+    if 0 in stated:
+        rest = rest_of_empty_reshape(old, stated)
     else:
-        fits = _may_be_equal(total, stated)
-    require(fits, f"the shape [{_listed(target)}] changes the number of elements")
-    return tuple(map(_as_dim, new))
+        rest = sizes.divide_exactly(sizes.product(old), sizes.product(stated))
+    return [rest if length == -1 else length for length in new]
 
 
 def _all_named(shape: Shape) -> list[Size]:
@@ -57,8 +117,8 @@ def _may_be_equal(total: Size, stated: Size) -> bool:
 
 
 def _as_dim(length: Size) -> Dim:
-    dim = sizes.to_dim(length)
-    return None if isinstance(dim, str) and dim.startswith(_MADE_UP) else dim
+    is_made_up = any(name.startswith(_MADE_UP) for name in sizes.names_in(length))
+    return None if is_made_up else sizes.to_product_dim(length)
 
 
 def _listed(target: Seq[Size]) -> str:

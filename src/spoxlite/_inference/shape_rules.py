@@ -8,14 +8,16 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from spoxlite._graph.calls import Call
+from spoxlite._inference.attention import attention_shape
+from spoxlite._inference.broadcasting import broadcast
 from spoxlite._inference.checks import checked_axis, require
+from spoxlite._inference.einsum import einsum_shape
 from spoxlite._inference.reshaping import reshaped
 from spoxlite._inference.slicing import bounds_by_axis, sliced_length
 from spoxlite._inference.workarounds import ShapeRule
 from spoxlite._ops.rules import RuleTable
 from spoxlite._ops.standard import REDUCTIONS
 from spoxlite._types import sizes
-from spoxlite._types.algebra import dims_differ
 from spoxlite._types.kinds import Dim, Shape
 from spoxlite._types.sizes import Size
 
@@ -48,26 +50,7 @@ def _first_entry(call: Call, which: int | str) -> Size:
     return entries[0] if entries else None
 
 
-def _broadcast(a: Shape, b: Shape) -> Shape:
-    rank = max(len(a), len(b))
-    padded_a = (1,) * (rank - len(a)) + a
-    padded_b = (1,) * (rank - len(b)) + b
-    return tuple(map(_broadcast_dim, padded_a, padded_b))
-
-
-def _broadcast_dim(a: Dim, b: Dim) -> Dim:
-    if a == 1:
-        return b
-    if b == 1 or a == b:
-        return a
-    require(not dims_differ(a, b), f"{a} does not broadcast with {b}")
-    # A name may stand for 1, and a number other than 1 prevails.
-    if isinstance(a, int):
-        return a
-    return b if isinstance(b, int) else None
-
-
-@SHAPES.rule("Dropout", "GroupNormalization", "MeanVarianceNormalization")
+@SHAPES.rule("Dropout", "MeanVarianceNormalization")
 def _shape_of_input(call: Call, index: int, by_onnx: Shape | None) -> Shape | None:
     return call.shape(0) if by_onnx is None else by_onnx
 
@@ -116,8 +99,14 @@ SHAPES.add(_rank_changed_by_axes(+1), "Unsqueeze")
 
 @SHAPES.rule("Attention")
 def _attention(call: Call, index: int, by_onnx: Shape | None) -> Shape | None:
-    """The cache and the scores always have a head axis."""
-    return _of_rank(4) if index > 0 and by_onnx is None else by_onnx
+    return attention_shape(call, index)
+
+
+@SHAPES.rule("Einsum")
+def _einsum(call: Call, index: int, by_onnx: Shape | None) -> Shape | None:
+    shapes = [call.shape(position) for position in range(len(call.infos))]
+    ranked = [shape for shape in shapes if shape is not None]
+    return einsum_shape(call.attr("equation"), ranked) if ranked == shapes else None
 
 
 @SHAPES.rule("BatchNormalization")
@@ -131,7 +120,7 @@ def _batch_norm(call: Call, index: int, by_onnx: Shape | None) -> Shape | None:
 @SHAPES.rule("GreaterOrEqual", "LessOrEqual")
 def _comparison(call: Call, index: int, by_onnx: Shape | None) -> Shape | None:
     a, b = call.shape(0), call.shape(1)
-    return by_onnx if a is None or b is None else _broadcast(a, b)
+    return by_onnx if a is None or b is None else broadcast(a, b)
 
 
 @SHAPES.rule("Compress")
@@ -155,7 +144,18 @@ def _expand(call: Call, index: int, by_onnx: Shape | None) -> Shape | None:
         return by_onnx
     is_negative = any(isinstance(length, int) and length < 0 for length in target)
     require(not is_negative, "shape has a negative length")
-    return _broadcast(shape, _as_shape(target))
+    return broadcast(shape, _as_shape(target))
+
+
+@SHAPES.rule("Flatten")
+def _flatten(call: Call, index: int, by_onnx: Shape | None) -> Shape | None:
+    shape, axis = call.shape(0), call.attr("axis")
+    if shape is None:
+        return (1 if axis == 0 else None, None)
+    rows, columns = (
+        sizes.product(map(sizes.of_dim, part)) for part in (shape[:axis], shape[axis:])
+    )
+    return sizes.to_product_dim(rows), sizes.to_product_dim(columns)
 
 
 @SHAPES.rule("MaxUnpool")

@@ -79,6 +79,8 @@ def _cast_by_name(call: Call) -> list[Type]:
 
 
 @TYPES.rule("Binarizer", "Imputer", domain=ML)
+# onnx refuses to infer the first version, which is deprecated, and has no shape for the next.
+@TYPES.rule("GroupNormalization")
 def _as_input(call: Call) -> list[Type]:
     return [tensor(call.dtype(0), call.shape(0))]
 
@@ -91,10 +93,7 @@ def _normalizer(call: Call) -> list[Type]:
 @TYPES.rule("Scaler", domain=ML)
 def _scaler(call: Call) -> list[Type]:
     _require_same_lengths(call, "scale", "offset")
-    shape, count = call.shape(0), call.length("scale")
-    if shape and len(shape) <= 2 and count > 1:
-        require(not dims_differ(shape[-1], count), f"scale has {count} entries, not {shape[-1]}")
-    return [tensor(FLOAT32, shape)]
+    return [tensor(FLOAT32, call.shape(0))]
 
 
 @TYPES.rule("CategoryMapper", domain=ML)

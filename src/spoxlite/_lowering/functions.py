@@ -119,7 +119,10 @@ def _outline(graph: GraphPlan) -> Hashable:
 
 def _outline_of_step(step: Step) -> Hashable:
     attrs = tuple((attr.name, face.kind_of(attr).code) for attr in step.attrs)
-    graphs = tuple((name, tuple(sub.inputs), _outline(sub)) for name, sub in step.graphs.items())
+    graphs = tuple(
+        (name, *graph.inputs, *graph.outputs, _outline(graph))
+        for name, graph in step.graphs.items()
+    )
     return step.node.op.domain, step.op_type, step.inputs, step.outputs, attrs, graphs
 
 

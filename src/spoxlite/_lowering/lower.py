@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from spoxlite._graph.nodes import FunctionOp, Node, Value, types_of
+from spoxlite._lowering.declarations import model_outputs
 from spoxlite._lowering.functions import merge_functions
 from spoxlite._lowering.placement import Placement
-from spoxlite._lowering.plan import Declaration, GraphPlan, ModelPlan, Options
+from spoxlite._lowering.plan import GraphPlan, ModelPlan, Options
 from spoxlite._lowering.planner import Planner
 from spoxlite._lowering.targets import Targets
 from spoxlite._ops.operators import ARGUMENT
@@ -35,7 +36,7 @@ def lower(inputs: dict[str, Value], outputs: dict[str, Value], options: Options)
     targets = Targets(_node_of_each_op(placements), options)
 
     graph = Planner(main, targets, inputs, list(computed), in_function=False).plan(options.name)
-    graph.outputs[:] = [Declaration(name, value.type) for name, value in outputs.items()]
+    graph.outputs[:] = model_outputs(outputs, main.nodes)
     plans = {op: _plan_body(op, placement, targets) for op, placement in bodies.items()}
     functions = merge_functions(graph, plans) if plans else []
 

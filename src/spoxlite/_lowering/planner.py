@@ -10,6 +10,7 @@ from spoxlite._graph.nodes import FunctionOp, Node, Subgraph, Value, ValueId
 from spoxlite._inference.optional_outputs import kept_outputs
 from spoxlite._lowering.conversions.convert import convert, needs_conversion
 from spoxlite._lowering.conversions.draft import Refusal
+from spoxlite._lowering.declarations import inner_type, with_declarations
 from spoxlite._lowering.names import Names
 from spoxlite._lowering.placement import PlacedGraph, Placement
 from spoxlite._lowering.plan import Declaration, GraphPlan, Step
@@ -122,9 +123,9 @@ class Planner:
             step.graphs = {sub.name: self._subgraph(step, sub, placed) for sub, placed in pairs}
         graph.steps.append(step)
         if _is_opaque_to_onnx(op):
-            for output, info in zip(outputs, node.outputs, strict=False):
-                if output and info.type is not None:
-                    graph.value_infos.append(Declaration(output, info.type))
+            for output, value in zip(outputs, node.values(), strict=False):
+                if output and value.type is not None:
+                    graph.value_infos.append(Declaration(output, inner_type(value)))
 
     def _subgraph(self, step: Step, subgraph: Subgraph, placed: PlacedGraph) -> GraphPlan:
         labels = subgraph.labels if self._names.are_free(subgraph.labels) else ()
@@ -134,7 +135,7 @@ class Planner:
             self._names.bind(value, name)
         inputs = _declared(names, subgraph.parameters)
         graph = self._graph(f"{step.name}_{subgraph.name}", placed, inputs, labels[count:])
-        return _for_any_type(graph, step.node.op) if self._in_function else graph
+        return with_declarations(graph, step.node.op, subgraph, in_function=self._in_function)
 
 
 def _is_opaque_to_onnx(op: Op) -> bool:
@@ -142,20 +143,6 @@ def _is_opaque_to_onnx(op: Op) -> bool:
     if isinstance(op, StandardOp):
         return op.domain != ONNX
     return not isinstance(op, FunctionOp)
-
-
-def _for_any_type(graph: GraphPlan, owner: Op) -> GraphPlan:
-    """A function's body serves operands of any type. Loop's counter and condition are fixed."""
-    fixed = 2 if owner.is_a("Loop") else 0
-    return graph._replace(
-        inputs=graph.inputs[:fixed] + _untyped(graph.inputs[fixed:]),
-        outputs=_untyped(graph.outputs),
-        value_infos=[],
-    )
-
-
-def _untyped(declarations: Iterable[Declaration]) -> list[Declaration]:
-    return [Declaration(declaration.name, None) for declaration in declarations]
 
 
 def _declared(names: Iterable[str], values: Iterable[Value]) -> list[Declaration]:

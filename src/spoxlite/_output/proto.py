@@ -5,6 +5,7 @@ from __future__ import annotations
 import onnx
 
 from spoxlite._lowering.plan import Declaration, GraphPlan, ModelPlan, Step
+from spoxlite._types.algebra import visible
 from spoxlite._types.protos import to_proto
 from spoxlite._version import __version__
 
@@ -42,7 +43,7 @@ def source_entry(step: Step) -> onnx.StringStringEntryProto:
 
 def value_info(declaration: Declaration) -> onnx.ValueInfoProto:
     """A name with its type, if that is known."""
-    name, typ = declaration
+    name, typ = declaration.name, visible(declaration.type)
     return onnx.ValueInfoProto(name=name, type=None if typ is None else to_proto(typ))
 
 

@@ -103,6 +103,9 @@ def _pandas_blocks(array: pandas.api.extensions.ExtensionArray) -> Iterator[Bloc
         return
     for start in block_starts(array):
         part = array[start : start + BLOCK]
+        if isinstance(part, pd.arrays.SparseArray):
+            yield _dense(part)
+            continue
         # In a plain NumPy column NaN is a number, and the encoders find any None.
         if type(array) is not pd.arrays.NumpyExtensionArray and (gaps := pd.isna(part)).any():
             raise missing(gaps.argmax(), "NA")
@@ -112,6 +115,22 @@ def _pandas_blocks(array: pandas.api.extensions.ExtensionArray) -> Iterator[Bloc
             yield np.empty(0, str)
         else:
             yield np.asarray(part, getattr(part.dtype, "numpy_dtype", None))
+
+
+def _dense(sparse: pandas.arrays.SparseArray) -> Block:
+    """pandas itself would go through float64, to hold the fill beside the values."""
+    dtype, stored = sparse.dtype.subtype, sparse.sp_index.indices
+    is_filled = np.ones(len(sparse), bool)
+    is_filled[stored] = False
+    dense = np.empty(len(sparse), dtype)
+    dense[stored] = sparse.sp_values
+    if is_filled.any():
+        # NaN is a number only among floats.
+        is_number = dtype.kind in "fc" and isinstance(sparse.fill_value, float)
+        if sys.modules["pandas"].isna(sparse.fill_value) and not is_number:
+            raise missing(int(is_filled.argmax()), "NA")
+        dense[is_filled] = sparse.fill_value
+    return dense
 
 
 def _polars_blocks(series: polars.Series) -> Iterator[Block]:

@@ -5,23 +5,23 @@ from __future__ import annotations
 import enum
 from collections.abc import Callable
 from collections.abc import Sequence as Seq
+from functools import partial
 from typing import Any
 
 import numpy as np
 import onnx
 
 from spoxlite._graph.calls import Call
-from spoxlite._graph.nodes import FunctionOp, Node
-from spoxlite._graph.walk import walk
+from spoxlite._graph.nodes import Node
 from spoxlite._lowering.plan import ModelPlan
 from spoxlite._ops.rules import RuleTable
 from spoxlite._ops.standard import StandardOp
-from spoxlite._output.proto import to_model
 from spoxlite._payloads.tensors import frozen, text_array
+from spoxlite._runtime import reference
 from spoxlite._runtime.isolate import input_name, isolate
-from spoxlite._runtime.sessions import SessionSettings, as_feed, run_plan
-from spoxlite._runtime.workarounds import division_kills
-from spoxlite._types.algebra import compatible
+from spoxlite._runtime.sessions import SessionSettings, run_plan
+from spoxlite._runtime.workarounds import division_kills, may_crash_on
+from spoxlite._types.algebra import compatible, static_shape
 from spoxlite._types.dtypes import STRING, Array
 from spoxlite._types.kinds import Optional, Sequence, Tensor, Type, tensor
 from spoxlite.settings import ValuePropBackend
@@ -56,18 +56,7 @@ def _is_training(data: Array, ratio: Array | None = None, mode: Array | None = N
 
 def is_computable(node: Node) -> bool:
     """A loop may never end, and a custom operator may do anything."""
-    op = node.op
-    if not isinstance(op, FunctionOp):
-        return isinstance(op, StandardOp) and not node.subgraphs and not RANDOM.find(op)
-    parameters = {parameter.node for parameter in op.body.parameters}
-    return all(map(_is_computable_unseen, walk(op.body.results, parameters)))
-
-
-def _is_computable_unseen(node: Node) -> bool:
-    """For a node in a function's body, whose operands we do not get to see."""
-    if node.op.is_a("Dropout"):
-        return not Call.of(node).has("training_mode")
-    return node.op.is_a("If") or is_computable(node)
+    return isinstance(node.op, StandardOp) and not node.subgraphs and not RANDOM.find(node.op)
 
 
 def constant_value(node: Node) -> object:
@@ -100,16 +89,35 @@ def evaluate(
         return {index: rule(*operands)}
     if (forbids := MUST_NOT_RUN.find(node.op)) is not None and forbids(*operands):
         return {}
+    shape = static_shape(node.outputs[index].type)
+    if shape is not None and 0 in shape and reference.EXACT.find(node.op):
+        # On its way to an empty result, a backend may still make something huge.
+        return {index: frozen(np.empty(shape, node.value(index).dtype))}
     indices = [each for each in range(len(node.outputs)) if each == index or _is_given(node, each)]
+    may_use_reference = backend is ValuePropBackend.REFERENCE
+    if may_use_reference and reference.EXACT.find(node.op):
+        return _attempt(reference.run_in_reference, node, indices, operands)
+    if not any(map(may_crash_on, operands)):
+        run = partial(run_plan, settings=SessionSettings())
+        if results := _attempt(run, node, indices, operands):
+            return results
+    # onnxruntime is not installed, or lacks the kernel.
+    if may_use_reference and reference.is_close(Call.of(node), operands):
+        results = _attempt(reference.run_in_reference, node, indices, operands)
+        return results if all(map(reference.is_ordinary, results.values())) else {}
+    return {}
+
+
+def _attempt(
+    run: Callable[[ModelPlan, dict[str, object]], list[object]],
+    node: Node,
+    indices: list[int],
+    operands: Seq[object],
+) -> dict[int, object]:
     feeds = {input_name(position): operand for position, operand in enumerate(operands)}
     try:
-        plan = isolate(node, indices)
-        if backend is ValuePropBackend.ONNXRUNTIME:
-            results = run_plan(plan, feeds, SessionSettings())
-        else:
-            results = _run_in_reference(plan, feeds)
-        pairs = zip(indices, results, strict=True)
-        return {each: _conformed(result, node.outputs[each].type) for each, result in pairs}
+        pairs = zip(indices, run(isolate(node, indices), feeds), strict=True)
+        return {index: _conformed(result, node.outputs[index].type) for index, result in pairs}
     except Exception:
         # Backends fail in every way on what they do not support.
         return {}
@@ -118,14 +126,6 @@ def evaluate(
 def _is_given(node: Node, index: int) -> bool:
     formal = node.op.signature.output_at(index)
     return formal is None or not formal.optional
-
-
-def _run_in_reference(plan: ModelPlan, feeds: dict[str, object]) -> list[object]:
-    from onnx.reference import ReferenceEvaluator  # Slow to import.
-
-    given = {name: as_feed(feeds[name]) for name, _ in plan.graph.inputs}
-    with np.errstate(all="ignore"):
-        return list(ReferenceEvaluator(to_model(plan)).run(None, given))
 
 
 def _conformed(result: Any, typ: Type | None) -> object:

@@ -58,6 +58,14 @@ def division_kills(dividend: Array, divisor: Array) -> bool:
     return bool((dividend == np.iinfo(dividend.dtype).min).any() and (divisor == -1).any())
 
 
+# Empty tensors
+
+
+def may_crash_on(operand: object) -> bool:
+    """On an empty tensor with several axes, 1.32 dies in Einsum, Unique and some others."""
+    return isinstance(operand, np.ndarray) and operand.size == 0 and operand.ndim > 1
+
+
 # Strings
 
 

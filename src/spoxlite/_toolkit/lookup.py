@@ -77,7 +77,7 @@ def _lookup(x: Value, dtype: DType, keys: object, values: object, default: objec
 def _value_table(values: object, default: object) -> TensorData:
     if isinstance(values, str | bytes):
         raise BadTypeError(f"values is one {type(values).__name__}, {show(values)}. Give a list.")
-    table = to_tensor(values, "values", hold=True)
+    table = to_tensor(values, "values")
     is_typed = hasattr(values, "type") or str(getattr(values, "dtype", "object")) != "object"
     if table.shape == (0,) and not is_typed:
         # An empty list says nothing of its entries, so the default does.

@@ -84,7 +84,9 @@ def title(node: Node) -> str:
 
 def types(node: Node) -> str:
     """The types of the outputs."""
-    return ", ".join(cut_short([shorten(str(info.type or "?")) for info in node.outputs[:4]], 3))
+    return ", ".join(
+        cut_short([shorten(str(info.believed.type or "?")) for info in node.outputs[:4]], 3)
+    )
 
 
 def details(node: Node) -> list[str]:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from collections.abc import Sequence as Seq
 
-from spoxlite._attributes.face import payload_of
+from spoxlite._attributes.face import is_large, payload_of
 from spoxlite._graph.nodes import Value
 from spoxlite._lowering.placement import PlacedGraph
 from spoxlite._toolkit import outline
@@ -26,7 +26,10 @@ class Summary(str):
 def summary(outputs: Outputs) -> Summary:
     """The nodes behind one Var, a list or a dict of them, with types and payload sizes."""
     graph = Outline(outputs, "summary")
-    payloads = {payload_of(attr) for node in graph.nodes for attr in node.attrs}
+    attrs = [attr for node in graph.nodes for attr in node.attrs]
+    # Whether small payloads are shared depends on the caches, so each use of one counts.
+    payloads = [payload_of(attr) for attr in attrs if not is_large(attr)]
+    payloads += {payload_of(attr) for attr in attrs if is_large(attr)}
     size = outline.size_text(sum(payload.nbytes for payload in payloads))
     lines = [f"{len(graph.nodes):,} nodes, {size} of payloads"]
     if graph.hidden:

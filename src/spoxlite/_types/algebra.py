@@ -4,7 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from spoxlite._types.kinds import Dim, Map, Optional, Sequence, Shape, Tensor, Type, tensor
+from spoxlite._types.kinds import (
+    Dim,
+    Map,
+    Optional,
+    Sequence,
+    Shape,
+    Tensor,
+    Type,
+    is_product,
+    tensor,
+)
 
 
 def innermost(typ: Type) -> Tensor:
@@ -35,6 +45,18 @@ def map_dims(typ: Type, change: Callable[[Dim], Dim]) -> Type:
     """`typ` with each of its dimensions changed."""
     shape = innermost(typ).shape
     return typ if shape is None else with_shape(typ, tuple(map(change, shape)))
+
+
+def visible(typ: Type | None) -> Type | None:
+    """`typ` as users and models have it: a product of names is unknown."""
+    if typ is None or not any(map(is_product, innermost(typ).shape or ())):
+        return typ
+    return map_dims(typ, lambda dim: None if is_product(dim) else dim)
+
+
+def without_lengths(typ: Type | None) -> Type | None:
+    """`typ` with its rank, and nothing more of its shape."""
+    return None if typ is None else map_dims(typ, lambda dim: None)
 
 
 def same_elements(a: Type | None, b: Type | None) -> bool:

@@ -15,6 +15,9 @@ from spoxlite.errors import BadTypeError, BadValueError
 
 Dim: TypeAlias = int | str | None
 Shape: TypeAlias = tuple[Dim, ...]
+PRODUCT_MARK = "\x01product "
+"""What starts the name of a dimension that is a product of names. Users see it as unknown."""
+
 _Kind = TypeVar("_Kind", bound="Type")
 
 
@@ -53,6 +56,11 @@ class Type(Shared):
     def unwrap_map(self) -> Map:
         """This type, which must be a Map."""
         return self._unwrap(Map)
+
+
+def is_product(dim: Dim) -> bool:
+    """Whether the dimension is one of ours, which users see as unknown."""
+    return isinstance(dim, str) and dim.startswith(PRODUCT_MARK)
 
 
 def key_of(typ: Type) -> Hashable:
@@ -113,7 +121,7 @@ class Tensor(Type):
 
     def __str__(self) -> str:
         dims = ("...",) if self._shape is None else self._shape
-        shown = ["[?]" if dim is None else f"[{dim}]" for dim in dims]
+        shown = ["[?]" if dim is None or is_product(dim) else f"[{dim}]" for dim in dims]
         return dtype_name(self._dtype) + "".join(shown)
 
 

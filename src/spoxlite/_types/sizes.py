@@ -5,11 +5,12 @@ A size is an int, a Polynomial in dimension names, or None where it is unknown.
 
 from __future__ import annotations
 
+import json
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from typing import TypeAlias
 
-from spoxlite._types.kinds import Dim
+from spoxlite._types.kinds import PRODUCT_MARK, Dim
 
 _Names: TypeAlias = tuple[str, ...]
 _Term: TypeAlias = tuple[_Names, int]
@@ -25,9 +26,20 @@ Size: TypeAlias = int | Polynomial | None
 
 def of_dim(dim: Dim) -> Size:
     """A dimension as a size."""
-    if isinstance(dim, str):
-        return Polynomial({((dim,), 1)})
-    return dim
+    if not isinstance(dim, str):
+        return dim
+    if dim.startswith(PRODUCT_MARK):
+        factor, *names = json.loads(dim.removeprefix(PRODUCT_MARK))
+        return Polynomial({(tuple(names), factor)})
+    return Polynomial({((dim,), 1)})
+
+
+def to_product_dim(size: Size) -> Dim:
+    """As `to_dim`, but a product gets a name that spells it, so that it outlives other nodes."""
+    if not isinstance(size, Polynomial) or len(size) > 1 or to_dim(size) is not None:
+        return to_dim(size)
+    ((names, factor),) = size
+    return PRODUCT_MARK + json.dumps([factor, *names])
 
 
 def to_dim(size: Size) -> Dim:
@@ -110,6 +122,20 @@ def divide_exactly(a: Size, b: Size) -> Size:
         rest = Counter(names) - Counter(divisor_names)
         quotient.append((tuple(sorted(rest.elements())), coefficient // divisor))
     return _sum_of(quotient)
+
+
+def names_in(size: Size) -> set[str]:
+    """The dimension names that a size depends on."""
+    if not isinstance(size, Polynomial):
+        return set()
+    return {name for names, _ in size for name in names}
+
+
+def with_zeros(size: Size, zeros: Set[str]) -> Size:
+    """The size, if these names stand for 0."""
+    if not isinstance(size, Polynomial):
+        return size
+    return _sum_of(term for term in size if zeros.isdisjoint(term[0]))
 
 
 def same_names(a: Size, b: Size) -> bool:

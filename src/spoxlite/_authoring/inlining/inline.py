@@ -17,7 +17,7 @@ from spoxlite._authoring.var import Var, VarLike, unwrap
 from spoxlite._graph.info import Info
 from spoxlite._graph.nodes import Value
 from spoxlite._ops.operators import ARGUMENT
-from spoxlite._types.algebra import compatible, shape_within
+from spoxlite._types.algebra import compatible
 from spoxlite._types.kinds import Tensor
 from spoxlite._types.text import shorten, show
 from spoxlite.errors import BadTypeError, InferenceError
@@ -89,11 +89,10 @@ class InlinedModel:
     def _replay(self, given: dict[str, Value], *, is_strict: bool) -> list[Value]:
         graph = self._graph
         declarations = Declarations.for_call(graph.declared, given)
-        inputs: dict[str, Value | None] = dict(given)
-        for name, value in given.items():
-            # A caller's unknown length stays unknown: inlined, the model's own is not enforced.
-            if shape_within(value.type) is None:
-                inputs[name] = declarations.merged(value, graph.declared.get(name))
+        inputs: dict[str, Value | None] = {
+            name: declarations.applied_to(value, graph.declared.get(name))
+            for name, value in given.items()
+        }
         return Replay(self._functions, declarations, is_strict).graph(graph, inputs)
 
     def _infers_alone(self) -> bool:

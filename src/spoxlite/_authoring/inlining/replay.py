@@ -74,7 +74,7 @@ class Replay(NamedTuple):
             results = self._node(_Site(node, inputs, self._attrs(node), graph, values))
             for name, result in zip(node.outputs, results, strict=False):
                 if name:
-                    values[name] = self.declarations.merged(result, graph.declared.get(name))
+                    values[name] = self.declarations.applied_to(result, graph.declared.get(name))
         outputs = [value for value in map(values.get, graph.outputs) if value is not None]
         if len(outputs) < len(graph.outputs):
             raise ModelFileError(
@@ -130,14 +130,14 @@ class Replay(NamedTuple):
         )
         return inner.graph(body, given)
 
-    def _body(self, graph: GraphTemplate, outer: _Values, *, loops: bool) -> Body:
+    def _body(self, graph: GraphTemplate, outer: _Values, *, loops: bool = False) -> Body:
         declarations = self.declarations.in_loop() if loops else self.declarations
         inner = self._replace(is_strict=False, declarations=declarations)
 
         def body(*parameters: Value) -> list[Value]:
             given: _Values = {}
             for name, value in zip(graph.parameters, parameters, strict=False):
-                given[name] = declarations.merged(value, graph.declared.get(name))
+                given[name] = declarations.applied_to(value, graph.declared.get(name))
             return inner.graph(graph, given, outer)
 
         return body
@@ -170,13 +170,13 @@ class Replay(NamedTuple):
         subgraphs = []
         for name, graph in node.graphs.items():
             infos = [self._as_declared(graph, parameter) for parameter in graph.parameters]
-            traced = trace(name, self._body(graph, site.values, loops=True), infos, repeats=True)
+            traced = trace(name, self._body(graph, site.values), infos, repeats=True)
             subgraphs.append(traced._replace(labels=(*graph.parameters, *graph.outputs)))
         outputs = [self._as_declared(site.graph, name) if name else ABSENT for name in node.outputs]
         return emit.node(node.op, site.inputs, site.attrs.values(), outputs, tuple(subgraphs))
 
     def _as_declared(self, graph: GraphTemplate, name: str) -> Info:
-        return Info(self.declarations.for_caller(graph.declared.get(name)))
+        return self.declarations.merged(Info(None), graph.declared.get(name))
 
 
 def _loop(op: Op, inputs: Inputs, template: GraphTemplate, body: Body) -> Node:

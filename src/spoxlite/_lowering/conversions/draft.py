@@ -121,8 +121,8 @@ class Draft(Call):
         return super().dtype(which)
 
     def needed_rank(self, position: int = 0) -> int:
-        """An input's rank, without which the conversion is refused."""
-        rank = self.rank(position)
+        """An input's rank, without which the conversion is refused. Hearsay will do."""
+        rank = self.believed.rank(position)
         if rank is None:
             raise Refusal(f"the rank of {self._name_of(position)} must be known")
         return rank

@@ -14,7 +14,7 @@ from spoxlite._lowering.conversions.steps import (
     only_grew,
     up,
 )
-from spoxlite._lowering.conversions.workarounds import check_dropout_mask
+from spoxlite._lowering.workarounds import dropout_mask_differs
 from spoxlite._types.dtypes import FLOAT32, FLOATS
 
 only_grew("Abs", "Ceil", "Erf", "Exp", "Floor", "Log", "Neg", "Reciprocal", at=(13,))
@@ -50,7 +50,7 @@ def _numpy_broadcast(draft: Draft) -> None:
 
 @up(7, "PRelu")
 def _slope_by_channel(draft: Draft) -> None:
-    if draft.rank(1) == 1 and draft.needed_rank() > 2:
+    if draft.believed.rank(1) == 1 and draft.needed_rank() > 2:
         _align(draft, 1)
 
 
@@ -115,7 +115,7 @@ def _ratio_to_input(draft: Draft) -> None:
 @down(12, "Dropout")
 def _never_training(draft: Draft) -> None:
     refuse_unless(not any(draft.pop_constant(2) or ()), "training_mode must be false")
-    check_dropout_mask(draft)
+    refuse_unless(not dropout_mask_differs(draft.keep), "its mask has another meaning")
     draft.pop_attr("seed")
     draft.set_input(1, None)
 

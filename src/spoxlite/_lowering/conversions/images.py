@@ -16,7 +16,7 @@ from spoxlite._lowering.conversions.steps import (
     only_grew,
     up,
 )
-from spoxlite._lowering.conversions.workarounds import resize_10_rounding
+from spoxlite._lowering.workarounds import nearest_resize_10
 from spoxlite._types.dtypes import FLOAT32
 
 _TRANSFORMATION = "coordinate_transformation_mode"
@@ -52,7 +52,7 @@ def _modes_of_any_rank(draft: Draft) -> None:
 
 @down(20, "GridSample")
 def _modes_of_images(draft: Draft) -> None:
-    refuse_unless(draft.rank(0) == 4, "X must have rank 4")
+    refuse_unless(draft.believed.rank(0) == 4, "X must have rank 4")
     if draft.attr("mode") != "nearest":
         draft.set_attr("mode", "bi" + draft.attr("mode"))
 
@@ -106,7 +106,9 @@ def _scales_to_input(draft: Draft) -> None:
 
 @up(11, "Resize")
 def _state_the_old_sampling(draft: Draft) -> None:
-    x, scales, rounding = resize_10_rounding(draft)
+    x, scales, rounding = draft.input(0), draft.input(1), "floor"
+    if draft.attr("mode") == "nearest":
+        x, scales, rounding = nearest_resize_10(draft.emit, x, scales)
     draft.set_attr(_TRANSFORMATION, "asymmetric")
     draft.set_attr("nearest_mode", rounding)
     draft.set_inputs([x, draft.emit.constant([], FLOAT32), scales])

@@ -23,4 +23,4 @@ up(7, "Gemm")(drop_attr("broadcast"))
 
 @down(29, "Gemm")
 def _no_batch_axes(draft: Draft) -> None:
-    refuse_unless(draft.rank(0) == 2, "A must have rank 2")
+    refuse_unless(draft.believed.rank(0) == 2, "A must have rank 2")

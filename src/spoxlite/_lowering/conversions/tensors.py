@@ -24,7 +24,7 @@ from spoxlite._lowering.conversions.steps import (
     positive_axes,
     up,
 )
-from spoxlite._lowering.conversions.workarounds import range_of_scalars
+from spoxlite._lowering.workarounds import range_of_scalars
 from spoxlite._payloads.arrays import to_tensor
 from spoxlite._types.dtypes import FLOATS, INT64
 

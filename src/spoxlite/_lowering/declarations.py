@@ -1,0 +1,85 @@
+"""Which types are written into a model.
+
+A runtime folds a declared length into the nodes that read it, so only what is proven is
+written where a node can. What an inlined model merely declared is hearsay.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from spoxlite._graph.nodes import Node, Subgraph, Value
+from spoxlite._graph.walk import operands
+from spoxlite._lowering.plan import Declaration, GraphPlan
+from spoxlite._lowering.workarounds import HIDES_LENGTHS, NEEDS_RANKS
+from spoxlite._ops.operators import Op
+from spoxlite._types.algebra import map_dims, shape_within, without_lengths
+from spoxlite._types.kinds import Type
+
+
+def inner_type(value: Value) -> Type | None:
+    """The type to write for a value that other nodes read."""
+    if HIDES_LENGTHS.find(value.node.op):
+        return without_lengths(value.type)
+    return value.type
+
+
+def model_outputs(outputs: dict[str, Value], nodes: Iterable[Node]) -> list[Declaration]:
+    """The next tool wants every length, and hearsay does no harm where no node reads it."""
+    read = set()
+    if any(value.info.hearsay for value in outputs.values()):
+        read = {value.identity for node in nodes for value in operands(node)}
+    return [
+        Declaration(name, _with_rank(value) if value.identity in read else value.info.believed.type)
+        for name, value in outputs.items()
+    ]
+
+
+def with_declarations(
+    graph: GraphPlan, owner: Op, subgraph: Subgraph, *, in_function: bool
+) -> GraphPlan:
+    """The plan of a subgraph, with the types that its owner needs."""
+    if subgraph.labels:
+        # An operator that reads its subgraph's names may read the lengths there too.
+        inputs = [value.info.believed.type for value in subgraph.parameters]
+        outputs = [value.info.believed.type for value in subgraph.results]
+    else:
+        inputs = [value.type for value in subgraph.parameters]
+        outputs = [inner_type(value) for value in subgraph.results]
+
+    rule = NEEDS_RANKS.find(owner)
+    ranked = range(0) if rule is None else rule(subgraph)
+    for position in ranked:
+        if shape_within(outputs[position]) is None:
+            outputs[position] = _with_rank(subgraph.results[position])
+
+    if in_function:
+        graph = graph._replace(value_infos=[])
+        if ranked:
+            # The names are those of one caller.
+            inputs, outputs = _without_names(inputs), _without_names(outputs)
+        else:
+            # One body then serves operands of any type. Loop's counter and condition are fixed.
+            fixed = 2 if owner.is_a("Loop") else 0
+            inputs = inputs[:fixed] + [None] * len(inputs[fixed:])
+            outputs = [None] * len(outputs)
+    return graph._replace(
+        inputs=_retyped(graph.inputs, inputs), outputs=_retyped(graph.outputs, outputs)
+    )
+
+
+def _with_rank(value: Value) -> Type | None:
+    """The proven type, or if that has no rank, the rank that is believed."""
+    if shape_within(value.type) is not None:
+        return value.type
+    return without_lengths(value.info.believed.type)
+
+
+def _without_names(types: list[Type | None]) -> list[Type | None]:
+    return [
+        typ and map_dims(typ, lambda dim: dim if isinstance(dim, int) else None) for typ in types
+    ]
+
+
+def _retyped(declarations: list[Declaration], types: list[Type | None]) -> list[Declaration]:
+    return [Declaration(each.name, typ) for each, typ in zip(declarations, types, strict=True)]

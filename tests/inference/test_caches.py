@@ -1,0 +1,103 @@
+"""No result depends on earlier calls: each equals the same call with every cache empty."""
+
+import gc
+import random
+
+import numpy as np
+import pytest
+
+import spoxlite
+import spoxlite.opset.ai.onnx.v21 as op
+from spoxlite import attributes
+from spoxlite._authoring.var import unwrap
+from spoxlite._types.recent import Recent
+from spoxlite.errors import SpoxliteError
+from tests.oracle.recipes import RECIPES, draw_node
+from tests.oracle.trials import Operands
+from tests.support import arg, needs_recent
+
+f32 = np.float32
+CACHES = [each for each in gc.get_objects() if isinstance(each, Recent)]
+
+# Values that are equal, hash alike or print alike, and are not the same.
+NUMBERS = [0, 0.0, -0.0, False, 1, 1.0, True, 1 + 0j, f32(1), np.nan, -np.nan, 2**63, 2.0**63, "1"]
+VALUES = [
+    *NUMBERS,
+    *([number] for number in NUMBERS),
+    *(kind([number, 0]) for number in NUMBERS for kind in (list, tuple)),
+    [],
+]
+
+
+def _outcome(call):
+    try:
+        result = call()
+    except SpoxliteError as error:
+        return type(error), str(error)
+    if isinstance(result, attributes.Attr):
+        return type(result), result.proto.SerializeToString()
+    return spoxlite.summary(result), [_facts(var) for var in result]
+
+
+def _facts(var):
+    value = unwrap(var)
+    operands = (each.node for each in value.node.inputs if each is not None)
+    encoded = [a.proto.SerializeToString() for node in (value.node, *operands) for a in node.attrs]
+    return var.type, repr(value.info.entries), encoded
+
+
+def assert_order_does_not_matter(calls):
+    assert len(CACHES) == 3
+    alone = []
+    for call in calls:
+        for cache in CACHES:
+            cache.clear()
+        alone.append(_outcome(call))
+    for seed in range(3):
+        for position in random.Random(seed).sample(range(len(calls)), len(calls)):
+            assert _outcome(calls[position]) == alone[position]
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_attributes():
+    kinds = [getattr(attributes, f"Attr{kind}") for kind in ("Int64", "Int64s", "Float32", "Dtype")]
+    kinds += [attributes.AttrFloat32s, attributes.AttrString, attributes.AttrTensor]
+    assert_order_does_not_matter([lambda k=k, v=v: k(v, "a") for k in kinds for v in VALUES])
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_literals_and_inference():
+    x, whole, flags = arg(f32, 2, 2), arg(np.int64, 2), arg(bool, 2)
+    uses = [
+        op.const,
+        op.identity,
+        lambda v: op.add(x, v),
+        lambda v: op.add(whole, v),
+        lambda v: op.and_(flags, v),
+        lambda v: op.transpose(x, perm=v),
+        lambda v: op.leaky_relu(x, alpha=v),
+        lambda v: op.cast(x, to=v),
+        lambda v: op.cast(x, to=attributes.AttrInt64(v, "to")),
+        lambda v: op.range(0.0, v, 0.25),
+        lambda v: op.resize(x[0], scales=v),
+        lambda v: op.one_hot(whole, v, [0, 1]),
+    ]
+    assert_order_does_not_matter([lambda u=u, v=v: [u(v)] for u in uses for v in VALUES])
+
+
+@needs_recent("some operators are missing")
+def test_drawn_nodes_of_every_operator():
+    drawn = [Operands(*draw_node(name, seed)) for name in RECIPES for seed in range(3)]
+    assert_order_does_not_matter([operands.applied for operands in drawn])
+
+
+def test_a_functions_traces():
+    @spoxlite.function("Fill", domain="demo")
+    def fill(shape, *, value: float):
+        return op.expand(op.constant(value_float=value), shape)
+
+    for value in (0.0, -0.0, np.nan, -np.nan, 0.0):
+        for length in (1, 2):
+            y = fill(op.const([length]), value=value)
+            assert y.shape == (length,)
+            assert y.value.tobytes() == np.full(length, value, f32).tobytes()

@@ -1,0 +1,147 @@
+"""Putting a drawn node through onnxruntime alone, and through spoxlite."""
+
+import math
+
+import numpy as np
+import onnx
+import pytest
+from onnx import helper
+
+import spoxlite
+import spoxlite.opset.ai.onnx.v21 as op
+from spoxlite import Map, Sequence, Tensor
+from spoxlite._attributes.choosing import attribute_of
+from spoxlite._authoring.apply import apply
+from spoxlite._authoring.var import unwrap
+from spoxlite._types.protos import to_proto
+from spoxlite._types.sizes import Polynomial
+from tests.oracle.recipes import draw_node
+from tests.support import assert_has_type, session
+
+
+def _dtype(data):
+    return str if data.dtype == object else data.dtype
+
+
+def _vague_type(data):
+    """Only the rank, so that onnx's inference has no say in what onnxruntime does."""
+    if isinstance(data, dict):
+        return Map(type(next(iter(data))), Tensor(np.float32, ()))
+    if isinstance(data, list):
+        return Sequence(Tensor(_dtype(data[0]), None))
+    return Tensor(_dtype(data), [None] * data.ndim)
+
+
+def feeds_of(drawn):
+    return {f"x{i}": data for i, data in enumerate(drawn.inputs) if data is not None}
+
+
+def _attribute(name, value):
+    if isinstance(value, np.ndarray):
+        return helper.make_attribute(name, onnx.numpy_helper.from_array(value))
+    kind = onnx.AttributeProto.INTS if value == [] else None
+    return helper.make_attribute(name, value, attr_type=kind)
+
+
+def model_of(drawn):
+    """The node as a model that spoxlite had no part in."""
+    feeds, domain = feeds_of(drawn), drawn.op.domain
+    inputs = ["" if data is None else f"x{i}" for i, data in enumerate(drawn.inputs)]
+    outputs = [f"y{i}" for i in range(drawn.outputs)]
+    node = helper.make_node(drawn.op.name, inputs, outputs, domain=domain)
+    node.attribute.extend(_attribute(name, value) for name, value in drawn.attrs.items())
+    declared = [helper.make_value_info(n, to_proto(_vague_type(data))) for n, data in feeds.items()]
+    graph = helper.make_graph([node], "g", declared, [onnx.ValueInfoProto(name=n) for n in outputs])
+    opsets = {"": 17, domain: drawn.op.version} if domain else {"": max(drawn.op.version, 7)}
+    imports = [helper.make_opsetid(*pair) for pair in opsets.items()]
+    return helper.make_model(graph, opset_imports=imports, ir_version=10)
+
+
+def truth_of(drawn):
+    """What onnxruntime gives, or its error."""
+    try:
+        return session(model_of(drawn), optimize=False).run(None, feeds_of(drawn))
+    except Exception as error:
+        return error
+
+
+def depths(*, quick, deep):
+    """How many nodes a test draws for each operator, in `make test` and `make test-large`."""
+    return pytest.mark.parametrize("count", [quick, pytest.param(deep, marks=pytest.mark.large)])
+
+
+def truths(name, count):
+    """The dice, the node and onnxruntime's results, for `count` nodes that it runs."""
+    found = 0
+    for seed in range(20 * count):
+        d, drawn = draw_node(name, seed)
+        truth = truth_of(drawn)
+        if not isinstance(truth, Exception):
+            yield d, drawn, truth
+            found += 1
+        if found == count:
+            return
+    assert found, f"onnxruntime runs no drawn {name}"
+
+
+class Operands:
+    """Vars for a node's data. Each is a constant, an argument, or computed from a shape."""
+
+    def __init__(self, d, drawn, *, constant=False):
+        self.d, self.drawn, self.constant = d, drawn, constant
+        self.lengths, self.feeds = {}, {}
+        self.variables = {name: self._var(data) for name, data in feeds_of(drawn).items()}
+
+    def applied(self):
+        """The node's outputs, made as the generated function of its version would."""
+        drawn = self.drawn
+        operands = [self.variables.get(f"x{i}") for i in range(len(drawn.inputs))]
+        attrs = [attribute_of(value, name) for name, value in drawn.attrs.items()]
+        return apply(drawn.op, tuple(operands), tuple(attrs), drawn.outputs)
+
+    def _var(self, data):
+        d = self.d
+        if isinstance(data, dict):
+            return self._argument(_vague_type(data), data)
+        if isinstance(data, list):
+            return op.sequence_construct([self._var(item) for item in data])
+        holds_sizes = data.dtype == np.int64 and data.ndim <= 1 and 0 < data.size <= 8
+        if self.constant or d.chance(0.6 if data.size <= 8 else 0.2):
+            return op.const(data, _dtype(data))
+        if holds_sizes and d.chance(0.7):
+            entries = op.concat([self._size(entry) for entry in data.ravel().tolist()], axis=0)
+            return entries if data.ndim else entries[0]
+        shape = data.shape if d.chance(0.3) else [self._dim(length) for length in data.shape]
+        return self._argument(Tensor(_dtype(data), None if d.chance(0.05) else shape), data)
+
+    def _argument(self, typ, data):
+        var = spoxlite.argument(typ)
+        self.feeds[var] = data
+        return var
+
+    def _dim(self, length):
+        name = f"{self.d.choice('aab')}{length}"
+        self.lengths[name] = length
+        return self.d.choice([length, length, name, name, name, None])
+
+    def _size(self, entry):
+        if not 0 <= entry < 100:
+            return op.const([entry])
+        return op.shape(
+            self._argument(Tensor(np.float32, [self._dim(entry)]), np.zeros(entry, "f"))
+        )
+
+
+def assert_is_true_of(var, result, lengths, drawn=None):
+    """The type and the known entries may say less than the result, but nothing else."""
+    if var.type is None:
+        return
+    try:
+        assert_has_type(result, var.type, dict(lengths))
+    except AssertionError as error:
+        raise AssertionError(f"{drawn}: {error}") from None
+    entries = unwrap(var).info.entries
+    for entry, real in zip(entries or (), np.ravel(result) if entries else (), strict=True):
+        if isinstance(entry, Polynomial):
+            entry = sum(factor * math.prod(map(lengths.get, names)) for names, factor in entry)
+        assert entry is None or entry == real or real != real, (str(drawn), entries, result)
