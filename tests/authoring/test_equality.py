@@ -93,8 +93,8 @@ def test_its_truth_is_identity_and_never_raises():
         object(),
         {},
         entries,
-        x == None,
-    ]  # noqa: E711
+        x == 1,
+    ]
     assert not any(x == each for each in strangers)
     assert all(x != each for each in strangers)
     assert x == x and not (x != x)  # noqa: SIM202

@@ -49,7 +49,7 @@ def _same_or_refused(case, graph, opset):
     return "same result"
 
 
-@pytest.mark.parametrize("opset", [14, 18, 21, "newest"])
+@pytest.mark.parametrize("opset", [13, 17, 21, "newest"])
 def test_each_case_gives_the_same_result_or_is_refused(opset):
     opset = newest_loadable() if opset == "newest" else opset
     tally = cases.Tally()

@@ -57,7 +57,7 @@ def test_modules_meet_at_any_target_in_subgraphs_too(options):
 def test_a_refusal_names_the_operator_the_target_and_the_lowest_that_works():
     x, axes = arg(f32, 2, 3), arg(np.int64, 1)
     for y, words in {
-        op.gelu(x): "Gelu .* ai.onnx 17.* works is 20",
+        op.bitwise_not(axes): "BitwiseNot .* ai.onnx 17.* works is 18",
         op.reduce_max(x, axes): "ReduceMax .* ai.onnx 17: axes must be a constant.* works is 18",
         op.pad(x, [1] * 4, mode="wrap"): "Pad .*mode cannot be 'wrap'.* works is 19",
     }.items():

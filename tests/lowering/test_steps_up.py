@@ -4,6 +4,7 @@ The expected result is onnxruntime's for the old node. Where it has no kernel th
 the result is NumPy's, following the old specification.
 """
 
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ import pytest
 import spoxlite
 from spoxlite._lowering.conversions import convert
 from spoxlite._lowering.conversions.steps import UP, unchanged
-from spoxlite._ops.standard import REDUCTIONS
+from spoxlite._ops.standard import REDUCTIONS, versions_of
 from tests.conformance import cases
 from tests.support import arg, assert_same, build, needs_recent
 
@@ -40,6 +41,8 @@ class Old(NamedTuple):
     target: int = 21
     as_of: tuple | None = None
     """An opset in which onnxruntime runs a node that means the same, and its attributes."""
+    constants: tuple = ()
+    """The positions of inputs that are initializers."""
 
 
 def _aligned(name, function, a=CUBE, b=ROW):
@@ -61,6 +64,20 @@ def _batch_norm(opset, shape, attrs, **more):
 _NEAREST_TWICE = IMAGE.repeat(2, 2).repeat(2, 3)
 _POOL = {"kernel_shape": [2, 2]}
 _TABLE = {"keys_floats": [np.nan, 1.0], "values_int64s": [5, 6]}
+_STUMP = {
+    "nodes_treeids": [0, 0, 0],
+    "nodes_nodeids": [0, 1, 2],
+    "nodes_featureids": [1, 0, 0],
+    "nodes_values": [1.0, 0.0, 0.0],
+    "nodes_modes": ["BRANCH_LEQ", "LEAF", "LEAF"],
+    "nodes_truenodeids": [1, 0, 0],
+    "nodes_falsenodeids": [2, 0, 0],
+}
+_LEAVES = {"treeids": [0, 0], "nodeids": [1, 2], "ids": [0, 1], "weights": [0.25, 0.75]}
+_TARGETS = {f"target_{name}": column for name, column in _LEAVES.items()} | {"n_targets": 2}
+_CLASSES = {f"class_{name}": each for name, each in _LEAVES.items()} | {
+    "classlabels_int64s": [3, 4]
+}
 _ANGLES = 2 * np.pi * np.arange(8) / 8
 
 OLD_NODES = [
@@ -93,6 +110,12 @@ OLD_NODES = [
     Old("Slice", 9, [CUBE], {"starts": [1], "ends": [-1], "axes": [2]}),
     Old("Split", 12, [CUBE], {"split": [1, 3], "axis": 2}, outputs=2),
     Old("Split", 17, [CUBE], {"axis": 2}, outputs=2),
+    Old("Split", 1, [ROW, f32([1, 2])], {"axis": 0}, [ROW[:1], ROW[1:]], 2, constants=(1,)),
+    Old("Tile", 1, [CUBE, f32(2), f32(1)], {}, [np.tile(CUBE, (1, 2, 1))], constants=(1, 2)),
+    Old("Dropout", 9, [CUBE], outputs=2),
+    Old("Attention", 23, [IMAGE, IMAGE, IMAGE, floats(3, 3)], target=24),
+    Old("TreeEnsembleRegressor", 1, [ROW], _STUMP | _TARGETS, domain="ai.onnx.ml", target=3),
+    Old("TreeEnsembleClassifier", 1, [ROW], _STUMP | _CLASSES, None, 2, "ai.onnx.ml", 3),
     Old("Squeeze", 12, [IMAGE], {"axes": [0]}),
     Old("Unsqueeze", 12, [IMAGE], {"axes": [-1, 1]}),
     Old("Scatter", 9, [ROW, np.array([2]), f32([9])]),
@@ -151,7 +174,8 @@ def _model(old, opset, attrs):
 
 def _converted(old):
     inputs = {f"x{i}": arg(data.dtype, *data.shape) for i, data in enumerate(old.inputs)}
-    outputs = spoxlite.inline(_model(old, old.opset, old.attrs))(**inputs)
+    constants = {f"x{i}": spoxlite.initializer(np.asarray(old.inputs[i])) for i in old.constants}
+    outputs = spoxlite.inline(_model(old, old.opset, old.attrs))(**inputs | constants)
     for name, var in outputs.items():
         if var.shape is None:
             # onnx infers no shape for many of the first versions.
@@ -190,4 +214,19 @@ def test_those_nodes_take_every_listed_step(monkeypatch):
     for old in OLD_NODES:
         _converted(old)
     listed = {(at.name, at.versions.start) for at, step in UP if step is not unchanged}
-    assert listed - taken == set()
+    refused = {("Scan", 9), ("TreeEnsembleClassifier", 5), ("TreeEnsembleRegressor", 5)}
+    assert listed - taken == refused
+
+
+def test_each_step_up_that_onnx_has_is_reviewed_once():
+    """When this fails after an upgrade of onnx, read both versions and list the step."""
+    listed = Counter((at.domain, at.name, at.versions.start) for at, _ in UP)
+    operators = {(each.domain, each.name) for each in onnx.defs.get_all_schemas()}
+    steps = [op for domain, name in operators for op in versions_of(name, domain)[1:]]
+    assert [op for op in steps if listed[op.domain, op.name, op.version] != 1] == []
+
+
+def test_a_step_up_that_is_not_listed_is_refused(monkeypatch):
+    monkeypatch.delitem(UP._rules, next(key for key in UP._rules if "Abs" in key))
+    with pytest.raises(spoxlite.errors.OpsetError, match="version 13 is newer than this spoxlite"):
+        _converted(Old("Abs", 12, [ROW]))

@@ -12,6 +12,7 @@ from spoxlite._ops.operators import Op
 from spoxlite._ops.rules import RuleTable
 from spoxlite._ops.signature import Formal, Signature
 from spoxlite._ops.standard import versions_of
+from spoxlite._runtime.workarounds import OWN_STANDARD_OPERATORS
 from spoxlite.errors import InferenceError
 from tests.support import arg, evaluate, needs_recent, parse
 from tools.rules import all_tables, rules_for
@@ -32,7 +33,9 @@ def test_a_rule_is_found_by_domain_name_and_version():
 @needs_recent("some operators are missing")
 def test_every_rule_has_an_operator_that_exists():
     for table in all_tables():
-        for (domain, name, versions), _ in () if table is RETIRED else table:
+        for (domain, name, versions), _ in (
+            () if table in (RETIRED, OWN_STANDARD_OPERATORS) else table
+        ):
             if domain in ("", "ai.onnx.ml"):
                 found = [each for each in versions_of(name, domain) if each.version in versions]
                 assert found, (table.purpose, name, versions)

@@ -474,7 +474,9 @@ def _attention(d):
     if past is not None:
         named["past_key"] = d.data([batch, kv_heads, past, width])
         named["past_value"] = d.data([batch, kv_heads, past, value_width])
-    mask = d.maybe(d.data([queries, keys + (past or 0)], d.choice([bool, d.dtype])))
+    mask = d.maybe(
+        d.data([queries, d.choice([keys + (past or 0)] * 3 + [1])], d.choice([bool, d.dtype]))
+    )
     outputs = d.choice([3, 4] if past is not None else [1, 1, 3, 4])
     return d.node(*operands, attn_mask=mask, outputs=outputs, **named)
 
@@ -759,6 +761,11 @@ def _samples(d, features):
     return d.data([features] if d.chance(0.2) else [d.length(), features])
 
 
+def _post_transform(d):
+    """With PROBIT, onnxruntime leaves the second score of two classes uninitialized."""
+    return d.choice(["NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO"])
+
+
 def _labels(d, count, int_name):
     if d.chance():
         return {int_name: list(range(5, 5 + count))}
@@ -835,6 +842,7 @@ def _linear(d):
     features, targets = d.ints(2, 1, 3)
     return d.node(
         _samples(d, features),
+        post_transform=_post_transform(d),
         coefficients=d.floats(features * targets),
         intercepts=d.floats(targets),
         targets=targets,
@@ -844,7 +852,8 @@ def _linear(d):
 
 @recipe("SVMClassifier", ML)
 def _svm_classifier(d):
-    features, classes = d.randint(1, 3), d.randint(1, 4)
+    # With one class, onnxruntime leaves the scores uninitialized.
+    features, classes = d.randint(1, 3), d.randint(2, 4)
     pairs = max(classes * (classes - 1) // 2, 1)
     named = {"coefficients": d.floats(classes * features), "rho": d.floats(1)}
     if d.chance(0.7):
@@ -857,7 +866,12 @@ def _svm_classifier(d):
         if d.chance():
             named |= {"prob_a": d.floats(pairs), "prob_b": d.floats(pairs)}
     named |= _labels(d, classes, "classlabels_ints")
-    return d.node(_samples(d, features), kernel_params=[0.5, 1.0, 2.0], **named)
+    return d.node(
+        _samples(d, features),
+        kernel_params=[0.5, 1.0, 2.0],
+        post_transform=_post_transform(d),
+        **named,
+    )
 
 
 @recipe("SVMRegressor", ML)
@@ -883,6 +897,7 @@ def _stump(d):
     leaves["weights"] = [0.25, d.choice([0.75, -0.5])]
     return d.node(
         _samples(d, 2),
+        post_transform=_post_transform(d),
         nodes_treeids=[0, 0, 0],
         nodes_nodeids=[0, 1, 2],
         nodes_featureids=[1, 0, 0],

@@ -13,8 +13,11 @@ from spoxlite import Map, Sequence, Tensor
 from spoxlite._attributes.choosing import attribute_of
 from spoxlite._authoring.apply import apply
 from spoxlite._authoring.var import unwrap
+from spoxlite._ops.standard import versions_of
 from spoxlite._types.protos import to_proto
 from spoxlite._types.sizes import Polynomial
+from spoxlite.errors import OpsetError
+from tests.oracle.draws import NEWEST_OPSET
 from tests.oracle.recipes import draw_node
 from tests.support import assert_has_type, session
 
@@ -130,6 +133,44 @@ class Operands:
         return op.shape(
             self._argument(Tensor(np.float32, [self._dim(entry)]), np.zeros(entry, "f"))
         )
+
+
+def target_opsets(op):
+    """Each opset in which the operator or a common helper of its conversions changes."""
+    if op.domain:
+        return [{op.domain: version} for version in range(1, 6)]
+    versions = {each.version for each in versions_of(op.name)}
+    near = versions | {version - 1 for version in versions} | {7, 9, 10, 11, 13, 17}
+    return sorted(version for version in near if 7 <= version <= NEWEST_OPSET)
+
+
+def _lacks_rank(var):
+    return var.type is None or (isinstance(var.type, Tensor) and var.shape is None)
+
+
+def converted_results(operands, outputs, truth, opset):
+    """What the model gives at an opset, or None if it is refused or onnxruntime has no kernel."""
+    inputs = {f"x{i}": var for i, var in enumerate(operands.feeds)}
+    if any(map(_lacks_rank, inputs.values())):
+        return None
+    named = {}
+    for index, (var, result) in enumerate(zip(outputs, truth, strict=True)):
+        if isinstance(result, np.ndarray) and _lacks_rank(var):
+            var = spoxlite.assume(var, _vague_type(result))
+        named[f"y{index}"] = var
+    try:
+        model = spoxlite.build(inputs, named, opset=opset)
+    except OpsetError as refusal:
+        assert "opset that works is" in str(refusal)
+        return None
+    onnx.checker.check_model(model)
+    feeds = dict(zip(inputs, operands.feeds.values(), strict=True))
+    try:
+        return session(model, optimize=False).run(None, feeds)
+    except Exception as error:
+        if "NOT_IMPLEMENTED" not in str(error):
+            raise
+        return None
 
 
 def assert_is_true_of(var, result, lengths, drawn=None):

@@ -1,19 +1,22 @@
 """All that later layers may ask of an Attr beyond its name, value and proto.
 
 These are functions, since a member without an underscore would be public for ever.
-None of them reads a large payload, except `identity_of`.
+None of them reads a large payload, except `identity_of` and `types_within`.
 """
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
 
+from spoxlite._attributes import kinds
 from spoxlite._attributes.classes import Attr, AttrRef
 from spoxlite._attributes.kinds import Kind
 from spoxlite._payloads import wire
 from spoxlite._payloads.records import Records
 from spoxlite._payloads.tensors import TensorData
-from spoxlite._types.dtypes import DType
+from spoxlite._types.dtypes import DTYPE_OF_CODE, DType
+from spoxlite._types.kinds import Type, tensor
+from spoxlite._types.protos import from_proto
 
 
 def kind_of(attr: Attr | type[Attr]) -> Kind:
@@ -55,6 +58,20 @@ def dtype_of(attr: Attr) -> DType:
         return attr._payload.dtype
     assert attr._kind.dtype is not None
     return attr._kind.dtype
+
+
+def types_within(attr: Attr) -> list[Type]:
+    """The types of the tensors that it holds, and the types that it is."""
+    payload, kind = attr._payload, attr._kind
+    if isinstance(payload, TensorData):
+        return [payload.type]
+    if kind in (kinds.TYPE, kinds.TYPES):
+        return list(filter(None, map(from_proto, payload.decode())))
+    if kind in (kinds.TENSORS, kinds.SPARSE, kinds.SPARSES):
+        dense = [entry if kind is kinds.TENSORS else entry.values for entry in payload.decode()]
+        codes = {proto.data_type for proto in dense} & DTYPE_OF_CODE.keys()
+        return [tensor(DTYPE_OF_CODE[code], None) for code in codes]
+    return []
 
 
 def small_encoding(attr: Attr) -> bytes | None:

@@ -7,6 +7,7 @@ from collections.abc import Sequence as Seq
 from contextlib import contextmanager
 
 from spoxlite._attributes.face import resolved_by_name
+from spoxlite._authoring.loops import trace_until_stable
 from spoxlite._authoring.making import emit
 from spoxlite._authoring.tracing import trace
 from spoxlite._graph.calls import Call
@@ -86,7 +87,12 @@ def make_loop(
     with _checking(call):
         usual_controls = tensor(INT64, (1,)), flow_rules.loop_condition_type(call)
     counter_type, condition_type = controls or usual_controls
-    graph = _trace_until_stable(call, body, [Info(counter_type), Info(condition_type)])
+    fixed = [Info(counter_type), Info(condition_type)]
+    graph = trace_until_stable(
+        [(info or Info(None)).without_entries() for info in call.infos[2:]],
+        trace=lambda carried: trace("body", body, [*fixed, *carried], repeats=True),
+        widened_by=lambda traced: _by_rule(flow_rules.widened_carries, call, traced),
+    )
 
     condition, *results = graph.results
     if condition.type != condition_type:
@@ -96,17 +102,6 @@ def make_loop(
     stacked = [safe_to_stack(emit, result) for result in results[carried_count:]]
     graph = graph._replace(results=(condition, *results[:carried_count], *stacked))
     return _checked_node(call, inputs, attrs, _by_rule(flow_rules.loop_outputs, call, graph), graph)
-
-
-def _trace_until_stable(call: Call, body: Body, controls: list[Info]) -> Subgraph:
-    """A body's declared inputs must hold at every step, so it is traced until they do."""
-    carried: Seq[Info] = [(info or Info(None)).without_entries() for info in call.infos[2:]]
-    while True:
-        graph = trace("body", body, [*controls, *carried], repeats=True)
-        widened = _by_rule(flow_rules.widened_carries, call, graph)
-        if [info.key for info in widened] == [info.key for info in carried]:
-            return graph
-        carried = widened
 
 
 @MAKERS.rule("Scan")

@@ -15,6 +15,7 @@ from spoxlite._attributes.choosing import class_for_annotation
 from spoxlite._attributes.classes import Attr, AttrRef
 from spoxlite._authoring.context import PREFIX, setting
 from spoxlite._authoring.custom import checked_op
+from spoxlite._authoring.loops import ENCLOSING_LOOP
 from spoxlite._authoring.making import emit
 from spoxlite._authoring.tracing import INNERMOST_CALLBACK, trace
 from spoxlite._authoring.var import Var, checked_value, checked_values, outputs_of
@@ -142,6 +143,7 @@ class _Function:
             setting(_BEING_TRACED, (*_BEING_TRACED.get(), self._definition)),
             setting(PREFIX, ""),
             setting(INNERMOST_CALLBACK, None),
+            setting(ENCLOSING_LOOP, None),
         ):
             graph = trace(name, body, filter(None, infos), repeats=True)
         if not graph.results:
@@ -153,19 +155,21 @@ class _Function:
     def _outer_values(self, graph: Subgraph, given: dict[str, Attr | None]) -> list[Value]:
         """What each call must hand in: weights, and values computed before the body began."""
         own = {parameter.node for parameter in graph.parameters}
-        needed = walk(graph.results, set(own))
+        needed = walk(graph.results, _KnownClosed(own))
         if sources := free_sources(needed):
             raise BuildError(
                 f"{self._op.name} closes over an argument ({sources[0].outputs[0].type}) made at "
                 f"{sources[0].source}. Pass that value as a parameter."
             )
-        outside = {node for node in needed if _stays_outside(node, graph.body_start or 0)}
+        outside = _Outside(own, graph.body_start)
         read: list[Value] = []
-        for node in walk(graph.results, own | outside):
+        for node in walk(graph.results, outside):
             self._check_references(node, given)
             read += operands(node)
         read += graph.results
-        distinct = {value.identity: value for value in read if value.node in outside}
+        distinct = {value.identity: value for value in read if outside.holds(value.node)}
+        for value in distinct.values():
+            _KnownClosed.note(value.node)
         return list(distinct.values())
 
     def _check_references(self, node: Node, given: dict[str, Attr | None]) -> None:
@@ -193,8 +197,35 @@ def _seen_inside(info: Info) -> Info:
     return info if is_signed else info.without_entries()
 
 
-def _stays_outside(node: Node, body_start: int) -> bool:
-    is_older = node.made_at < body_start
-    if node.op.is_a("Constant"):
-        return is_older and face.is_large(node.attrs[0])
-    return is_older or node.op is INITIALIZER
+class _KnownClosed(set[Node]):
+    """Nodes for `walk` to pass over, among them all that are known to need no argument.
+
+    Otherwise each function that closes over a chain would walk all of it again.
+    """
+
+    @staticmethod
+    def note(node: Node) -> None:
+        if node.computed is None:
+            node.computed = {}
+        node.computed[_KnownClosed] = True
+
+    def __contains__(self, node: object) -> bool:
+        is_closed = isinstance(node, Node) and _KnownClosed in (node.computed or ())
+        return is_closed or super().__contains__(node)
+
+
+class _Outside(set[Node]):
+    """Nodes for `walk` to pass over, among them all that stay outside a function's body."""
+
+    def __init__(self, parameters: Iterable[Node], body_start: int) -> None:
+        super().__init__(parameters)
+        self._body_start = body_start
+
+    def holds(self, node: Node) -> bool:
+        """Large data is handed in wherever it was written, so that it is stored once."""
+        if node.op.is_a("Constant"):
+            return face.is_large(node.attrs[0])
+        return node.made_at < self._body_start or node.op is INITIALIZER
+
+    def __contains__(self, node: object) -> bool:
+        return super().__contains__(node) or (isinstance(node, Node) and self.holds(node))

@@ -35,10 +35,10 @@ def trace(name: str, body: Body, infos: Iterable[Info], *, repeats: bool) -> Sub
             f"Subgraphs are nested more than {MAX_DEPTH} deep, which is the most that protobuf "
             "parsers read. Flatten the nesting, with op.where or a loop."
         )
-    body_start = tick() if repeats else None
+    body_start = tick()
     parameters = tuple(emit.node(PARAMETER, (), (), [info]).value() for info in infos)
     with setting(INNERMOST_CALLBACK, callback):
         results = tuple(body(*parameters))
     if enclosing is not None:
         enclosing.height = max(enclosing.height, callback.height + 1)
-    return Subgraph(name, parameters, results, body_start, callback.height)
+    return Subgraph(name, parameters, results, body_start, repeats, callback.height)

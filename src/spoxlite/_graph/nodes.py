@@ -81,8 +81,10 @@ class Subgraph(NamedTuple):
     name: str
     parameters: tuple[Value, ...]
     results: tuple[Value, ...]
-    body_start: int | None
-    """The clock when a body that runs many times began. A branch has None."""
+    body_start: int
+    """The clock when its callback began."""
+    repeats: bool
+    """Whether it may run many times, unlike a branch."""
     height: int
     """The levels of subgraph that were written inside it, and itself."""
     labels: tuple[str, ...] = ()
@@ -118,7 +120,8 @@ class Node(Shared):
         self.subgraphs = subgraphs
         self.origin = origin
         self.made_at = tick()
-        # The one slot that changes once its operator call has returned. `Var.value` fills it.
+        # The one slot that changes once its operator call has returned: a memo of what
+        # follows from the graph, such as `Var.value`.
         self.computed: dict[Hashable, object] | None = None
 
     def value(self, index: int = 0) -> Value:
@@ -141,6 +144,11 @@ class Node(Shared):
     def weight_name(self) -> str:
         """An initializer's name, which may be empty."""
         return str(self.attrs[1].value) if len(self.attrs) > 1 else ""
+
+    @property
+    def weight_model(self) -> int | None:
+        """A number for the inlined model that an initializer came from, or None for the user's."""
+        return int(self.attrs[2].value) if len(self.attrs) > 2 else None
 
     @property
     def source(self) -> SourceLine:

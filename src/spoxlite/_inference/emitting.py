@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from spoxlite._attributes import face
 from spoxlite._attributes.choosing import attribute_of
-from spoxlite._attributes.classes import Attr, AttrDtype, AttrString, AttrTensor
+from spoxlite._attributes.classes import Attr, AttrDtype, AttrInt64, AttrString, AttrTensor
 from spoxlite._graph.calls import Call
 from spoxlite._graph.info import Info
 from spoxlite._graph.nodes import Attrs, Inputs, Node, Subgraph, Value, infos_of, types_of
@@ -17,6 +17,7 @@ from spoxlite._inference.entries import constant_info
 from spoxlite._inference.infer import guess, infer
 from spoxlite._inference.literals import literal_dtype
 from spoxlite._ops.operators import INITIALIZER, Op
+from spoxlite._ops.signature import Formal
 from spoxlite._ops.standard import plainest_op
 from spoxlite._payloads.arrays import to_tensor
 from spoxlite._payloads.tensors import TensorData
@@ -115,11 +116,13 @@ class Emitter:
         op = plainest_op("Cast", [value.type], [tensor(dtype, None)])
         return self.inferred(op, (value,), (AttrDtype(dtype, "to"),)).value()
 
-    def weight(self, data: TensorData, name: str | None = None) -> Value:
-        """An initializer."""
+    def weight(self, data: TensorData, name: str | None = None, model: int | None = None) -> Value:
+        """An initializer. Those of one inlined `model` share its number."""
         attrs = [face.from_payload(AttrTensor, data, "value")]
         if name:
             attrs.append(AttrString(name, "name"))
+            if model is not None:
+                attrs.append(AttrInt64(model, "model"))
         return self.node(INITIALIZER, (), attrs, [constant_info(data)]).value()
 
     def constant(self, literal: object, dtype: DType | None = None, name: str = "value") -> Value:
@@ -151,14 +154,18 @@ class Emitter:
         # Choosing a dtype and encoding may each read a literal.
         operands = [list(each) if isinstance(each, Iterator) else each for each in operands]
         inputs: list[Value | None] = []
+        # The literals of a variadic input share one dtype, which is chosen once.
+        dtypes: dict[Formal | None, DType | None] = {}
         for position, operand in enumerate(operands):
             if operand is None or isinstance(operand, Value):
                 inputs.append(operand)
                 continue
             formal = op.signature.input_at(position)
             with ErrorsOf(op.name):
-                dtype = literal_dtype(op, operands, position)
-                inputs.append(self.constant(operand, dtype, formal.name if formal else "input"))
+                if formal not in dtypes:
+                    dtypes[formal] = literal_dtype(op, operands, position)
+                name = formal.name if formal else "input"
+                inputs.append(self.constant(operand, dtypes[formal], name))
         return tuple(inputs)
 
 

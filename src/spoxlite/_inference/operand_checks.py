@@ -48,7 +48,8 @@ def _match(name: str, shape: Shape, pattern: _Pattern, lengths: dict[str, tuple[
 
 
 def _vectors(*names: str) -> _Check:
-    return _shaped(**{name: [f"the length of {name}"] for name in names})
+    patterns: dict[str, _Pattern] = {name: [f"the length of {name}"] for name in names}
+    return _shaped(**patterns)
 
 
 def _singles(*names: str) -> _Check:

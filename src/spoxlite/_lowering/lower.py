@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
+from spoxlite._attributes.face import types_within
 from spoxlite._graph.nodes import FunctionOp, Node, Value, types_of
 from spoxlite._lowering.declarations import model_outputs
 from spoxlite._lowering.functions import merge_functions
+from spoxlite._lowering.nesting import check_nesting
 from spoxlite._lowering.placement import Placement
 from spoxlite._lowering.plan import GraphPlan, ModelPlan, Options
 from spoxlite._lowering.planner import Planner
@@ -25,7 +27,7 @@ def lower(inputs: dict[str, Value], outputs: dict[str, Value], options: Options)
             raise BuildError(f"The name {show(name)} is given to an input and to another Var.")
     # An input that is an output under its own name needs no node.
     computed = {name: value for name, value in outputs.items() if name not in inputs}
-    main = Placement(computed.values()).with_own_results()
+    main = Placement(computed.values(), shares_weights=True).with_own_results()
     needed = _needed_arguments(main, inputs.values())
     if options.drop_unused_inputs:
         needed.update(value.node for value in outputs.values())
@@ -48,7 +50,9 @@ def lower(inputs: dict[str, Value], outputs: dict[str, Value], options: Options)
     if options.source_lines:
         features["metadata on nodes, which source_lines needs"] = 10
     ir_version = targets.ir_version(features, _free_types(graph, placements))
-    return ModelPlan(graph, functions, targets.opsets, ir_version, options)
+    plan = ModelPlan(graph, functions, targets.opsets, ir_version, options)
+    check_nesting(plan)
+    return plan
 
 
 def _needed_arguments(main: Placement, inputs: Iterable[Value]) -> set[Node]:
@@ -95,3 +99,7 @@ def _free_types(graph: GraphPlan, placements: Iterable[Placement]) -> Iterator[T
         free_ops.discard(ARGUMENT)
         for node in placement.nodes_of(*free_ops):
             yield from types_of(node.outputs)
+            for subgraph in node.subgraphs:
+                yield from types_of(subgraph.parameters)
+            for attr in node.attrs:
+                yield from types_within(attr)

@@ -81,11 +81,13 @@ class Names:
         self._of_outputs[node] = names
         return tuple(names)
 
-    def pass_on_promises(self, old: Node, results: Seq[Value]) -> None:
+    def pass_on_promises(self, old: Node, results: Seq[Value | None]) -> None:
         """`results`, which are yet to be named, will stand for the outputs of `old`."""
         for index, name in self._promised.pop(old, {}).items():
-            self.promise(results[index], name)
+            result = results[index]
+            assert result is not None
+            self.promise(result, name)
 
-    def alias(self, old: Node, results: Seq[Value]) -> None:
+    def alias(self, old: Node, results: Seq[Value | None]) -> None:
         """The outputs of `old` go by the names of `results`."""
         self._of_outputs[old] = self.of(results)

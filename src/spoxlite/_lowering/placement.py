@@ -8,24 +8,33 @@ from operator import attrgetter
 from spoxlite._graph.nodes import MAX_DEPTH, Node, Subgraph, Value, ValueId
 from spoxlite._graph.walk import operands, walk
 from spoxlite._inference.emitting import emitter_beside
-from spoxlite._ops.operators import PARAMETER, SOURCES, Op
+from spoxlite._lowering.sharing import find_duplicates
+from spoxlite._ops.operators import INITIALIZER, PARAMETER, SOURCES, Op
 from spoxlite._ops.standard import plainest_op
 from spoxlite.errors import BuildError
+
+# In a chain of Ifs, each would sink into the next. Half of what parsers read is left for the
+# nesting that users write, also around this model once it is inlined.
+_DEEPEST_SINKING = MAX_DEPTH // 2
 
 
 class PlacedGraph:
     """The main graph, a function's body or a subgraph, with the nodes that go into it."""
 
-    __slots__ = ("body_start", "depth", "nodes", "parent", "results")
+    __slots__ = ("depth", "nodes", "parent", "results", "subgraph")
 
     def __init__(
-        self, parent: PlacedGraph | None, results: Iterable[Value], body_start: int | None
+        self, results: Iterable[Value], parent: PlacedGraph | None, subgraph: Subgraph | None
     ) -> None:
-        self.parent = parent
         self.results = list(results)
-        self.body_start = body_start
+        self.parent = parent
+        self.subgraph = subgraph
         self.depth: int = 0 if parent is None else parent.depth + 1
         self.nodes: list[Node] = []
+
+    def began_after(self, node: Node) -> bool:
+        """Whether the node was written before this graph's callback, and so outside it."""
+        return self.subgraph is not None and node.made_at < self.subgraph.body_start
 
     def outward(self) -> Iterator[PlacedGraph]:
         """This graph, and then each that encloses it."""
@@ -38,13 +47,26 @@ class PlacedGraph:
 class Placement:
     """The nodes of a main graph or of a function's body, each in its graph."""
 
-    def __init__(self, results: Iterable[Value], parameters: Iterable[Value] = ()) -> None:
-        """The walk stops at `parameters`, which are a function's."""
-        self.root = PlacedGraph(None, results, None)
+    def __init__(
+        self,
+        results: Iterable[Value],
+        parameters: Iterable[Value] = (),
+        *,
+        shares_weights: bool = False,
+    ) -> None:
+        """The walk stops at `parameters`, which are a function's.
+
+        With `shares_weights`, `duplicates` gives the node that stands for each equal one.
+        """
+        self.root = PlacedGraph(results, None, None)
         self._parameters = {value.node for value in parameters}
         self.nodes = walk(self.root.results, set(self._parameters))
         self.subgraphs: dict[Node, list[PlacedGraph]] = {}
         self.node_of_op = {node.op: node for node in self.nodes}
+        self.duplicates: dict[Node, Node] = {}
+        if shares_weights:
+            holders = [op for op in self.node_of_op if op is INITIALIZER or op.is_a("Constant")]
+            self.duplicates = find_duplicates(self.nodes_of(*holders))
         self._home: dict[Node, PlacedGraph] = {}
         self._graph_of_parameter: dict[Node, PlacedGraph] = {}
         if PARAMETER in self.node_of_op or any(map(attrgetter("subgraphs"), self.nodes)):
@@ -78,6 +100,8 @@ class Placement:
         for node in reversed(self.nodes):
             home = self._home[node] = self._settle(node, self._home[node])
             self._note_uses(node.inputs, home)
+            if node in self.duplicates and self.duplicates[node].op is not INITIALIZER:
+                self._note_uses([self.duplicates[node].value()], home)
             if node.subgraphs:
                 self.subgraphs[node] = [self._open(subgraph, home) for subgraph in node.subgraphs]
         for node in self.nodes:
@@ -89,7 +113,7 @@ class Placement:
                 self._home[value.node] = _enclosing(self._home.get(value.node, user), user)
 
     def _open(self, subgraph: Subgraph, parent: PlacedGraph) -> PlacedGraph:
-        graph = PlacedGraph(parent, subgraph.results, subgraph.body_start)
+        graph = PlacedGraph(subgraph.results, parent, subgraph)
         for value in subgraph.parameters:
             self._graph_of_parameter[value.node] = graph
         self._note_uses(subgraph.results, graph)
@@ -104,12 +128,16 @@ class Placement:
         home = lowest
         for graph in lowest.outward():
             # Inside a body that began after it was made, it would be run at every step.
-            if graph.parent and graph.body_start is not None and node.made_at < graph.body_start:
+            if (
+                graph.parent
+                and graph.subgraph
+                and graph.subgraph.repeats
+                and graph.began_after(node)
+            ):
                 home = graph.parent
         if node.subgraphs:
-            # A long chain of Ifs would sink past the limit. Where it was written, a node fits.
             height = max(subgraph.height for subgraph in node.subgraphs)
-            while home.parent and home.depth + height > MAX_DEPTH:
+            while home.parent and home.began_after(node) and home.depth + height > _DEEPEST_SINKING:
                 home = home.parent
         return home
 
@@ -134,7 +162,7 @@ class Placement:
             taken.add(value.identity)
 
     def _is_computed_in(self, graph: PlacedGraph, node: Node) -> bool:
-        if node.op in SOURCES or node in self._parameters:
+        if node.op in SOURCES or node in self._parameters or node in self.duplicates:
             return False
         return self._home.get(node, self.root) is graph
 

@@ -12,6 +12,9 @@ from spoxlite._types.kinds import Type
 
 _NO_GRAPHS: Mapping[str, GraphPlan] = MappingProxyType({})
 
+FUNCTION_CALL_NOTE = "Calls a local function."
+"""Functions come last in a file. With this on their calls, a file cut before them can be told."""
+
 
 class Options(NamedTuple):
     """The options that `build`, `export` and `check_runtime` share."""

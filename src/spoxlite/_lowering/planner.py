@@ -47,7 +47,7 @@ class Planner:
             self._names.bind(value, input_name)
         weights = []
         for node in self._placement.nodes_of(INITIALIZER):
-            if node.tensor is not None:
+            if node.tensor is not None and node not in self._placement.duplicates:
                 weights.append((self._names.name_weight(node), node.tensor))
         inputs = _declared(self._inputs, self._inputs.values())
         graph = self._graph(name, self._placement.root, inputs, self._output_names)
@@ -70,11 +70,14 @@ class Planner:
             self._names.promise(value, output_name)
         graph = GraphPlan(name, inputs, outputs=[], steps=[], initializers=[], value_infos=[])
         promised = {value.node for value in placed.results}
+        duplicates = self._placement.duplicates
         for node in placed.nodes:
-            if node.op in self._plain_ops and node not in promised:
+            if node.op in self._plain_ops and node not in promised and node not in duplicates:
                 graph.steps.append(self._names.plain_step(node))
+            elif node in duplicates:
+                self._names.alias(node, [duplicates[node].value()])
             elif node.op not in SOURCES:
-                self._add(node, graph)
+                self._add(node, self._keep(node), graph)
         results = self._names.of(placed.results)
         is_result = set(results).__contains__
         return graph._replace(
@@ -90,8 +93,7 @@ class Planner:
         has_optional_inputs = any(formal.optional for formal in op.signature.inputs)
         return len(outputs) == 1 and not outputs[0].variadic and not has_optional_inputs
 
-    def _add(self, node: Node, graph: GraphPlan) -> None:
-        keep = self._keep(node)
+    def _add(self, node: Node, keep: Seq[bool], graph: GraphPlan) -> None:
         if self._is_current(node.op):
             self._add_step(node, node, keep, graph)
             return
@@ -101,11 +103,11 @@ class Planner:
             others = ((other, self._keep(other)) for other in self._placement.nodes)
             raise explain_refusal(self._targets, node, others) from None
         self._names.pass_on_promises(node, conversion.results)
-        for new in conversion.nodes:
+        for new, new_keep in conversion.nodes.items():
             if new is conversion.main:
-                self._add_step(new, node, conversion.keep, graph)
+                self._add_step(new, node, new_keep, graph)
             else:
-                self._add(new, graph)
+                self._add(new, new_keep, graph)
         self._names.alias(node, conversion.results)
 
     def _add_step(self, node: Node, placed_as: Node, keep: Seq[bool], graph: GraphPlan) -> None:

@@ -7,11 +7,10 @@ from collections.abc import Sequence as Seq
 from typing import NamedTuple
 
 from spoxlite._graph.nodes import Node
-from spoxlite._lowering.conversions.convert import convert
+from spoxlite._lowering.conversions.convert import convert, needs_conversion
 from spoxlite._lowering.conversions.draft import Refusal
 from spoxlite._lowering.targets import Targets, needed_version
-from spoxlite._ops.domains import ONNX, domain_name
-from spoxlite._ops.standard import StandardOp
+from spoxlite._ops.domains import domain_name
 from spoxlite.errors import OpsetError
 
 
@@ -63,7 +62,7 @@ def _worst_failure(
 ) -> _Failure | None:
     failures = []
     for node, keep in nodes:
-        if not isinstance(node.op, StandardOp) or node.op.domain != domain:
+        if node.op.domain != domain or not needs_conversion(node.op, target):
             continue
         if (reason := _reason_against(node, keep, target)) is not None:
             failures.append(_Failure(node, reason, _nearest_opset(node, keep, target)))
@@ -73,11 +72,13 @@ def _worst_failure(
 def _reason_against(node: Node, keep: Seq[bool], opset: int) -> str | None:
     try:
         conversion = convert(node, keep, opset)
-        for helper in conversion.nodes:
-            if helper is not conversion.main and node.op.domain == ONNX:
-                convert(helper, [True], opset)
     except Refusal as refusal:
         return str(refusal)
+    for helper, helper_keep in conversion.nodes.items():
+        if helper.op.domain != node.op.domain or not needs_conversion(helper.op, opset):
+            continue
+        if (reason := _reason_against(helper, helper_keep, opset)) is not None:
+            return f"it needs {helper.op.name}, and {reason}"
     return None
 
 

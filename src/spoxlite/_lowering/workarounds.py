@@ -65,9 +65,17 @@ def nearest_resize_10(emit: Emitter, x: Value, scales: Value) -> tuple[Value, Va
     entries = scales.info.constant
     if entries is not None and min(entries) >= 1:
         return x, scales, "floor"
-    if entries is None or max(entries) > 1:
-        one = emit.constant(1, FLOAT32)
-        sampling = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
-        x = emit("Resize", x, None, emit("Max", scales, one), **sampling)
-        scales = emit("Min", scales, one)
-    return x, scales, "ceil"
+    if entries is not None and max(entries) <= 1:
+        return x, scales, "ceil"
+
+    def resize(data: Value, factors: Value, rounding: str) -> Value:
+        sampling = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": rounding}
+        return emit("Resize", data, None, factors, **sampling)
+
+    one, half = emit.constant(1, FLOAT32), emit.constant(0.5, FLOAT32)
+    shrinks = emit("Less", scales, one)
+    x = resize(x, emit("Min", scales, one), "ceil")
+    # 1.32 skips a Resize that keeps the shape, as a scale of 1.1 may. Doubling the axes
+    # that have shrunk prevents that, and halving them again is exact.
+    x = resize(x, emit("Where", shrinks, 2, scales), "floor")
+    return x, emit("Where", shrinks, half, one), "floor"

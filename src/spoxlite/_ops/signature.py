@@ -29,6 +29,8 @@ class Signature(NamedTuple):
     outputs: tuple[Formal, ...]
     defaults: Mapping[str, Any] = {}
     """Every attribute, with its default value or None."""
+    kinds: Mapping[str, int] = {}
+    """Every attribute, with its type as AttributeProto numbers it."""
     required: frozenset[str] = frozenset()
     """The attributes that must be given, subgraphs aside."""
     min_inputs: int = 0

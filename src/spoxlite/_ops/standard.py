@@ -49,9 +49,28 @@ class StandardOp(Op):
     @property
     def has_function_body(self) -> bool:
         """Whether onnx defines it in terms of other operators."""
-        # onnx's stubs lack both.
+        # onnx's stubs lack all that concerns functions.
         schema: Any = self.schema
         return bool(schema.has_function or schema.has_context_dependent_function)
+
+    def function_body(
+        self, node: onnx.NodeProto, types: Seq[onnx.TypeProto | None]
+    ) -> onnx.FunctionProto | None:
+        """That definition for one node, in the oldest opset that has one."""
+        schema: Any = self.schema
+        if schema.has_function:
+            encoded = schema.get_function_with_opset_version(min(schema.function_opset_versions))
+        else:
+            opset = min(schema.context_dependent_function_opset_versions)
+            encoded_types = [(typ or onnx.TypeProto()).SerializeToString() for typ in types]
+            try:
+                encoded = schema.get_context_dependent_function_with_opset_version(
+                    opset, node.SerializeToString(), encoded_types
+                )
+            except (RuntimeError, ValueError, onnx.shape_inference.InferenceError):
+                return None
+        function = onnx.FunctionProto.FromString(encoded)
+        return function if function.node else None
 
     @cached_property
     def signature(self) -> Signature:
@@ -69,6 +88,7 @@ def _signature_of(schema: OpSchema) -> Signature:
         inputs=_formals(schema, schema.inputs),
         outputs=_formals(schema, schema.outputs),
         defaults=defaults,
+        kinds={name: int(each.type) for name, each in schema.attributes.items()},
         required=frozenset(required),
         min_inputs=schema.min_input,
         is_deprecated=schema.deprecated,
@@ -113,26 +133,44 @@ def standard_op(name: str, version: int, domain: str = ONNX) -> StandardOp:
     return _STANDARD.setdefault((name, version, domain), StandardOp(name, domain, version))
 
 
-@cache
 def op_at(name: str, opset: int, domain: str = ONNX) -> StandardOp | None:
     """The operator that `name` means in an opset, if the installed onnx has one."""
-    if domain not in STANDARD_DOMAINS or opset < 1 or not onnx.defs.has(name, opset, domain):
-        return None
-    return standard_op(name, onnx.defs.get_schema(name, opset, domain).since_version, domain)
+    found = None
+    for op in versions_of(name, domain):
+        if op.version <= opset:
+            found = op
+    return found
+
+
+# Only the names that onnx knows are kept, since users may make up any number of others.
+_VERSIONS: dict[tuple[str, str], tuple[StandardOp, ...]] = {}
+
+
+def versions_of(name: str, domain: str = ONNX) -> tuple[StandardOp, ...]:
+    """Every version of an operator, oldest first."""
+    if (domain, name) not in _VERSIONS:
+        if domain not in STANDARD_DOMAINS or not onnx.defs.has(name, domain):
+            return ()
+        versions: list[StandardOp] = []
+        opset = newest_opset(domain)
+        while opset >= 1 and onnx.defs.has(name, opset, domain):
+            since = onnx.defs.get_schema(name, opset, domain).since_version
+            versions.insert(0, standard_op(name, since, domain))
+            opset = since - 1
+        _VERSIONS[domain, name] = tuple(versions)
+    return _VERSIONS[domain, name]
 
 
 @cache
-def versions_of(name: str, domain: str = ONNX) -> tuple[StandardOp, ...]:
-    """Every version of an operator, oldest first."""
-    found = (op_at(name, opset, domain) for opset in range(1, newest_opset(domain) + 1))
-    return tuple(dict.fromkeys(op for op in found if op is not None))
+def _base_op(name: str) -> StandardOp:
+    return op_at(name, BASE_OPSET) or versions_of(name)[0]
 
 
 def plainest_op(
     name: str, inputs: Seq[Type | None] = (), outputs: Seq[Type | None] = ()
 ) -> StandardOp:
     """The version of an ai.onnx operator that takes these types and raises the opset least."""
-    base = op_at(name, BASE_OPSET) or versions_of(name)[0]
+    base = _base_op(name)
     if base.signature.type_problem(inputs, outputs) is None:
         return base
     for op in versions_of(name):

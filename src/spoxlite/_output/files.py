@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import errno
 import mmap
 import os
 import stat
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -89,8 +91,21 @@ def _write(path: Path, target: Path, pieces: wire.Pieces, advance: Callable[[int
                     flusher.wrote(unreported)
                     unreported = 0
         file.flush()
-        os.fsync(file.fileno())
+        _flush_to_disk(file.fileno())
         advance(unreported)
+
+
+def _flush_to_disk(descriptor: int) -> None:
+    os.fsync(descriptor)
+    if sys.platform == "darwin":
+        import fcntl
+
+        # There, fsync leaves the data in the drive's cache. Some file systems cannot do more.
+        try:
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+        except OSError as error:
+            if error.errno not in (errno.EINVAL, errno.ENOTSUP, errno.ENOTTY):
+                raise
 
 
 def _chunks(pieces: wire.Pieces) -> Iterator[memoryview]:
@@ -172,6 +187,6 @@ def _sync_folder(folder: Path) -> None:
     with suppress(OSError):
         descriptor = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            _flush_to_disk(descriptor)
         finally:
             os.close(descriptor)

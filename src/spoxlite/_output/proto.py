@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import onnx
 
-from spoxlite._lowering.plan import Declaration, GraphPlan, ModelPlan, Step
+from spoxlite._graph.nodes import FunctionOp
+from spoxlite._lowering.plan import FUNCTION_CALL_NOTE, Declaration, GraphPlan, ModelPlan, Step
 from spoxlite._types.algebra import visible
 from spoxlite._types.protos import to_proto
 from spoxlite._version import __version__
@@ -92,5 +93,7 @@ def _fill_nodes(
             _fill_graph(attribute.g, step.graphs[name], source_lines)
         if domain := step.node.op.domain:
             node.domain = domain
+            if isinstance(step.node.op, FunctionOp):
+                node.doc_string = FUNCTION_CALL_NOTE
         if source_lines:
             node.metadata_props.append(source_entry(step))

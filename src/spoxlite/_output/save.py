@@ -6,6 +6,8 @@ import os
 import stat
 from pathlib import Path
 
+import onnx
+
 from spoxlite._lowering.plan import ModelPlan
 from spoxlite._output import limits
 from spoxlite._output.external import ExternalData
@@ -27,10 +29,26 @@ def checked_target(path: object) -> Path:
         raise IsAFolderError(f"{spelled or '.'} is a folder. Give the path of the model's file.")
     if not target.parent.is_dir():
         raise MissingFileError(f"The folder {target.parent} does not exist. Make it first.")
+    _check_suffix(target)
     mode = mode_of(target)
     if mode is not None and not stat.S_ISREG(mode):
         raise BadValueError(f"{target} is not a regular file, so it will not be replaced.")
     return target
+
+
+def _check_suffix(target: Path) -> None:
+    suffix = target.suffix.lower()
+    form = onnx.serialization.registry.get_format_from_file_extension(suffix)
+    if suffix == ".ort":
+        raise BadValueError(
+            f"onnxruntime reads {target.name} as its own format, which only it writes. "
+            "Export to .onnx, and convert that with onnxruntime."
+        )
+    if form not in (None, "protobuf"):
+        raise BadValueError(
+            f"onnx reads {target.name} as {form}, and export writes protobuf. "
+            "Export to .onnx, or give the result of build to onnx.save."
+        )
 
 
 def save(plan: ModelPlan, target: Path, external_data: bool | None, progress: bool | None) -> None:

@@ -13,7 +13,8 @@ from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProt
 
 from spoxlite._attributes.classes import Attr
 from spoxlite._attributes.face import pieces_of, small_encoding
-from spoxlite._lowering.plan import FunctionPlan, GraphPlan, ModelPlan, Step
+from spoxlite._graph.nodes import FunctionOp
+from spoxlite._lowering.plan import FUNCTION_CALL_NOTE, FunctionPlan, GraphPlan, ModelPlan, Step
 from spoxlite._output import proto
 from spoxlite._output.external import ExternalData
 from spoxlite._payloads import wire
@@ -98,6 +99,8 @@ class ModelWriter:
             attribute = self._graph_attribute(name, step.graphs[name])
             pieces += nested(NodeProto.ATTRIBUTE_FIELD_NUMBER, attribute)
         if domain := step.node.op.domain:
+            if isinstance(step.node.op, FunctionOp):
+                pieces.append(text(NodeProto.DOC_STRING_FIELD_NUMBER, FUNCTION_CALL_NOTE))
             pieces.append(text(NodeProto.DOMAIN_FIELD_NUMBER, domain))
         if self._plan.options.source_lines:
             entry = proto.source_entry(step)

@@ -17,6 +17,7 @@ from spoxlite._types.dtypes import BITS, CODE_OF_DTYPE, Array, DType
 from spoxlite._types.kinds import tensor
 
 _BLOCK_BYTES = 8 << 20
+_SAMPLED_RUNS, _SAMPLED_RUN = 8, 32
 _FIELDS = onnx.TensorProto
 
 
@@ -59,6 +60,24 @@ class TensorData(Payload):
             for part in _parts(source):
                 part = np.ascontiguousarray(part, self.dtype).reshape(-1)
                 yield _little_endian(part).view(np.uint8).data
+
+    def sample(self) -> bytes:
+        """A few stretches of the bytes, the same wherever they lie. Text and bits have none."""
+        source = self.source
+        if isinstance(source, Records) or BITS[self.dtype] < 8:
+            return b""
+        length, width = min(self.size, _SAMPLED_RUN), self.dtype.itemsize
+        runs = []
+        for number in range(_SAMPLED_RUNS):
+            start = (self.size - length) * number // (_SAMPLED_RUNS - 1)
+            if isinstance(source, np.ndarray):
+                run = np.asarray(source.flat[start : start + length], self.dtype)
+                runs.append(_little_endian(run).tobytes())
+            elif isinstance(source, bytes):
+                runs.append(source[start * width : (start + length) * width])
+            else:
+                runs.append(source.file.read(source.offset + start * width, length * width))
+        return b"".join(runs)
 
     def _raw(self) -> bytes:
         return self.source if isinstance(self.source, bytes) else b"".join(self.raw_blocks())

@@ -77,8 +77,10 @@ def _between_numbers(call: Call, operands: Seq[Array]) -> bool:
 def _undisputed_bounds(call: Call, operands: Seq[Array]) -> bool:
     data, starts, ends, *_ = operands
     steps = call.ints("steps") if call.has("steps") else [1] * len(starts)
-    bounds = map(Bounds, starts.tolist(), ends.tolist(), steps or [None] * len(starts))
-    return all(python_slice(min(data.shape), each) is not None for each in bounds)
+    bounds = map(Bounds, starts.tolist(), ends.tolist(), steps or ())
+    return steps is not None and all(
+        python_slice(min(data.shape), each) is not None for each in bounds
+    )
 
 
 @CLOSE.rule("LabelEncoder", domain=ML, since=2)

@@ -8,17 +8,40 @@ from __future__ import annotations
 
 import numpy as np
 
+from spoxlite._attributes.classes import Attr, AttrString
 from spoxlite._graph.info import Info
 from spoxlite._graph.nodes import FunctionOp, Node, Value, types_of
 from spoxlite._graph.walk import MadeBefore, walk
 from spoxlite._inference.emitting import Emitter
 from spoxlite._ops.operators import PARAMETER, Op
+from spoxlite._ops.rules import RuleTable
 from spoxlite._ops.standard import StandardOp, plainest_op
 from spoxlite._payloads.arrays import to_tensor
 from spoxlite._payloads.tensors import held
 from spoxlite._types.algebra import innermost
 from spoxlite._types.dtypes import BOOL, FLOAT32, FLOAT64, FLOATS, INT64, STRING, Array, DType
 from spoxlite._types.kinds import Sequence, Tensor, tensor
+
+# What it loads
+
+OWN_DOMAINS = frozenset(["com.microsoft", "com.microsoft.nchwc", "com.ms.internal.nhwc"])
+"""1.32 knows these, and the standard domains, even in a model that does not import them."""
+
+OWN_STANDARD_OPERATORS: RuleTable[bool] = RuleTable("onnxruntime has it, and onnx does not")
+OWN_STANDARD_OPERATORS.add(True, "SimplifiedLayerNormalization", "MemcpyFromHost", "MemcpyToHost")
+OWN_STANDARD_OPERATORS.add(True, "GivenTensorFill", "GRUUnit")
+OWN_STANDARD_OPERATORS.add(True, "DisentangledAttention_TRT", "EfficientNMS_TRT")
+OWN_STANDARD_OPERATORS.add(True, "MultilevelCropAndResize_TRT", "PyramidROIAlign_TRT")
+
+TAKES_ANY_ATTRIBUTE: RuleTable[bool] = RuleTable("onnxruntime ignores attributes that it lacks")
+TAKES_ANY_ATTRIBUTE.add(True, "LayerNormalization")
+
+
+def is_ignored_attribute(attr: Attr) -> bool:
+    """1.32 passes over tools' notes on a standard node, and reads an empty auto_pad as unset."""
+    is_empty_pad = attr.name == "auto_pad" and isinstance(attr, AttrString) and attr.value == ""
+    return is_empty_pad or attr.name.startswith("__")
+
 
 # Slice
 
@@ -122,7 +145,7 @@ def loadable_sequence_map(emit: Emitter, node: Node) -> Node:
     else that it expands: a local function, Mish, CastLike or another SequenceMap.
     """
     (body,) = node.subgraphs
-    inside = walk(body.results, MadeBefore(body.body_start or 0))
+    inside = walk(body.results, MadeBefore(body.body_start))
     is_typed = None not in types_of((*node.inputs, *node.outputs))
     if is_typed and any(_may_be_expanded(each.op) for each in inside):
         return _as_loop(emit, node)

@@ -38,12 +38,17 @@ def _fill_tensor_type(proto: onnx.TypeProto.Tensor, typ: Tensor) -> None:
             added.dim_param = dim
 
 
+def text_of(field: str | bytes) -> str:
+    """A string of a model. Protobuf gives bytes for one that is not UTF-8."""
+    return field.decode(errors="backslashreplace") if isinstance(field, bytes) else field
+
+
 def _dim(proto: onnx.TensorShapeProto.Dimension) -> Dim:
     size = proto.dim_value
     if size > 0 or (size == 0 and proto.HasField("dim_value")):
         return size
     # Some exporters write -1 for any length.
-    return proto.dim_param or None
+    return text_of(proto.dim_param) or None
 
 
 def from_proto(proto: onnx.TypeProto) -> Type | None:

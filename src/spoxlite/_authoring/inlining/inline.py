@@ -10,8 +10,9 @@ import onnx
 
 from spoxlite._authoring.inlining.declared import Declarations
 from spoxlite._authoring.inlining.loading import DataFolder, load_model
+from spoxlite._authoring.inlining.reading import read_model
 from spoxlite._authoring.inlining.replay import Replay
-from spoxlite._authoring.inlining.templates import ModelTemplate, read_model
+from spoxlite._authoring.inlining.templates import ModelTemplate
 from spoxlite._authoring.making import emit
 from spoxlite._authoring.var import Var, VarLike, unwrap
 from spoxlite._graph.info import Info
@@ -20,7 +21,7 @@ from spoxlite._ops.operators import ARGUMENT
 from spoxlite._types.algebra import compatible
 from spoxlite._types.kinds import Tensor
 from spoxlite._types.text import shorten, show
-from spoxlite.errors import BadTypeError, InferenceError
+from spoxlite.errors import BadTypeError, InferenceError, ModelFileError
 
 
 def inline(model: onnx.ModelProto | str | os.PathLike[str]) -> InlinedModel:
@@ -51,11 +52,10 @@ class InlinedModel:
         given = {name: self._checked(name, arg) for name, arg in self._bind(args, kwargs).items()}
         try:
             results = self._replay(given, is_strict=True)
-        except InferenceError:
+        except (InferenceError, BadTypeError):
             if self._infers_alone():
                 raise
-            # The fault is the model's own, and runtimes forgive many of those.
-            results = self._replay(given, is_strict=False)
+            results = self._replay_despite_faults(given)
         return dict(zip(self._graph.outputs, map(Var, results), strict=True))
 
     def _bind(self, args: Seq[VarLike], kwargs: dict[str, VarLike]) -> dict[str, VarLike]:
@@ -95,6 +95,13 @@ class InlinedModel:
         }
         return Replay(self._functions, declarations, is_strict).graph(graph, inputs)
 
+    def _replay_despite_faults(self, given: dict[str, Value]) -> list[Value]:
+        """The fault is the model's own, and runtimes forgive many of those."""
+        try:
+            return self._replay(given, is_strict=False)
+        except (InferenceError, BadTypeError) as error:
+            raise ModelFileError(f"The model is damaged. {error}") from None
+
     def _infers_alone(self) -> bool:
         """Whether the model's nodes fit together for the inputs that it declares."""
         own_inputs = {}
@@ -103,7 +110,7 @@ class InlinedModel:
             own_inputs[name] = emit.node(ARGUMENT, (), (), [info]).value()
         try:
             self._replay(own_inputs, is_strict=True)
-        except InferenceError:
+        except (InferenceError, BadTypeError):
             return False
         return True
 

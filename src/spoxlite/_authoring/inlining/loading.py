@@ -8,6 +8,7 @@ from pathlib import Path
 import onnx
 
 from spoxlite._payloads.regions import DataFile, FileRegion
+from spoxlite._types.protos import text_of
 from spoxlite._types.text import shorten, show
 from spoxlite.errors import IsAFolderError, MissingDataError, MissingFileError, ModelFileError
 
@@ -22,7 +23,7 @@ def load_model(path: Path) -> onnx.ModelProto:
         raise IsAFolderError(f"{path} is a folder. Give the path of the model's file.")
     if not path.exists():
         raise MissingFileError(f"{path} does not exist.")
-    # onnx chooses a text format by the suffix, but `export` writes binary under any.
+    # onnx chooses a text format by the suffix, but version 0.1 exported binary under any.
     by_suffix = onnx.serialization.registry.get_format_from_file_extension(path.suffix.lower())
     hint = "It may be cut short."
     for form in dict.fromkeys(["protobuf", by_suffix or "protobuf"]):
@@ -38,8 +39,11 @@ def load_model(path: Path) -> onnx.ModelProto:
         if model.HasField("graph") and model.opset_import:
             return model
     with open(path, "rb") as file:
-        if file.read(len(_LFS_POINTER)) == _LFS_POINTER:
-            hint = "It is a Git LFS pointer: run git lfs pull."
+        head = file.read(len(_LFS_POINTER))
+    if head == _LFS_POINTER:
+        hint = "It is a Git LFS pointer: run git lfs pull."
+    elif head[4:8] == b"ORTM":
+        hint = "It is in onnxruntime's own .ort format. Use the .onnx file that it was made from."
     raise ModelFileError(f"{path} is not an ONNX model. {hint}")
 
 
@@ -54,7 +58,7 @@ class DataFolder:
 
     def region(self, proto: onnx.TensorProto, size: int) -> FileRegion:
         """Where a tensor of `size` bytes lies."""
-        entries = {entry.key: entry.value for entry in proto.external_data}
+        entries = {entry.key: text_of(entry.value) for entry in proto.external_data}
         location = entries.get("location", "")
         what = f"The external data of tensor {show(proto.name)}"
         if location not in self._files:
@@ -78,7 +82,7 @@ class DataFolder:
             raise ModelFileError(f"{what} is not loaded. Give inline the model's path instead.")
         shown = repr(shorten(location, 200))
         outside = ModelFileError(f"{what} is at {shown}, outside the model's folder.")
-        if not isinstance(location, str) or "\0" in location:
+        if "\0" in location:
             raise outside
         for folder in self._folders:
             real = Path(os.path.realpath(folder / location))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Iterable, Mapping, MutableMapping
+from collections.abc import Callable, Iterable, Mapping, MutableMapping
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
@@ -18,6 +18,7 @@ from spoxlite._authoring.inlining.templates import (
     GraphTemplate,
     NodeTemplate,
 )
+from spoxlite._authoring.inlining.validation import refuse_node
 from spoxlite._authoring.making import emit
 from spoxlite._authoring.tracing import trace
 from spoxlite._graph.info import ABSENT, Info
@@ -33,7 +34,7 @@ from spoxlite._ops.standard import StandardOp, plainest_op
 from spoxlite._types.algebra import static_shape
 from spoxlite._types.dtypes import BOOL, INT64
 from spoxlite._types.kinds import Shape, Tensor, Type, tensor
-from spoxlite.errors import ModelFileError
+from spoxlite.errors import ModelFileError, SpoxliteError
 
 _Values: TypeAlias = MutableMapping[str, Value | None]
 """The value for each of a model's names. A function's input that is left out has None."""
@@ -60,7 +61,6 @@ class Replay(NamedTuple):
     """Whether operands that do not fit are an error. In a subgraph they may never be reached."""
     attributes: Mapping[str, Attr] = {}
     """Those of the function that is being expanded."""
-    open_functions: tuple[FunctionKey, ...] = ()
 
     def graph(
         self, graph: GraphTemplate, given: _Values, outer: _Values | None = None
@@ -92,12 +92,10 @@ class Replay(NamedTuple):
     def _node(self, site: _Site) -> Iterable[Value]:
         op = site.template.op
         if not isinstance(op, StandardOp):
-            key = FunctionKey(op.domain, op.name, site.template.overload)
-            if key in self.functions:
-                return self._function(key, site)
+            if (function := self.functions.get(site.template.function_key)) is not None:
+                return self._function(function, site)
             if (rewrite := RETIRED.find(op)) is not None:
-                keywords = {name: attr.value for name, attr in site.attrs.items()}
-                return [rewrite(emit, *site.inputs, **keywords)]
+                return [_rewritten(rewrite, site)]
         if MAKERS.find(op) is not None:
             return self._control_flow(site)
         if can_infer(op) and not site.template.graphs:
@@ -112,22 +110,14 @@ class Replay(NamedTuple):
         attrs = tuple(site.attrs.values())
         node = emitter.inferred(op, inputs, attrs, site.template.output_count)
         if node.outputs[0].type is None and (opset := OPSET_IF_UNTYPED.find(op)):
-            return convert(node, [True], opset).results
+            return list(filter(None, convert(node, [True], opset).results))
         return node.values()
 
-    def _function(self, key: FunctionKey, site: _Site) -> list[Value]:
-        if key in self.open_functions:
-            raise ModelFileError(f"The model's function {key.name} calls itself.")
-        if site.template.graphs:
-            raise ModelFileError(
-                f"The model's function {key.name} takes a graph, which is not supported."
-            )
-        body, defaults = self.functions[key]
+    def _function(self, function: FunctionTemplate, site: _Site) -> list[Value]:
+        body, defaults = function
         given: _Values = dict.fromkeys(body.inputs)
         given.update(zip(body.inputs, site.inputs, strict=False))
-        inner = self._replace(
-            attributes=defaults | site.attrs, open_functions=(*self.open_functions, key)
-        )
+        inner = self._replace(attributes=defaults | site.attrs)
         return inner.graph(body, given)
 
     def _body(self, graph: GraphTemplate, outer: _Values, *, loops: bool = False) -> Body:
@@ -177,6 +167,17 @@ class Replay(NamedTuple):
 
     def _as_declared(self, graph: GraphTemplate, name: str) -> Info:
         return self.declarations.merged(Info(None), graph.declared.get(name))
+
+
+def _rewritten(rewrite: Callable[..., Value], site: _Site) -> Value:
+    """A retired operator has no signature, so its rule is what checks the node."""
+    keywords = {name: attr.value for name, attr in site.attrs.items()}
+    try:
+        return rewrite(emit, *site.inputs, **keywords)
+    except SpoxliteError:
+        raise
+    except (TypeError, ValueError):
+        refuse_node(site.template, "has other inputs or attributes than that operator took")
 
 
 def _loop(op: Op, inputs: Inputs, template: GraphTemplate, body: Body) -> Node:

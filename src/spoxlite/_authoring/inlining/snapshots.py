@@ -15,6 +15,7 @@ from spoxlite._payloads import wire
 from spoxlite._payloads.records import FLOAT_RECORD, STRING_DATA, Records
 from spoxlite._payloads.tensors import TensorData, frozen, raw_size
 from spoxlite._types.dtypes import DTYPE_OF_CODE, STRING
+from spoxlite._types.protos import text_of
 from spoxlite._types.text import show
 from spoxlite.errors import ModelFileError
 
@@ -52,7 +53,7 @@ def read_tensor(proto: onnx.TensorProto, folder: DataFolder) -> TensorData:
         return TensorData(dtype, shape, raw)
     try:
         return TensorData(dtype, shape, frozen(onnx.numpy_helper.to_array(proto)))
-    except ValueError:
+    except (ValueError, TypeError):
         raise _broken(proto) from None
 
 
@@ -71,7 +72,7 @@ def read_sparse(proto: onnx.SparseTensorProto, name: str, folder: DataFolder) ->
 
 def read_attribute(proto: onnx.AttributeProto, folder: DataFolder) -> Attr:
     """Any attribute but a subgraph or a reference."""
-    name, cls = proto.name, CLASS_OF_CODE.get(proto.type)
+    name, cls = text_of(proto.name), CLASS_OF_CODE.get(proto.type)
     if cls is None:
         raise ModelFileError(f"The attribute {show(name)} has no type.")
     kind = face.kind_of(cls)

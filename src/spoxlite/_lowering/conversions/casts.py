@@ -5,13 +5,17 @@ from __future__ import annotations
 import onnx
 
 from spoxlite._lowering.conversions.draft import Draft, refuse_unless
-from spoxlite._lowering.conversions.steps import down, drop_attr, only_grew, up
+from spoxlite._lowering.conversions.steps import down, drop_attr, only_grew, reads_old_nodes, up
 
 only_grew("Cast", at=(9, 13, 21, 23, 25, 28))
 only_grew("CastLike", at=(21, 23, 25))
 only_grew("DequantizeLinear", at=(19, 21, 24, 25, 28))
 only_grew("QuantizeLinear", at=(23, 24, 25, 28))
 only_grew("QLinearMatMul", at=(21,))
+
+reads_old_nodes("Cast", "CastLike", at=(19, 24))
+reads_old_nodes("DequantizeLinear", at=(13, 23))
+reads_old_nodes("QuantizeLinear", at=(13, 19, 21))
 
 
 @up(6, "Cast")

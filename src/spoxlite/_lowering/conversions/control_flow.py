@@ -6,19 +6,30 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from spoxlite._attributes.classes import Attr, AttrInt64, AttrInt64s
-from spoxlite._graph.nodes import Attrs, Body, Inputs, Node, Value
+from spoxlite._graph.nodes import Attrs, Body, Inputs, Node, Value, types_of
 from spoxlite._inference.emitting import Emitter
 from spoxlite._lowering.conversions.draft import Draft, refuse_unless
-from spoxlite._lowering.conversions.steps import down, only_grew
+from spoxlite._lowering.conversions.steps import down, only_grew, reads_old_nodes, refused, up
 
 ScanMaker: TypeAlias = Callable[[Inputs, Attrs, Body], Node]
 """Traces a body and makes today's Scan of it."""
 
-only_grew("If", "Loop", at=(11, 13, 16, 19, 21, 23, 24, 25))
+only_grew("If", "Loop", at=(13, 16, 19, 21, 23, 24, 25))
+only_grew("Loop", at=(11,))
 only_grew("Scan", at=(16, 19, 21, 23, 24, 25))
 only_grew("Optional", at=(28,))
 only_grew("OptionalGetElement", "OptionalHasElement", at=(18, 28))
 only_grew("SplitToSequence", at=(24,))
+
+reads_old_nodes("If", "Scan", at=(11,))
+up(9, "Scan")(refused("version 8 is read as a Scan of Scans, and never converted"))
+
+
+@down(11, "If")
+def _branches_of_one_shape(draft: Draft) -> None:
+    """The first version has one shape for both, which a runtime then relies on."""
+    one, other = (types_of(branch.results) for branch in draft.node.subgraphs)
+    refuse_unless(one == other, "its branches must give the same shapes")
 
 
 @down(11, "Scan")

@@ -7,7 +7,8 @@ from collections.abc import Sequence as Seq
 from spoxlite._attributes.classes import AttrString
 from spoxlite._graph.nodes import Node, types_of
 from spoxlite._lowering.conversions.draft import Conversion, Draft, Refusal, refuse_unless
-from spoxlite._lowering.conversions.steps import DOWN, UP, Step, unchanged
+from spoxlite._lowering.conversions.expansion import expand
+from spoxlite._lowering.conversions.steps import DOWN, UP, Step
 from spoxlite._ops.choices import choices
 from spoxlite._ops.operators import Op
 from spoxlite._ops.standard import StandardOp, op_at, versions_of
@@ -22,6 +23,20 @@ def needs_conversion(op: Op, opset: int) -> bool:
 
 def convert(node: Node, keep: Seq[bool], opset: int) -> Conversion:
     """Nodes that mean in `opset` what `node` means. Raises Refusal if there are none."""
+    try:
+        return _by_steps(node, keep, opset)
+    except Refusal as refusal:
+        op = node.op
+        is_too_new = op.version > opset or op.signature.is_deprecated
+        if not (is_too_new and isinstance(op, StandardOp) and op.has_function_body):
+            raise
+        try:
+            return expand(node, keep)
+        except Refusal:
+            raise refusal from None
+
+
+def _by_steps(node: Node, keep: Seq[bool], opset: int) -> Conversion:
     draft = Draft(node, keep, opset)
     goes_down = draft.op.version > opset
     while draft.op is not op_at(draft.op.name, opset, draft.op.domain):
@@ -30,8 +45,7 @@ def convert(node: Node, keep: Seq[bool], opset: int) -> Conversion:
         else:
             _step_up(draft)
     _check_form(draft)
-    if goes_down:
-        _check_choices(draft)
+    _check_choices(draft, node.op)
     conversion = draft.finish()
     _check_types(conversion)
     return conversion
@@ -40,7 +54,10 @@ def convert(node: Node, keep: Seq[bool], opset: int) -> Conversion:
 def _step_up(draft: Draft) -> None:
     versions = versions_of(draft.op.name, draft.op.domain)
     newer = next(op for op in versions if op.version > draft.op.version)
-    _take(UP.find(newer) or unchanged, draft, newer)
+    step = UP.find(newer)
+    if step is None:
+        raise Refusal(f"version {newer.version} is newer than this spoxlite")
+    _take(step, draft, newer)
 
 
 def _step_down(draft: Draft) -> None:
@@ -94,17 +111,22 @@ def _check_form(draft: Draft) -> None:
     for position, formal in enumerate(signature.inputs):
         may_be_absent = formal.optional or formal.variadic
         refuse_unless(may_be_absent or draft.info(position), f"it needs the input {formal.name}")
+    is_enough = len(draft.inputs) >= signature.min_inputs
+    refuse_unless(is_enough, f"it takes at least {signature.min_inputs} inputs")
 
 
-def _check_choices(draft: Draft) -> None:
+def _check_choices(draft: Draft, first: Op) -> None:
+    """A string that the first version did not know either is left to the runtime."""
     for name, attr in draft.attrs.items():
-        if isinstance(attr, AttrString) and (allowed := choices(draft.op, name)):
-            refuse_unless(attr.value in allowed, f"{name} cannot be {attr.value!r}")
+        if isinstance(attr, AttrString) and attr.value in choices(first, name):
+            allowed = choices(draft.op, name)
+            refuse_unless(not allowed or attr.value in allowed, f"{name} cannot be {attr.value!r}")
 
 
 def _check_types(conversion: Conversion) -> None:
     node = conversion.main
-    pairs = zip(node.outputs, conversion.keep, strict=True)
+    assert node is not None
+    pairs = zip(node.outputs, conversion.nodes[node], strict=True)
     outputs = [info.type if is_kept else None for info, is_kept in pairs]
     if problem := node.op.signature.type_problem(types_of(node.inputs), outputs):
         raise Refusal(problem)

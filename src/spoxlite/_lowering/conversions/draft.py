@@ -30,13 +30,12 @@ def refuse_unless(holds: object, reason: str) -> None:
 class Conversion(NamedTuple):
     """What stands for a node in another opset."""
 
-    nodes: list[Node]
-    """In order. The others than `main` are still to be converted."""
-    main: Node
-    keep: Seq[bool]
-    """Which of the outputs of `main` go into the model."""
-    results: list[Value]
-    """The value for each output of the old node."""
+    nodes: dict[Node, Seq[bool]]
+    """In order, each with the outputs that it keeps. All but `main` are still to be converted."""
+    main: Node | None
+    """The node of the same operator, unless that was written out."""
+    results: Seq[Value | None]
+    """The value for each output of the old node that is kept."""
 
 
 class _Finisher(NamedTuple):
@@ -141,7 +140,8 @@ class Draft(Call):
         results = main.values()
         for finisher in self._finishers:
             results[finisher.output] = finisher.apply(results[finisher.output])
-        return Conversion(self._made, main, self.keep, results)
+        nodes = {node: self.keep if node is main else [True] for node in self._made}
+        return Conversion(nodes, main, results)
 
     def _attrs_with_references(self) -> Attrs:
         """In a function, a reference stays one unless a step has changed its attribute."""

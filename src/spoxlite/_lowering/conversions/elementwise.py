@@ -12,6 +12,8 @@ from spoxlite._lowering.conversions.steps import (
     down,
     drop_attr,
     only_grew,
+    reads_old_nodes,
+    unchanged,
     up,
 )
 from spoxlite._lowering.workarounds import dropout_mask_differs
@@ -35,7 +37,14 @@ only_grew("Softplus", "Softsign", "ThresholdedRelu", at=(22,))
 only_grew("BitShift", "Celu", at=(28,))
 only_grew("Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", at=(22,))
 only_grew("RandomUniform", "RandomUniformLike", at=(22,))
-only_grew("Dropout", at=(10, 13, 22))
+only_grew("Dropout", at=(13, 22))
+
+# Version 6 dropped a hint for memory planning.
+reads_old_nodes("Abs", "Add", "Ceil", "Clip", "Div", "Dropout", "Elu", "Exp", "Floor", at=(6,))
+reads_old_nodes("HardSigmoid", "LeakyRelu", "Log", "Mul", "Neg", "PRelu", "Reciprocal", at=(6,))
+reads_old_nodes("Relu", "Selu", "Sigmoid", "Sqrt", "Sub", "Tanh", at=(6,))
+reads_old_nodes("Max", "Mean", "Min", "Sum", at=(6, 8))
+reads_old_nodes("Mod", at=(28,))
 
 
 # Broadcasting
@@ -85,6 +94,10 @@ def _bounds_to_attrs(draft: Draft) -> None:
     refuse_unless(draft.dtype(0) == FLOAT32, "input must be float32")
     draft.scalar_to_attr(1, "min")
     draft.scalar_to_attr(2, "max")
+    low, high = draft.attr("min"), draft.attr("max")
+    if low is not None and high is not None and low > high:
+        # Every result is then the upper bound, and the older version refuses to load.
+        draft.set_attr("min", high)
 
 
 # Mod
@@ -98,6 +111,7 @@ def _floats_need_fmod(draft: Draft) -> None:
 # Dropout
 
 up(7, "Dropout")(drop_attr("is_test"))
+down(10, "Dropout")(unchanged)
 
 
 @up(10, "Dropout")
@@ -110,6 +124,8 @@ def _mask_of_bools(draft: Draft) -> None:
 @up(12, "Dropout")
 def _ratio_to_input(draft: Draft) -> None:
     draft.attr_to_input("ratio", 1, FLOAT32)
+    if dropout_mask_differs(draft.keep):
+        draft.then(lambda mask: draft.emit("Not", mask), output=1)
 
 
 @down(12, "Dropout")

@@ -14,6 +14,7 @@ from spoxlite._lowering.conversions.steps import (
     down,
     for_all_axes,
     only_grew,
+    reads_old_nodes,
     up,
 )
 from spoxlite._lowering.workarounds import nearest_resize_10
@@ -31,6 +32,13 @@ only_grew("DepthToSpace", at=(11, 13, 28))
 only_grew("SpaceToDepth", at=(13, 28))
 only_grew("NonMaxSuppression", at=(11,))
 only_grew("Resize", at=(19,))
+
+reads_old_nodes("AveragePool", at=(7,))
+reads_old_nodes("Resize", at=(18,))
+# The specifications differ in how they divide automatic padding, and in a last window that
+# starts in the padding. onnxruntime follows the newer one in every version.
+reads_old_nodes("ConvTranspose", at=(11,))
+reads_old_nodes("AveragePool", "LpPool", "MaxPool", at=(22,))
 
 
 # ConvTranspose

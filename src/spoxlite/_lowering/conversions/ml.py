@@ -7,11 +7,19 @@ from typing import NamedTuple
 from spoxlite._attributes import face
 from spoxlite._attributes.classes import Attr, AttrFloat32s, AttrInt64s, AttrStrings
 from spoxlite._lowering.conversions.draft import Draft, refuse_unless
-from spoxlite._lowering.conversions.steps import down, only_grew, up
+from spoxlite._lowering.conversions.steps import down, refused, unchanged, up
 from spoxlite._ops.domains import ML
 from spoxlite._types.dtypes import FLOAT32, INT64, STRING
 
-only_grew("TreeEnsembleClassifier", "TreeEnsembleRegressor", at=(3,), domain=ML)
+_TREES = ("TreeEnsembleClassifier", "TreeEnsembleRegressor")
+down(3, *_TREES, domain=ML)(unchanged)
+up(5, *_TREES, domain=ML)(refused("the operator is deprecated there"))
+
+
+@up(3, *_TREES, domain=ML)
+def _one_sample_as_a_row(draft: Draft) -> None:
+    if draft.believed.rank(0) == 1:
+        draft.set_input(0, draft.emit("Unsqueeze", draft.input(0), [0]))
 
 
 # LabelEncoder
@@ -33,10 +41,14 @@ _LIST_FORMS = {
 
 @up(2, "LabelEncoder", domain=ML)
 def _classes_to_table(draft: Draft) -> None:
-    classes = draft.attrs.pop("classes_strings")
+    classes = draft.attrs.pop("classes_strings", AttrStrings([], "classes_strings"))
     texts, codes = ("values", "keys") if draft.dtype(0) == INT64 else ("keys", "values")
+    numbers = range(face.length_of(classes))
+    if texts == "keys" and len(set(classes.value)) < len(numbers):
+        # Of repeated classes, version 1 takes the last and version 2 the first.
+        classes, numbers = AttrStrings(classes.value[::-1], classes.name), numbers[::-1]
     draft.set_attr(f"{texts}_strings", classes)
-    draft.set_attr(f"{codes}_int64s", range(face.length_of(classes)))
+    draft.set_attr(f"{codes}_int64s", numbers)
 
 
 def _has_nan_key(draft: Draft) -> bool:

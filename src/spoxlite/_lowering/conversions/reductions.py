@@ -8,6 +8,7 @@ from spoxlite._lowering.conversions.steps import (
     down,
     only_grew,
     positive_axes,
+    reads_old_nodes,
     run_on_matrix,
     up,
 )
@@ -21,6 +22,8 @@ only_grew("CumSum", at=(14,))
 only_grew("TopK", at=(11, 24))
 only_grew("Unique", at=(28,))
 
+reads_old_nodes(*REDUCTIONS, "ReduceSum", "ArgMax", "ArgMin", at=(11,))
+reads_old_nodes("Hardmax", "LogSoftmax", "Softmax", at=(11,))
 down(11, *REDUCTIONS, "ReduceSum", "ArgMax", "ArgMin")(positive_axes)
 down(11, "Hardmax", "LogSoftmax", "Softmax")(positive_axes)
 

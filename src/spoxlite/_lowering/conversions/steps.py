@@ -1,8 +1,8 @@
 """The tables of conversions, and the rules that several families share.
 
 A step goes between an operator's version and the one before it, and is listed under
-the newer of the two. Schemas do not show every change of meaning, so a step down that
-is not listed is refused. A step up that is not listed changes nothing.
+the newer of the two. Schemas do not show every change of meaning, so a step that is
+not listed is refused.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from typing import TypeAlias
 from spoxlite._attributes.classes import Attr
 from spoxlite._graph.nodes import Inputs, Value
 from spoxlite._inference.emitting import Emitter
-from spoxlite._lowering.conversions.draft import Draft
+from spoxlite._lowering.conversions.draft import Draft, Refusal
 from spoxlite._ops.domains import ONNX
 from spoxlite._ops.rules import RuleTable
 from spoxlite._ops.standard import standard_op
@@ -55,7 +55,23 @@ def only_grew(*names: str, at: tuple[int, ...], domain: str = ONNX) -> None:
     The conversion itself checks that a node on its way down uses none of those.
     """
     for version in at:
+        up(version, *names, domain=domain)(unchanged)
         down(version, *names, domain=domain)(unchanged)
+
+
+def reads_old_nodes(*names: str, at: tuple[int, ...]) -> None:
+    """A node of the version before means the same in these. The way down is another matter."""
+    for version in at:
+        up(version, *names)(unchanged)
+
+
+def refused(reason: str) -> Step:
+    """The other version cannot say the same."""
+
+    def step(draft: Draft) -> None:
+        raise Refusal(reason)
+
+    return step
 
 
 def attrs_to_inputs(*names: str) -> Step:
@@ -139,7 +155,7 @@ def for_all_axes(
     """Entries for some axes as entries for all. Like Pad's, they may come in several runs."""
     rank = draft.needed_rank()
     spread: list[float] = []
-    for start in range(0, len(entries), len(axes)):
+    for start in range(0, len(entries), len(axes) or 1):
         run = [fill] * rank
         for axis, entry in zip(axes, entries[start:], strict=False):
             run[axis] = entry

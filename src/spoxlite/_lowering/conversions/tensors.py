@@ -22,6 +22,7 @@ from spoxlite._lowering.conversions.steps import (
     inputs_to_attrs,
     only_grew,
     positive_axes,
+    reads_old_nodes,
     up,
 )
 from spoxlite._lowering.workarounds import range_of_scalars
@@ -44,6 +45,15 @@ only_grew("ScatterElements", "ScatterND", at=(13, 16, 18, 29))
 only_grew("EyeLike", at=(22,))
 only_grew("Range", at=(27,))
 only_grew("Compress", "OneHot", "ReverseSequence", at=(28,))
+
+reads_old_nodes("Compress", "Concat", "Flatten", "Gather", "Slice", "Split", at=(11,))
+reads_old_nodes("Squeeze", "Unsqueeze", at=(11,))
+reads_old_nodes("Constant", at=(12,))
+reads_old_nodes("Reshape", at=(14,))
+reads_old_nodes("Shape", at=(15,))
+reads_old_nodes("Pad", at=(18,))
+# Version 9 does not allow a negative index, and onnxruntime counts it from the back in both.
+reads_old_nodes("OneHot", at=(11,))
 
 down(11, "Compress", "Concat", "Flatten", "Gather", "Split", "Squeeze")(positive_axes)
 
@@ -89,9 +99,9 @@ def _pads_to_attrs(draft: Draft) -> None:
 
 @down(18, "Pad")
 def _pads_for_all_axes(draft: Draft) -> None:
-    if axes := draft.pop_ints(3):
+    if (axes := draft.pop_ints(3)) is not None:
         pads = for_all_axes(draft, axes, draft.pop_constant(1) or (), fill=0)
-        draft.set_input(1, draft.emit.constant(pads, INT64))
+        draft.set_input(1, draft.emit.constant(pads or [0, 0] * draft.needed_rank(), INT64))
 
 
 # Reshape
@@ -147,6 +157,12 @@ up(13, "Split")(attrs_to_inputs("split"))
 down(13, "Split")(inputs_to_attrs("split"))
 
 
+@up(2, "Split")
+def _parts_to_attr(draft: Draft) -> None:
+    if (parts := draft.pop_ints(1)) is not None:
+        draft.set_attr("split", parts)
+
+
 @up(18, "Split")
 def _state_the_count(draft: Draft) -> None:
     if not draft.has("split"):
@@ -184,3 +200,14 @@ def _axes_to_attr(draft: Draft) -> None:
 @down(11, "Unsqueeze")
 def _positive_new_axes(draft: Draft) -> None:
     positive_axes(draft, new_axes=draft.length("axes"))
+
+
+# Tile
+
+
+@up(6, "Tile")
+def _repeats_for_all_axes(draft: Draft) -> None:
+    """The first version repeats one axis, and has its count and the axis as floats."""
+    (count,), (axis,) = draft.pop_ints(1) or (1,), draft.pop_ints(2) or (0,)
+    repeats = for_all_axes(draft, (axis,), (count,), fill=1)
+    draft.set_input(1, draft.emit.constant(repeats, INT64))

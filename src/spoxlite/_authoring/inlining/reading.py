@@ -1,0 +1,225 @@
+"""From a ModelProto to templates, refusing a model that is damaged."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+import onnx
+
+from spoxlite._attributes.face import records_of
+from spoxlite._authoring.inlining import snapshots, validation
+from spoxlite._authoring.inlining.loading import DataFolder
+from spoxlite._authoring.inlining.templates import (
+    FunctionKey,
+    FunctionTemplate,
+    GraphTemplate,
+    ModelTemplate,
+    NodeTemplate,
+)
+from spoxlite._authoring.making import emit
+from spoxlite._graph.nodes import Value, tick
+from spoxlite._lowering.conversions.steps import RETIRED
+from spoxlite._lowering.plan import FUNCTION_CALL_NOTE
+from spoxlite._ops.domains import STANDARD_DOMAINS, domain_key, domain_name, newest_opset
+from spoxlite._ops.operators import Op
+from spoxlite._ops.standard import StandardOp, op_at, plainest_op, versions_of
+from spoxlite._runtime.workarounds import OWN_DOMAINS, OWN_STANDARD_OPERATORS, is_ignored_attribute
+from spoxlite._types.kinds import Type
+from spoxlite._types.protos import from_proto, text_of
+from spoxlite._types.text import shorten, show
+from spoxlite.errors import BadTypeError, BadValueError, ModelFileError, OpsetError
+
+
+class _Source(NamedTuple):
+    """What all parts of one model share."""
+
+    folder: DataFolder
+    functions: Mapping[FunctionKey, onnx.FunctionProto]
+    called: list[FunctionKey]
+    """The functions that the parts read so far call."""
+    is_ours: bool
+    number: int
+
+
+def read_model(model: onnx.ModelProto, folder: DataFolder) -> ModelTemplate:
+    """Records that share nothing with the proto. Functions that nothing calls are left out."""
+    try:
+        return _read_model(model, folder)
+    except (ModelFileError, OpsetError):
+        raise
+    except (BadTypeError, BadValueError) as error:
+        raise ModelFileError(f"The model is damaged. {error}") from None
+
+
+def _read_model(model: onnx.ModelProto, folder: DataFolder) -> ModelTemplate:
+    if not model.graph.output:
+        raise ModelFileError("The model has no graph with outputs.")
+    protos = {_key(each.domain, each.name, each.overload): each for each in model.functions}
+    source = _Source(folder, protos, [], model.producer_name == "spoxlite", tick())
+    reader = _Reader(model.opset_import, {}, source)
+    graph = reader.graph(model.graph)
+    _require_closed(graph, "The model")
+    functions = {}
+    for key in source.called:
+        if key not in functions:
+            inner = _Reader(protos[key].opset_import, reader.opsets, source)
+            functions[key] = inner.function(protos[key])
+    validation.check_functions(graph, functions)
+    return ModelTemplate(graph, functions)
+
+
+def _key(domain: str, name: str, overload: str) -> FunctionKey:
+    return FunctionKey(domain_key(text_of(domain)), text_of(name), text_of(overload))
+
+
+def _require_closed(graph: GraphTemplate, what: str) -> None:
+    if graph.outer_names:
+        name = show(graph.outer_names[0])
+        raise ModelFileError(f"{what} uses the value {name}, which nothing in it makes.")
+
+
+class _Reader:
+    def __init__(
+        self, imports: Iterable[onnx.OperatorSetIdProto], outer: Mapping[str, int], source: _Source
+    ) -> None:
+        self._source = source
+        self.opsets = dict(outer)
+        for entry in imports:
+            domain = domain_key(text_of(entry.domain))
+            if not 0 < entry.version < 2**31 and domain in STANDARD_DOMAINS:
+                raise ModelFileError(f"The model imports {domain_name(domain)} {entry.version}.")
+            self.opsets[domain] = max(entry.version, 1)
+        for domain in STANDARD_DOMAINS:
+            if self.opsets.setdefault(domain, newest_opset(domain)) > newest_opset(domain):
+                raise OpsetError(
+                    f"The model imports {domain_name(domain)} {self.opsets[domain]}, which is "
+                    f"newer than the installed onnx {onnx.__version__}. Upgrade onnx."
+                )
+
+    def graph(self, proto: onnx.GraphProto) -> GraphTemplate:
+        folder, constants = self._source.folder, {}
+        for tensor in proto.initializer:
+            name, data = text_of(tensor.name), snapshots.read_tensor(tensor, folder)
+            constants[name] = emit.weight(data, name, self._source.number)
+        for sparse in proto.sparse_initializer:
+            attr = snapshots.read_sparse(sparse, "sparse_value", folder)
+            op = plainest_op("Constant", (), [records_of(attr).dense_type])
+            constants[text_of(sparse.values.name)] = emit.inferred(op, (), (attr,)).value()
+        declared = {}
+        for info in (*proto.value_info, *proto.output, *proto.input):
+            if (typ := from_proto(info.type)) is not None:
+                declared[text_of(info.name)] = typ
+        inputs = tuple(text_of(info.name) for info in proto.input)
+        outputs = tuple(text_of(info.name) for info in proto.output)
+        return self._body(inputs, outputs, proto.node, constants, declared)
+
+    def function(self, proto: onnx.FunctionProto) -> FunctionTemplate:
+        inputs, outputs = tuple(map(text_of, proto.input)), tuple(map(text_of, proto.output))
+        body = self._body(inputs, outputs, proto.node, {}, {})
+        _require_closed(body, f"The function {show(proto.name)}")
+        defaults = [snapshots.read_attribute(a, self._source.folder) for a in proto.attribute_proto]
+        return FunctionTemplate(body, {attr.name: attr for attr in defaults})
+
+    def _body(
+        self,
+        inputs: tuple[str, ...],
+        outputs: tuple[str, ...],
+        protos: Iterable[onnx.NodeProto],
+        constants: dict[str, Value],
+        declared: dict[str, Type],
+    ) -> GraphTemplate:
+        nodes = list(map(self._node, protos))
+        made = [name for node in nodes for name in node.outputs]
+        # An initializer may be the default of an input.
+        validation.check_defined_once([*inputs, *constants.keys() - set(inputs), *made])
+        producers = {}
+        for node in nodes:
+            if node.op.is_a("Constant") and not node.references:
+                attrs = tuple(node.attrs.values())
+                constants[node.outputs[0]] = emit.inferred(node.op, (), attrs).value()
+            else:
+                producers.update(dict.fromkeys(filter(None, node.outputs), node))
+        needed, outer = _in_order(outputs, producers, {*inputs, *constants})
+        return GraphTemplate(inputs, outputs, needed, constants, declared, outer)
+
+    def _node(self, proto: onnx.NodeProto) -> NodeTemplate:
+        key = _key(proto.domain, proto.op_type, proto.overload)
+        op = self._op(key.name, key.domain)
+        attrs, graphs, references = {}, {}, {}
+        for attribute in proto.attribute:
+            name = text_of(attribute.name)
+            if attribute.ref_attr_name:
+                references[name] = text_of(attribute.ref_attr_name)
+            elif attribute.type == attribute.GRAPH:
+                graphs[name] = self.graph(attribute.g)
+            else:
+                attr = snapshots.read_attribute(attribute, self._source.folder)
+                if not (isinstance(op, StandardOp) and is_ignored_attribute(attr)):
+                    attrs[name] = attr
+        inputs, outputs = tuple(map(text_of, proto.input)), tuple(map(text_of, proto.output))
+        node = NodeTemplate(op, key.overload, inputs, outputs, attrs, graphs, references)
+        if isinstance(op, StandardOp):
+            validation.check_standard_node(node)
+        elif key in self._source.functions:
+            self._source.called.append(key)
+        else:
+            self._check_foreign(node, proto)
+        return node
+
+    def _check_foreign(self, node: NodeTemplate, proto: onnx.NodeProto) -> None:
+        """An operator that is neither onnx's nor a function of the model."""
+        op = node.op
+        if node.overload or proto.doc_string == FUNCTION_CALL_NOTE:
+            validation.refuse_node(
+                node, "calls a function that is missing. The file may be cut short"
+            )
+        if op.domain in STANDARD_DOMAINS:
+            # `custom_op` lets users put an operator of their own into these domains.
+            if not (RETIRED.find(op) or OWN_STANDARD_OPERATORS.find(op) or self._source.is_ours):
+                validation.refuse_node(node, f"is of no operator that {domain_name(op.domain)} has")
+        elif op.domain not in self.opsets and op.domain not in OWN_DOMAINS:
+            domain = shorten(op.domain)
+            validation.refuse_node(
+                node, f"is of the domain {domain}, which the model does not import"
+            )
+
+    def _op(self, name: str, domain: str) -> Op:
+        opset = self.opsets.get(domain, 1)
+        op = op_at(name, opset, domain)
+        if op is not None and op.signature.is_deprecated:
+            return op_at(name, op.version - 1, domain) or op
+        if op is not None:
+            return op
+        unknown, later_versions = Op(name, domain, opset), versions_of(name, domain)
+        # onnxruntime ran some operators, such as LayerNormalization, before onnx had them.
+        if later_versions and RETIRED.find(unknown) is None:
+            return later_versions[0]
+        return unknown
+
+
+def _in_order(
+    outputs: Iterable[str], producers: dict[str, NodeTemplate], given: set[str]
+) -> tuple[list[NodeTemplate], list[str]]:
+    """The nodes that the outputs need, producers first, and the names that come from outside.
+
+    onnxruntime loads graphs whose nodes are in any order.
+    """
+    nodes, outer, opened = [], [], set()
+    stack: list[str | NodeTemplate] = [*reversed(list(outputs))]
+    while stack:
+        item = stack.pop()
+        if not isinstance(item, str):
+            nodes.append(item)
+            given.update(item.outputs)
+        elif item not in given:
+            node = producers.get(item)
+            if node is None:
+                outer.append(item)
+                given.add(item)
+            elif id(node) in opened:
+                raise ModelFileError(f"The value {show(item)} of the model depends on itself.")
+            else:
+                opened.add(id(node))
+                stack += [node, *reversed(list(node.reads()))]
+    return nodes, outer

@@ -1,0 +1,64 @@
+"""Finding large weights and constants that are equal, so that one copy serves for all."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+
+from spoxlite._graph.nodes import Node
+from spoxlite._ops.operators import INITIALIZER
+from spoxlite._payloads import wire
+from spoxlite._payloads.tensors import TensorData
+
+# Each test costs more than the one before, and only those that are still alike take it.
+_TESTS: tuple[Callable[[TensorData], Hashable], ...] = (
+    lambda data: (data.type, data.nbytes),
+    lambda data: data.sample(),
+    lambda data: data.digest,
+)
+
+
+def find_duplicates(nodes: Iterable[Node]) -> dict[Node, Node]:
+    """For each node that need not be stored, the one that stands for it.
+
+    `nodes` come producers first. What stands for another is an initializer, or comes before it.
+    """
+    groups = [[node for node in nodes if node.tensor and node.tensor.nbytes > wire.LARGE]]
+    for test in _TESTS:
+        groups = [part for group in groups for part in _split(group, test)]
+    return dict(pair for group in groups for pair in _duplicates_among(group))
+
+
+def _split(group: list[Node], test: Callable[[TensorData], Hashable]) -> Iterable[list[Node]]:
+    if not any(_duplicates_among(group)):
+        return []
+    payloads = {node.tensor for node in group}
+    if len(payloads) == 1:
+        return [group]
+    parts: dict[Hashable, list[Node]] = {}
+    for node in group:
+        assert node.tensor is not None
+        parts.setdefault(test(node.tensor), []).append(node)
+    return parts.values()
+
+
+def _duplicates_among(equal: list[Node]) -> Iterator[tuple[Node, Node]]:
+    """Weights that one author named apart stay apart, be that the user or a model's maker."""
+    kept: list[Node] = []
+    places: dict[int | None, dict[str, int]] = {}
+    for node in sorted(equal, key=_precedence):
+        place = 0
+        if node.op is INITIALIZER and node.weight_name:
+            own_places = places.setdefault(node.weight_model, {})
+            name = node.origin.prefix + node.weight_name
+            place = own_places.setdefault(name, len(own_places))
+        if place < len(kept):
+            yield node, kept[place]
+        else:
+            kept.append(node)
+
+
+def _precedence(node: Node) -> tuple[bool, bool, bool]:
+    """A name that the user gave prevails, then a model's, and an initializer over a Constant."""
+    if node.op is not INITIALIZER:
+        return True, True, True
+    return False, not node.weight_name, node.weight_model is not None
