@@ -49,6 +49,9 @@ def measure(jobs: list[str], repeats: int) -> Figures:
 def ratio_row(ratio: Ratio, figures: Figures) -> str:
     parts = (side.partition(":") for side in (ratio.top, ratio.bottom))
     top, bottom = (figures[job][key or "time"] for job, _, key in parts)
+    if ratio.top.endswith(":memory"):
+        # Less than this is lost in what the allocator already holds.
+        top, bottom = max(top, 2**20), max(bottom, 2**20)
     found, target, holds = top / bottom, "", True
     if ratio.at_least is not None:
         target, holds = f"at least {ratio.at_least}", found >= ratio.at_least

@@ -84,6 +84,16 @@ CASES: dict[str, list[Ratio]] = {
         *_growth("entries", EXPORT, 1_500_000),
         *_growth("Ifs", "graphs.branches build", 3_000),
     ],
+    "corners": [
+        *_growth("literals in one call", "corners.literals", 10_000),
+        *_growth("functions that close over a chain", "corners.closures", 1_000),
+        *_growth("lookups as outputs", "corners.lookups", 1_500),
+        *_growth("values that a Loop carries", "corners.carried", 1_000),
+        *_growth("steps to a value", "corners.value_of_chain", 300),
+        *_growth("custom operators", "corners.custom_names", 1_000),
+        Ratio("30 / 15 nested Loops", "corners.nested_loops 30", "corners.nested_loops 15"),
+        Ratio("30 / 15 nested functions", "corners.nested_value 30", "corners.nested_value 15"),
+    ],
     "trees": [
         Ratio("TreeEnsemble, Spox / export", "tables.trees spox", "tables.trees export", 5),
         Ratio("TreeEnsemble, Spox / build and save", "tables.trees spox", "tables.trees build", 5),

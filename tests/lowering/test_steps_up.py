@@ -67,7 +67,7 @@ _TABLE = {"keys_floats": [np.nan, 1.0], "values_int64s": [5, 6]}
 _STUMP = {
     "nodes_treeids": [0, 0, 0],
     "nodes_nodeids": [0, 1, 2],
-    "nodes_featureids": [1, 0, 0],
+    "nodes_featureids": [0, 0, 0],
     "nodes_values": [1.0, 0.0, 0.0],
     "nodes_modes": ["BRANCH_LEQ", "LEAF", "LEAF"],
     "nodes_truenodeids": [1, 0, 0],

@@ -355,6 +355,9 @@ def _tensor_scatter(d):
 @recipe("MatMul MatMulInteger QLinearMatMul")
 def _matmul(d):
     batch, (rows, inner, columns) = d.shape(0, 2), d.shape(3, 3)
+    if d.op.name != "MatMul":
+        # onnxruntime leaves their sums over no entries uninitialized.
+        inner = inner or 1
     a = [inner] if d.chance(0.2) else [*d.broadcasting(batch), rows, inner]
     b = [inner] if d.chance(0.2) else [*d.broadcasting(batch), inner, columns]
     if d.op.name == "QLinearMatMul":
@@ -624,7 +627,9 @@ def _grid_sample(d):
 def _affine_grid(d):
     rank = d.randint(2, 3)
     size = _image(d, d.length(1), rank)
-    return d.node(d.data([size[0], rank, rank + 1]), size=size)
+    # For other types onnxruntime has no kernel, and runs onnx's faulty definition.
+    theta = d.data([size[0], rank, rank + 1], d.choice([f32, np.float64]))
+    return d.node(theta, size=size)
 
 
 @recipe("DepthToSpace SpaceToDepth")
@@ -736,7 +741,9 @@ def _on_sequence(d):
 
 @recipe("ConcatFromSequence")
 def _concat_from_sequence(d):
+    # onnxruntime stacks an empty item with longer ones, from uninitialized memory.
     items = _sequence(d)
+    items = [item for item in items if item.size] or items[:1]
     return d.node(d.choice([items, items[:1] * 2]), axis=d.choice([0, d.axis(items[0].ndim)]))
 
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from collections.abc import Sequence as Seq
+from enum import Enum
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, cast
 
 import onnx
 from onnx.defs import OpSchema
@@ -88,7 +89,7 @@ def _signature_of(schema: OpSchema) -> Signature:
         inputs=_formals(schema, schema.inputs),
         outputs=_formals(schema, schema.outputs),
         defaults=defaults,
-        kinds={name: int(each.type) for name, each in schema.attributes.items()},
+        kinds={name: cast(Enum, each.type).value for name, each in schema.attributes.items()},
         required=frozenset(required),
         min_inputs=schema.min_input,
         is_deprecated=schema.deprecated,

@@ -98,7 +98,8 @@ def evaluate(
     if may_use_reference and reference.EXACT.find(node.op):
         return _attempt(reference.run_in_reference, node, indices, operands)
     if not any(map(may_crash_on, operands)):
-        run = partial(run_plan, settings=SessionSettings())
+        # onnxruntime folds constants with its plain kernels, before it rewrites anything.
+        run = partial(run_plan, settings=SessionSettings(optimize=False))
         if results := _attempt(run, node, indices, operands):
             return results
     # onnxruntime is not installed, or lacks the kernel.

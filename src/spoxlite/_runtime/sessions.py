@@ -37,6 +37,8 @@ class SessionSettings(NamedTuple):
 
     providers: Seq[Provider] | None = None
     options: SessionOptions | None = None
+    optimize: bool = True
+    """Whether it may rewrite the graph, when there are no `options`."""
 
 
 def onnxruntime() -> ModuleType:
@@ -58,6 +60,8 @@ def session(plan: ModelPlan, settings: SessionSettings) -> Iterator[InferenceSes
         options = ort.SessionOptions()
         # Failures are raised; they need not be logged too.
         options.log_severity_level = 4
+        if not settings.optimize:
+            options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     pieces = ModelWriter(plan).pieces()
     if wire.size_of(pieces) <= MESSAGE_LIMIT:
         yield ort.InferenceSession(wire.joined(pieces), options, providers)

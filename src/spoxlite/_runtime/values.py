@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -20,6 +21,9 @@ from spoxlite.settings import ValuePropBackend
 
 _MISSING = object()
 
+# Functions that each call the one before twice make a few nodes stand for billions.
+_MOST_INNER_CALLS = 5000
+
 
 class _Memory:
     """The results in the graph, or in one call of a function.
@@ -28,8 +32,17 @@ class _Memory:
     the graph itself it stays on its node, for the next `Var.value`.
     """
 
-    def __init__(self, wanted: Iterable[Value], backend: ValuePropBackend | None) -> None:
-        """A function's body has no `backend`, since its nodes serve other calls too."""
+    def __init__(
+        self,
+        wanted: Iterable[Value],
+        backend: ValuePropBackend | None,
+        call_numbers: Iterator[int] | None = None,
+    ) -> None:
+        """A function's body has no `backend`, since its nodes serve other calls too.
+
+        It has `call_numbers`, which count the calls that its outermost call led to.
+        """
+        self.call_numbers = call_numbers
         self.calls: dict[tuple[object, ...], tuple[_Memory, list[object]]] = {}
         self._wanted = list(wanted)
         self._backend = backend
@@ -152,13 +165,16 @@ def _taken_branch(task: _Task) -> object:
     return _Task(branch.results[task.value.index], task.memory, [])
 
 
-def _function_body(task: _Task, op: FunctionOp) -> _Task:
+def _function_body(task: _Task, op: FunctionOp) -> object:
     """Calls on the same small operands share their results."""
     key = (op, *map(id, task.received))
     if key in task.memory.calls:
         inner, _ = task.memory.calls[key]
     else:
-        inner = _Memory(op.body.results, backend=None)
+        call_numbers = task.memory.call_numbers or itertools.count()
+        if next(call_numbers) > _MOST_INNER_CALLS:
+            return UNKNOWN
+        inner = _Memory(op.body.results, None, call_numbers)
         for parameter, operand in zip(op.body.parameters, task.received, strict=True):
             inner.store(parameter, operand)
         if not _is_large(task.received):

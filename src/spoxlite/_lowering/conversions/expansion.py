@@ -11,6 +11,7 @@ import onnx
 from spoxlite._attributes.choosing import attribute_of
 from spoxlite._attributes.classes import Attr
 from spoxlite._attributes.face import renamed, resolved_by_name
+from spoxlite._graph.calls import Call
 from spoxlite._graph.nodes import Node, Value, tick
 from spoxlite._graph.walk import MadeBefore, operands, walk
 from spoxlite._inference.emitting import emitter_beside
@@ -31,6 +32,11 @@ FAULTY_DEFINITIONS: RuleTable[Callable[[Node], bool]] = RuleTable(
 )
 # It fails on a batch of one, and gives NaN for an axis of length 1.
 FAULTY_DEFINITIONS.add(lambda node: True, "AffineGrid")
+
+
+@FAULTY_DEFINITIONS.rule("Celu")
+def _makes_a_vector_of_a_scalar(node: Node) -> bool:
+    return not Call.of(node).rank(0)
 
 
 @FAULTY_DEFINITIONS.rule("ReduceL2", "ReduceLogSum", "ReduceLogSumExp")

@@ -174,10 +174,11 @@ def _state_uneven_parts(draft: Draft) -> None:
     """The older version fails on a length that does not divide evenly."""
     if draft.pop_attr("num_outputs") is None:
         return
-    emit, shape, count = draft.emit, draft.shape(0), draft.output_count
-    length = None if shape is None else shape[draft.attr("axis")]
+    emit, shape, count = draft.emit, draft.shape(0) or (), draft.output_count
+    axis = draft.attr("axis")
+    length = shape[axis] if -len(shape) <= axis < len(shape) else None
     if not isinstance(length, int):
-        total = emit("Gather", emit("Shape", draft.input(0)), [draft.attr("axis")])
+        total = emit("Gather", emit("Shape", draft.input(0)), [axis])
         each = emit("Div", emit("Add", total, [count - 1]), [count])
         last = emit("Sub", total, emit("Mul", each, [count - 1]))
         draft.set_input(1, emit("Concat", *[each] * (count - 1), last, axis=0))
