@@ -16,7 +16,8 @@ VECTOR = Tensor(np.float32, (1,))
 
 def literals(count: str) -> Work:
     x = spoxlite.argument(VECTOR)
-    return lambda: op.concat([[1.0]] * int(count) + [x], axis=0)
+    vectors = [[float(index)] for index in range(int(count))]
+    return lambda: op.concat([*vectors, x], axis=0)
 
 
 def closures(count: str) -> Work:

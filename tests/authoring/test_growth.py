@@ -7,7 +7,7 @@ import numpy as np
 
 import spoxlite
 import spoxlite.opset.ai.onnx.v21 as op
-from tests.support import arg, evaluate
+from tests.support import arg, build, evaluate
 
 f32 = np.float32
 
@@ -36,6 +36,14 @@ def test_nested_loops_whose_values_grow_are_not_traced_exponentially():
     nest(12)
     assert calls.count(0) <= 12 * 12
     assert evaluate(nest(7), {x: [1]}).shape == (2**8 - 1,)
+
+
+def test_a_literal_that_one_call_repeats_is_one_constant():
+    x, one = arg(f32, 1), [1]
+    y = op.concat([one, x, one, [2], one], axis=0)
+    nodes = build({"x": x}, {"y": y}).graph.node
+    assert [node.op_type for node in nodes] == ["Constant", "Constant", "Concat"]
+    assert evaluate(y, {x: [0]}).tolist() == [1, 0, 1, 2, 1]
 
 
 def test_a_value_does_not_keep_its_steps():

@@ -154,18 +154,22 @@ class Emitter:
         # Choosing a dtype and encoding may each read a literal.
         operands = [list(each) if isinstance(each, Iterator) else each for each in operands]
         inputs: list[Value | None] = []
-        # The literals of a variadic input share one dtype, which is chosen once.
+        # The literals of a variadic input share one dtype, and one that it repeats is one node.
         dtypes: dict[Formal | None, DType | None] = {}
+        constants: dict[tuple[Formal | None, int], Value] = {}
         for position, operand in enumerate(operands):
             if operand is None or isinstance(operand, Value):
                 inputs.append(operand)
                 continue
             formal = op.signature.input_at(position)
-            with ErrorsOf(op.name):
-                if formal not in dtypes:
-                    dtypes[formal] = literal_dtype(op, operands, position)
-                name = formal.name if formal else "input"
-                inputs.append(self.constant(operand, dtypes[formal], name))
+            key = formal, id(operand)
+            if key not in constants:
+                with ErrorsOf(op.name):
+                    if formal not in dtypes:
+                        dtypes[formal] = literal_dtype(op, operands, position)
+                    name = formal.name if formal else "input"
+                    constants[key] = self.constant(operand, dtypes[formal], name)
+            inputs.append(constants[key])
         return tuple(inputs)
 
 

@@ -67,7 +67,10 @@ def entries_of_output(call: Call, index: int, typ: Type | None) -> tuple[Entry, 
         array = rule(call, index)
     except _Unknown:
         return None
-    if array.size != math.prod(shape):
+    if array.size > math.prod(shape):
+        # An operand that is not a constant will turn out not to fit.
+        return None
+    if array.size < math.prod(shape):
         array = np.broadcast_to(array, shape)
     entries = tuple(_as_stored(entry, typ.dtype) for entry in array.flat)
     return None if entries and set(entries) == {None} else entries

@@ -88,7 +88,9 @@ def in_context(error: SpoxliteError, op: Op, infos: Seq[Info | None]) -> Spoxlit
 
 
 def _without_floats(infos: Seq[Info | None]) -> list[Info | None]:
-    return [info.without_entries() if info and info.has_floats else info for info in infos]
+    # A variadic input may repeat one literal thousands of times.
+    plain = {info: info.without_entries() for info in set(infos) if info and info.has_floats}
+    return [info and plain.get(info, info) for info in infos]
 
 
 def _outputs(call: Call) -> tuple[Info, ...]:

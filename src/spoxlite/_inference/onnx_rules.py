@@ -43,11 +43,16 @@ def ask_onnx(call: Call) -> list[Type | None]:
     node = _node_proto(call)
     misread = f"i{MISREAD_LENGTH.find(call.op)}"
     types, constants = {}, {}
+    # A variadic input may repeat one type thousands of times.
+    proto_of_type: dict[Type, onnx.TypeProto] = {}
     for name, info in zip(node.input, call.infos, strict=False):
         if info is None or info.type is None:
             continue
         is_misread = name == misread and static_shape(info.type) is None
-        types[name] = to_proto(with_shape(info.type, None) if is_misread else info.type)
+        typ = with_shape(info.type, None) if is_misread else info.type
+        if typ not in proto_of_type:
+            proto_of_type[typ] = to_proto(typ)
+        types[name] = proto_of_type[typ]
         if (constant := _tensor_proto(info)) is not None:
             constants[name] = constant
     try:
