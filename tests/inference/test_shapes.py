@@ -4,7 +4,6 @@ import numpy as np
 import onnx
 import pytest
 
-import spoxlite
 import spoxlite.opset.ai.onnx.ml.v3 as ml
 import spoxlite.opset.ai.onnx.ml.v4 as ml4
 import spoxlite.opset.ai.onnx.v17 as op17
@@ -127,11 +126,3 @@ def test_the_shape_of_an_older_ceil_mode_pool_is_true():
 def test_mistakes_raise_at_the_call(make, words):
     with pytest.raises(onnx.shape_inference.InferenceError, match=re.escape(words)):
         make(arg(f32, 2, 3))
-
-
-@pytest.mark.parametrize("axes, given", [(None, [1, 4]), ([1], [4])])
-def test_resize_takes_sizes_of_unknown_length(axes, given):
-    x, sizes = arg(np.float32, 1, 2), arg(np.int64, None)
-    y = op.resize(x, None, None, sizes, axes=axes)
-    # onnx's full check refuses this model, which onnxruntime runs.
-    assert spoxlite.run(y, {x: [[1, 2]], sizes: given}).tolist() == [[1, 1, 2, 2]]

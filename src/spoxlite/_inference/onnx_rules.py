@@ -25,9 +25,7 @@ from spoxlite.errors import InferenceError
 SHOWN_WHOLE: RuleTable[str] = RuleTable("an attribute that onnx must see however long it is")
 SHOWN_WHOLE.add("split", "Split")
 
-MISREAD_LENGTH: RuleTable[int] = RuleTable(
-    "an input with an entry for each axis, whose unknown length onnx takes for 0"
-)
+MISREAD_LENGTH: RuleTable[int] = RuleTable("an input whose unknown length onnx takes for 0")
 MISREAD_LENGTH.add(3, "Resize")
 
 _ONNX_ERRORS = (
@@ -51,7 +49,7 @@ def ask_onnx(call: Call) -> list[Type | None]:
         if info is None or info.type is None:
             continue
         is_misread = name == misread and static_shape(info.type) is None
-        typ = with_shape(info.type, _one_for_each_axis(call)) if is_misread else info.type
+        typ = with_shape(info.type, None) if is_misread else info.type
         if typ not in proto_of_type:
             proto_of_type[typ] = to_proto(typ)
         types[name] = proto_of_type[typ]
@@ -63,11 +61,6 @@ def ask_onnx(call: Call) -> list[Type | None]:
         raise InferenceError(_plain_words(error)) from None
     protos = [found.get(f"o{index}") for index in range(call.output_count)]
     return [None if proto is None else from_proto(proto) for proto in protos]
-
-
-def _one_for_each_axis(call: Call) -> tuple[int] | None:
-    count = call.length("axes") or call.rank(0)
-    return (count,) if count else None
 
 
 def from_constraints(call: Call, index: int) -> Type | None:
