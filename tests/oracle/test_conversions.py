@@ -5,7 +5,14 @@ import pytest
 
 from spoxlite.errors import SpoxliteError
 from tests.oracle.recipes import RECIPES
-from tests.oracle.trials import Operands, converted_results, depths, target_opsets, truths
+from tests.oracle.trials import (
+    Operands,
+    converted_results,
+    depths,
+    has_halves,
+    target_opsets,
+    truths,
+)
 from tests.support import assert_same, needs_recent
 
 RANDOM = ("Random", "Bernoulli", "Multinomial")
@@ -13,15 +20,11 @@ RANDOM = ("Random", "Bernoulli", "Multinomial")
 RESHAPED = ("Hardmax", "LogSoftmax", "Softmax", "LayerNormalization", "GroupNormalization")
 
 
-def _has_halves(drawn):
-    return any(getattr(data, "dtype", None) == np.float16 for data in drawn.inputs)
-
-
 def _is_comparable(d, drawn, truth):
     """Far outside ordinary numbers, onnxruntime's own versions of one operator disagree."""
     if drawn.op.name in RESHAPED and drawn.inputs[0].size == 0:
         return False
-    if drawn.op.name == "Optional" and _has_halves(drawn):
+    if drawn.op.name == "Optional" and has_halves(drawn):
         # At opset 28 it casts the operand to float32, and then refuses its own model.
         return False
     floats = [y for y in truth if isinstance(y, np.ndarray) and y.dtype.kind == "f"]
@@ -40,7 +43,7 @@ def test_a_conversion_keeps_the_result_or_is_refused(name, count):
             outputs = operands.applied()
         except SpoxliteError:
             continue
-        tolerance = 2e-2 if _has_halves(drawn) else 1e-4
+        tolerance = 2e-2 if has_halves(drawn) else 1e-4
         for opset in target_opsets(drawn.op):
             try:
                 results = converted_results(operands, outputs, truth, opset)

@@ -10,7 +10,7 @@ from spoxlite._runtime import evaluation, reference
 from spoxlite.errors import MissingDependencyError, SpoxliteError
 from tests.oracle.draws import spoiled
 from tests.oracle.recipes import RECIPES, draw_node
-from tests.oracle.trials import Operands, assert_is_true_of, depths, model_of, truths
+from tests.oracle.trials import Operands, assert_is_true_of, depths, has_halves, model_of, truths
 from tests.support import assert_same, needs_recent
 
 pytestmark = needs_recent("the recipes keep clear of the crashes of onnxruntime 1.32 only")
@@ -66,8 +66,7 @@ def _compare_values(name, count, tolerance):
         for var, result in zip(outputs, truth, strict=True):
             if var.value is not None:
                 # It computes float16 in float32, and rounds only once where it can.
-                is_half = any(getattr(data, "dtype", None) == np.float16 for data in drawn.inputs)
-                slack = max(tolerance, 2e-2 if is_half else 1e-5)
+                slack = max(tolerance, 2e-2 if has_halves(drawn) else 1e-5)
                 assert_same(var.value, result, slack, slack)
 
 

@@ -35,6 +35,10 @@ def _vague_type(data):
     return Tensor(_dtype(data), [None] * data.ndim)
 
 
+def has_halves(drawn):
+    return any(getattr(data, "dtype", None) == np.float16 for data in drawn.inputs)
+
+
 def feeds_of(drawn):
     return {f"x{i}": data for i, data in enumerate(drawn.inputs) if data is not None}
 

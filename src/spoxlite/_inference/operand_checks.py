@@ -76,7 +76,7 @@ def _product(a: Dim, b: int) -> Dim:
 
 # Lists and scalars
 
-CHECKS.add(_vectors("axes"), *REDUCTIONS, "ReduceSum")
+CHECKS.add(_vectors("axes"), *REDUCTIONS, "ReduceSum", "Squeeze")
 CHECKS.add(_vectors("shape"), "Reshape")
 CHECKS.add(_vectors("split"), "Split", since=13)
 CHECKS.add(_vectors("K"), "TopK")
@@ -90,7 +90,6 @@ CHECKS.add(_singles("y_scale", "y_zero_point"), "QLinearConv", "QLinearMatMul")
 
 @CHECKS.rule("Squeeze")
 def _axes_to_squeeze_exist(call: Call) -> None:
-    _vectors("axes")(call)
     rank = call.rank(0)
     for axis in call.entries("axes") or ():
         if isinstance(axis, int) and rank is not None:

@@ -4,20 +4,7 @@ Each family's module holds its operators' steps up, steps down and retired forms
 importing it fills the tables of `steps`.
 """
 
-from spoxlite._lowering.conversions import (
-    casts,
-    control_flow,
-    elementwise,
-    images,
-    layers,
-    ml,
-    normalization,
-    reductions,
-    signals,
-    tensors,
-)
-
-FAMILIES = (
+from spoxlite._lowering.conversions import (  # noqa: F401
     casts,
     control_flow,
     elementwise,
