@@ -32,16 +32,15 @@ def in_fresh_process(module: str, *arguments: str) -> str:
 
 def measure(jobs: list[str], repeats: int) -> Figures:
     """The jobs take turns, so that a slow spell of the machine falls on all of them."""
-    runs: dict[str, list[list[float]]] = {job: [] for job in jobs}
+    runs: dict[str, list[dict[str, float]]] = {job: [] for job in jobs}
     for turn in range(3 * repeats):
         for job, found in runs.items():
             # Short jobs are the noisiest, and cheap to repeat.
-            if turn % 3 == 0 or (found[0][0] < 1 and job.startswith("graphs")):
+            if turn % 3 == 0 or (found[0]["time"] < 1 and job.startswith("graphs")):
                 print(f"round {turn // 3 + 1} of {repeats}: {job}", file=sys.stderr)
                 found.append(json.loads(in_fresh_process("job", *job.split()).splitlines()[-1]))
-    keys = ("time", "memory", "size")
     return {
-        job: {key: statistics.median(run[i] for run in found) for i, key in enumerate(keys)}
+        job: {key: statistics.median(run[key] for run in found) for key in found[0]}
         for job, found in runs.items()
     }
 
@@ -49,7 +48,7 @@ def measure(jobs: list[str], repeats: int) -> Figures:
 def ratio_row(ratio: Ratio, figures: Figures) -> str:
     parts = (side.partition(":") for side in (ratio.top, ratio.bottom))
     top, bottom = (figures[job][key or "time"] for job, _, key in parts)
-    if ratio.top.endswith(":memory"):
+    if ratio.top.endswith("memory"):
         # Less than this is lost in what the allocator already holds.
         top, bottom = max(top, 2**20), max(bottom, 2**20)
     found, target, holds = top / bottom, "", True
@@ -58,6 +57,16 @@ def ratio_row(ratio: Ratio, figures: Figures) -> str:
     if ratio.at_most is not None:
         target, holds = f"at most {ratio.at_most}", found <= ratio.at_most
     return f"| {ratio.title} | {found:.2f} | {target}{'' if holds else ': **missed**'} |"
+
+
+def print_serving(figures: Figures) -> None:
+    if figures:
+        print("\n| served | load, s | anonymous MiB | batch, µs | one key, µs |")
+        print("| --- | ---: | ---: | ---: | ---: |")
+    for job, found in figures.items():
+        memory = found["served_memory"] / 2**20
+        batch, single = found["batch"] * 1e6, found["single"] * 1e6
+        print(f"| {job} | {found['load']:.3f} | {memory:,.0f} | {batch:,.0f} | {single:.0f} |")
 
 
 def main() -> None:
@@ -82,6 +91,7 @@ def main() -> None:
     for job, found in figures.items():
         memory, size = (found[key] / 2**20 for key in ("memory", "size"))
         print(f"| {job} | {found['time']:.3f} | {memory:,.0f} | {size:,.0f} |")
+    print_serving({job: found for job, found in figures.items() if "load" in found})
     print("\n| ratio | measured | target |\n| --- | ---: | --- |")
     for ratio in ratios:
         print(ratio_row(ratio, figures))

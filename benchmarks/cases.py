@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 
 class Ratio(NamedTuple):
-    """`top` over `bottom`. Each is a job and, after a colon, `memory` or `size` if not time."""
+    """`top` over `bottom`. Each is a job and, after a colon, a figure other than its time."""
 
     title: str
     top: str
@@ -43,6 +43,24 @@ def _chains(first: str, target: float | None) -> list[Ratio]:
     ]
 
 
+def _layouts(kind: str, batch: float | None, making: float | None) -> list[Ratio]:
+    encoder, hashed = (f"serving.table {layout} {kind}" for layout in ("encoder", "hashed"))
+    return [
+        Ratio(f"{kind}: load, encoder / hashed", f"{encoder}:load", f"{hashed}:load", 100),
+        Ratio(
+            f"{kind}: memory when served, encoder / hashed",
+            f"{encoder}:served_memory",
+            f"{hashed}:served_memory",
+            50,
+        ),
+        Ratio(
+            f"{kind}: batch, hashed / encoder", f"{hashed}:batch", f"{encoder}:batch", None, batch
+        ),
+        Ratio(f"{kind}: one key, hashed / encoder", f"{hashed}:single", f"{encoder}:single"),
+        Ratio(f"{kind}: making, hashed / encoder", hashed, encoder, None, making),
+    ]
+
+
 CASES: dict[str, list[Ratio]] = {
     "tables": [
         Ratio("Spox / export", SPOX, EXPORT, 18),
@@ -62,6 +80,11 @@ CASES: dict[str, list[Ratio]] = {
             1.5,
         ),
         Ratio("lookup / label_encoder", "tables.lookup", EXPORT, at_most=4),
+    ],
+    "serving": [
+        *_layouts("strings", batch=1.25, making=5),
+        *_layouts("int64", batch=2.5, making=None),
+        *_layouts("36-characters", batch=None, making=None),
     ],
     "columns": [
         *(ratio for kind in ("arrow", "pandas", "polars") for ratio in _column(kind, 1)),

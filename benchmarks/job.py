@@ -14,7 +14,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import psutil
 
@@ -22,7 +22,15 @@ Work: TypeAlias = Callable[[], object]
 OUTPUT = Path("model.onnx")
 
 
-def _anonymous() -> int:
+class Afterwards(NamedTuple):
+    """What work returns if it has more figures, which are taken once its own are."""
+
+    measure: Callable[[], dict[str, float]]
+    kept: object
+
+
+def anonymous_memory() -> int:
+    """The resident bytes that no file backs."""
     usage = psutil.Process().memory_info()
     return int(usage.rss - getattr(usage, "shared", 0))
 
@@ -30,11 +38,11 @@ def _anonymous() -> int:
 @contextmanager
 def sampled_peak() -> Iterator[list[int]]:
     """The peak of extra memory that no file backs, as the last entry of a list."""
-    base, peak, done = _anonymous(), [0], threading.Event()
+    base, peak, done = anonymous_memory(), [0], threading.Event()
 
     def sample() -> None:
         while not done.wait(0.01):
-            peak[0] = max(peak[0], _anonymous() - base)
+            peak[0] = max(peak[0], anonymous_memory() - base)
 
     thread = threading.Thread(target=sample)
     thread.start()
@@ -68,7 +76,10 @@ def main(name: str, *arguments: str) -> None:
         kept = work()
         seconds = time.perf_counter() - start
     size = sum(file.stat().st_size for file in Path().glob(f"{OUTPUT}*"))
-    print(json.dumps([seconds, peak[0], size]), flush=True)
+    figures = {"time": seconds, "memory": peak[0], "size": size}
+    if isinstance(kept, Afterwards):
+        figures |= kept.measure()
+    print(json.dumps(figures), flush=True)
     del kept
 
 

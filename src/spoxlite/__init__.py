@@ -8,8 +8,9 @@ from spoxlite._authoring.functions import function
 from spoxlite._authoring.inlining.inline import inline
 from spoxlite._authoring.sources import argument, assume, initializer
 from spoxlite._authoring.var import Var
+from spoxlite._tables.bisection import interp, searchsorted
+from spoxlite._tables.table import Table, lookup
 from spoxlite._toolkit.draw import draw
-from spoxlite._toolkit.lookup import lookup
 from spoxlite._toolkit.running import check_runtime, run
 from spoxlite._toolkit.summary import summary
 from spoxlite._types.kinds import Map, Optional, Sequence, Tensor, Type
@@ -19,6 +20,7 @@ __all__ = [
     "Map",
     "Optional",
     "Sequence",
+    "Table",
     "Tensor",
     "Type",
     "Var",
@@ -35,9 +37,11 @@ __all__ = [
     "function",
     "initializer",
     "inline",
+    "interp",
     "lookup",
     "run",
     "scope",
+    "searchsorted",
     "settings",
     "summary",
 ]

@@ -64,9 +64,9 @@ def export(
     """Write the model that `build` would return, without making it in memory.
 
     Large tensors go to `<path>.data` if `external_data` is True, or if it is "auto" and
-    one file cannot hold them. An existing model is replaced only once the new one is
-    safely on disk. `progress` shows or hides a bar; by default a long export shows one
-    on a terminal or in a notebook.
+    one file cannot hold them. A big hashed Table goes there under "auto" too. An existing
+    model is replaced only once the new one is safely on disk. `progress` shows or hides a
+    bar; by default a long export shows one on a terminal or in a notebook.
     """
     if not isinstance(external_data, bool) and external_data != "auto":
         raise BadValueError(

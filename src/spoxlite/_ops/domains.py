@@ -4,6 +4,7 @@ import onnx
 
 ONNX = ""
 ML = "ai.onnx.ml"
+MICROSOFT = "com.microsoft"
 STANDARD_DOMAINS = (ONNX, ML)
 
 BASE_OPSET = 14

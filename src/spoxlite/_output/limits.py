@@ -51,8 +51,8 @@ def too_large(plan: ModelPlan, size: int, *, moved: bool) -> TooLargeError:
         advice = "Use export with external_data='auto' or True."
     else:
         advice = (
-            "Strings and list attributes cannot be external data. Give numbers as tensors "
-            "(values_tensor, initializer), or split the tables across models."
+            "Strings and list attributes cannot be external data. Put string keys in a Table "
+            "with layout='hashed', and give numbers as tensors (values_tensor, initializer)."
         )
     return TooLargeError(
         f"The model would take {_mebibytes(size)}, and protobuf's limit is 2 GiB. "

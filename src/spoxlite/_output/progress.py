@@ -1,12 +1,16 @@
-"""A progress bar for long exports."""
+"""A progress bar for long work."""
 
 from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, TypeAlias
+
+_Bar: TypeAlias = AbstractContextManager[Callable[[int], object]]
 
 _QUIET_SECONDS = 1.0
+_MANY_ENTRIES = 10_000
 
 
 def _someone_is_watching() -> bool:
@@ -14,16 +18,25 @@ def _someone_is_watching() -> bool:
     return in_notebook or (hasattr(sys.stderr, "isatty") and sys.stderr.isatty())
 
 
-@contextmanager
-def progress_bar(name: str, size: int, wanted: bool | None) -> Iterator[Callable[[int], object]]:
+def progress_bar(name: str, size: int, wanted: bool | None) -> _Bar:
     """Gives the function to call with each count of bytes written."""
+    return _bar(wanted, desc=name, total=size, unit="B", unit_scale=True, unit_divisor=1024)
+
+
+def entries_bar(name: str, count: int) -> _Bar:
+    """Gives the function to call with each count of a table's entries that are done."""
+    layout = "{l_bar}{bar}| [{elapsed}<{remaining}]"
+    return _bar(
+        None if count >= _MANY_ENTRIES else False, desc=name, total=count, bar_format=layout
+    )
+
+
+@contextmanager
+def _bar(wanted: bool | None, **looks: Any) -> Iterator[Callable[[int], object]]:
     if not (_someone_is_watching() if wanted is None else wanted):
-        yield lambda written: None
+        yield lambda done: None
         return
     from tqdm import tqdm  # Importing it costs more than all of spoxlite.
 
-    delay = 0 if wanted else _QUIET_SECONDS
-    with tqdm(
-        desc=name, total=size, unit="B", unit_scale=True, unit_divisor=1024, delay=delay
-    ) as bar:
+    with tqdm(delay=0 if wanted else _QUIET_SECONDS, **looks) as bar:
         yield bar.update

@@ -71,7 +71,7 @@ def _fill_graph(proto: onnx.GraphProto, graph: GraphPlan, source_lines: bool) ->
     proto.name = graph.name
     _fill_nodes(proto, graph.steps, source_lines)
     for name, data in graph.initializers:
-        data.fill(proto.initializer.add(name=name))
+        data.fill(proto.initializer.add(name=name, doc_string=data.doc or None))
     proto.input.extend(map(value_info, graph.inputs))
     proto.output.extend(map(value_info, graph.outputs))
     proto.value_info.extend(map(value_info, graph.value_infos))

@@ -10,7 +10,7 @@ import onnx
 
 from spoxlite._lowering.plan import ModelPlan
 from spoxlite._output import limits
-from spoxlite._output.external import ExternalData
+from spoxlite._output.external import ExternalData, has_big_hashed_tables
 from spoxlite._output.files import mode_of, replace_files
 from spoxlite._output.progress import progress_bar
 from spoxlite._output.stream import ModelWriter
@@ -52,7 +52,7 @@ def _check_suffix(target: Path) -> None:
 
 
 def save(plan: ModelPlan, target: Path, external_data: bool | None, progress: bool | None) -> None:
-    """`external_data=None` uses a data file only if one file cannot hold the model."""
+    """`external_data=None` moves only big hashed tables, unless one file is too small."""
     pieces, data = _contents(plan, target, external_data)
     size = wire.size_of(pieces)
     if size > limits.MESSAGE_LIMIT:
@@ -70,9 +70,16 @@ def _contents(
     plan: ModelPlan, target: Path, external_data: bool | None
 ) -> tuple[wire.Pieces, wire.Pieces]:
     """What goes into the model's file, and what into its data file."""
+    external = None
+    if external_data is None and has_big_hashed_tables(plan):
+        external = ExternalData(plan, _data_name(target), tables_only=True)
     if not external_data:
-        whole = ModelWriter(plan).pieces()
-        if external_data is False or wire.size_of(whole) <= limits.MESSAGE_LIMIT:
-            return whole, []
-    external = ExternalData(plan, checked_text(target.name + ".data", "The data file's name"))
+        pieces = ModelWriter(plan, external).pieces()
+        if external_data is False or wire.size_of(pieces) <= limits.MESSAGE_LIMIT:
+            return pieces, external.pieces if external else []
+    external = ExternalData(plan, _data_name(target))
     return ModelWriter(plan, external).pieces(), external.pieces
+
+
+def _data_name(target: Path) -> str:
+    return checked_text(target.name + ".data", "The data file's name")

@@ -16,6 +16,7 @@ from spoxlite._payloads.numbers import to_numbers
 from spoxlite._payloads.records import STRING_DATA
 from spoxlite._payloads.strings import encode_strings
 from spoxlite._payloads.tensors import TensorData, frozen, held
+from spoxlite._payloads.times import as_microseconds
 from spoxlite._types.dtypes import (
     BOOL,
     FLOAT32,
@@ -48,12 +49,19 @@ class _Flat(NamedTuple):
 
 
 def to_tensor(
-    value: object, name: str, dtype: DType | None = None, *, exact: bool = True, hold: bool = False
+    value: object,
+    name: str,
+    dtype: DType | None = None,
+    *,
+    exact: bool = True,
+    hold: bool = False,
+    times: bool = False,
 ) -> TensorData:
     """A snapshot of `value`, whose dtype is NumPy's choice unless it is given.
 
     With `exact`, a value that `dtype` cannot hold is refused; without, it is cast as
-    NumPy casts. With `hold`, an array that cannot change is kept without a copy.
+    NumPy casts. With `hold`, an array that cannot change is kept without a copy. With
+    `times`, dates and times count as microseconds.
     """
     if isinstance(value, TensorData):
         return value
@@ -61,10 +69,13 @@ def to_tensor(
         return held(plain)
     shape, entries = _flatten(value, name)
     if isinstance(entries, np.ndarray):
-        if (ready := _numbers_as_they_are(entries, name, dtype, hold)) is not None:
+        are_times = times and entries.dtype.kind in "Mm"
+        if not are_times and (ready := _numbers_as_they_are(entries, name, dtype, hold)):
             return ready
         entries = entries.reshape(-1)
     blocks = entries if isinstance(entries, Iterator) else blocks_of(entries, name)
+    if times:
+        blocks = map(as_microseconds, blocks)
     if dtype is None:
         return _natural(blocks, shape, name)
     if not exact:
@@ -105,7 +116,7 @@ def _flatten(value: object, name: str) -> _Flat:
     if isinstance(value, str | bytes):
         return _Flat((), [value])
     if isinstance(value, list | tuple):
-        is_column = not value or not _is_nested(value[0])
+        is_column = not value or not is_nested(value[0])
         return _Flat(None, value) if is_column else _flatten_rows(value, name)
     refuse_unordered(value, name)
     if (blocks := frame_blocks(value)) is not None:
@@ -123,16 +134,17 @@ def _flatten(value: object, name: str) -> _Flat:
     return _Flat((), [value])
 
 
-def _is_nested(entry: object) -> bool:
+def is_nested(entry: object) -> bool:
+    """Whether an entry is a row."""
     return isinstance(entry, list | tuple | range) or getattr(entry, "ndim", 0) > 0
 
 
 def _flatten_rows(nested: Iterable[object], name: str) -> _Flat:
     rows: list[Any] = list(nested)
     shape = [len(rows)]
-    while rows and _is_nested(rows[0]):
+    while rows and is_nested(rows[0]):
         width = len(rows[0])
-        if not all(_is_nested(row) and len(row) == width for row in rows):
+        if not all(is_nested(row) and len(row) == width for row in rows):
             raise BadValueError(f"{name} has rows of different lengths.")
         are_arrays = set(map(type, rows)) == {np.ndarray}
         if are_arrays and len({row.shape for row in rows}) == 1:
@@ -162,7 +174,8 @@ def _dtype_of(array: Array, name: str) -> DType:
         return as_dtype(array.dtype)
 
 
-def _is_text(block: Block) -> bool:
+def is_text(block: Block) -> bool:
+    """Whether a column that starts with this block is one of strings."""
     if isinstance(block, PackedText):
         return True
     if isinstance(block, np.ndarray) and block.dtype.kind != "O":
@@ -178,7 +191,7 @@ def _natural(blocks: Iterator[Block], shape: _Shape | None, name: str) -> Tensor
     except BadEntry as bad:
         raise bad.at(name, 0, shape) from None
     blocks = chain([first], blocks)
-    if _is_text(first):
+    if is_text(first):
         return _strings(blocks, shape, name)
     parts = []
     if isinstance(first, np.ndarray) and first.dtype.kind != "O":

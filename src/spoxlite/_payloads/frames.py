@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from spoxlite._payloads.blocks import BLOCK, Block, PackedText, block_starts, missing
+from spoxlite._types.dtypes import Array
 
 if TYPE_CHECKING:
     import pandas
@@ -22,7 +23,8 @@ if TYPE_CHECKING:
     import pyarrow
 
 
-def _is(data: object, module: str, *names: str) -> bool:
+def is_instance(data: object, module: str, *names: str) -> bool:
+    """Whether the data is of one of these classes of a library, without importing it."""
     library = sys.modules.get(module)
     return any(isinstance(data, getattr(library, name, ())) for name in names)
 
@@ -30,21 +32,21 @@ def _is(data: object, module: str, *names: str) -> bool:
 def is_table(data: object) -> bool:
     """Whether the data has several columns."""
     return (
-        _is(data, "pandas", "DataFrame", "MultiIndex")
-        or _is(data, "polars", "DataFrame", "LazyFrame")
-        or _is(data, "pyarrow", "Table", "RecordBatch")
+        is_instance(data, "pandas", "DataFrame", "MultiIndex")
+        or is_instance(data, "polars", "DataFrame", "LazyFrame")
+        or is_instance(data, "pyarrow", "Table", "RecordBatch")
     )
 
 
 def frame_blocks(data: Any) -> Iterator[Block] | None:
     """The blocks of a library's column, or None for other data."""
-    if _is(data, "pyarrow", "Array", "ChunkedArray"):
+    if is_instance(data, "pyarrow", "Array", "ChunkedArray"):
         return _arrow_blocks(data)
-    if _is(data, "pandas", "Series", "Index"):
+    if is_instance(data, "pandas", "Series", "Index"):
         return _pandas_blocks(data.array)
-    if _is(data, "pandas.api.extensions", "ExtensionArray"):
+    if is_instance(data, "pandas.api.extensions", "ExtensionArray"):
         return _pandas_blocks(data)
-    if _is(data, "polars", "Series"):
+    if is_instance(data, "polars", "Series"):
         return _polars_blocks(data)
     return None
 
@@ -84,7 +86,18 @@ def _arrow_block(array: pyarrow.Array) -> Block:
         dtype = np.dtype(f"{letter}{array.type.bit_width // 8}")
         buffer = array.buffers()[1] or b""
         return np.frombuffer(buffer, dtype, len(array), array.offset * dtype.itemsize)
+    if types.is_temporal(array.type) and not types.is_interval(array.type):
+        return _arrow_times(array)
     return list(array.to_pylist())
+
+
+def _arrow_times(array: pyarrow.Array) -> Array:
+    """Arrow counts from 1970 in UTC, as NumPy does. A time of day is a duration."""
+    kind = str(array.type)
+    unit = {"date32[day]": "D", "date64[ms]": "ms"}.get(kind) or array.type.unit
+    letter = "M" if kind.startswith(("date", "timestamp")) else "m"
+    counts = _arrow_block(array.view(f"int{array.type.bit_width}"))
+    return np.asarray(counts, np.int64).view(f"{letter}8[{unit}]")
 
 
 def _arrow_text(array: pyarrow.Array) -> PackedText:
@@ -111,6 +124,8 @@ def _pandas_blocks(array: pandas.api.extensions.ExtensionArray) -> Iterator[Bloc
             raise missing(gaps.argmax(), "NA")
         if isinstance(part, pd.Categorical):
             yield from _pandas_blocks(part.categories.array.take(part.codes))
+        elif isinstance(part.dtype, pd.DatetimeTZDtype):
+            yield np.asarray(part.tz_convert(None))
         elif isinstance(part.dtype, pd.StringDtype) and not len(part):
             yield np.empty(0, str)
         else:
@@ -153,6 +168,10 @@ def _polars_blocks(series: polars.Series) -> Iterator[Block]:
         elif is_text:
             yield part.to_list() or np.empty(0, str)
         elif re.fullmatch(r"Boolean|(Float|U?Int)(8|16|32|64)", str(part.dtype)):
+            yield part.to_numpy()
+        elif part.dtype == pl.Time:
+            yield part.to_physical().to_numpy().view("m8[ns]")
+        elif part.dtype.is_temporal():
             yield part.to_numpy()
         else:
             yield part.to_list()

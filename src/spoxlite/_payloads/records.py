@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -116,12 +117,16 @@ class Records(Payload):
         """The entries as protobuf gives them: strings are bytes."""
         if self.field in _SINGLE_FIELDS:
             return tuple(self._parsed())
-        return tuple(entry for entries in self._parsed() for entry in entries)
+        return tuple(self.entries())
+
+    def entries(self) -> Iterator[Any]:
+        """The entries of a list, parsed a block at a time."""
+        return chain.from_iterable(self._parsed())
 
     def numbers(self) -> Array:
         """A field of floats or ints as an array."""
         dtype = np.float32 if self.field == "floats" else np.int64
-        return np.concatenate([np.fromiter(run, dtype, len(run)) for run in self._parsed()])
+        return np.fromiter(self.entries(), dtype, self.count)
 
     def string_at(self, position: int) -> bytes:
         """One entry of a field of strings, without a Python object for the others."""

@@ -62,6 +62,10 @@ class Slabs:
         """Copy a block in."""
         self.take(len(block))[:] = block
 
+    def joined(self) -> Array:
+        """A copy of all that was written."""
+        return np.concatenate([np.empty(0, np.uint8), *self.blocks()])
+
     def blocks(self) -> list[Array]:
         """All that was written, read-only."""
         last = self._slab[: self._used]

@@ -52,6 +52,16 @@ def encode_strings(
     return Records(field, slabs.blocks(), count)
 
 
+def observe_strings(blocks: Iterable[Block], name: str, observe: Observer) -> None:
+    """Check a column, and show `observe` each run without keeping any."""
+
+    def take(block: Block) -> None:
+        for run in _runs(block, field_number("strings") << 3 | DELIMITED):
+            observe(run)
+
+    consume(blocks, name, take)
+
+
 def _write_lengths(run: Run, slabs: Slabs) -> None:
     data, starts, lengths = run
     has_room_for_two = starts[0] == 3

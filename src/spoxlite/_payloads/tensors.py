@@ -25,15 +25,20 @@ class TensorData(Payload):
     """A dtype, a shape and a source that never changes.
 
     The source is a read-only array, encoded strings, or ONNX's raw bytes in memory
-    or in a file.
+    or in a file. `doc` is the doc string that it has as an initializer.
     """
 
     def __init__(
-        self, dtype: DType, shape: tuple[int, ...], source: Array | Records | bytes | FileRegion
+        self,
+        dtype: DType,
+        shape: tuple[int, ...],
+        source: Array | Records | bytes | FileRegion,
+        doc: str = "",
     ) -> None:
         self.dtype = dtype
         self.shape = shape
         self.source = source
+        self.doc = doc
         self.type = tensor(dtype, shape)
         self.size = math.prod(shape)
         self.nbytes = source.nbytes if isinstance(source, Records) else raw_size(dtype, self.size)
@@ -41,7 +46,7 @@ class TensorData(Payload):
     def __reduce__(self) -> tuple[object, ...]:
         # An open file cannot travel, and an array would arrive writable.
         source = self.source if isinstance(self.source, Records) else self._raw()
-        return TensorData, (self.dtype, self.shape, source)
+        return TensorData, (self.dtype, self.shape, source, self.doc)
 
     def raw_blocks(self) -> Iterator[Buffer]:
         """A numeric tensor's bytes as ONNX stores them, a block at a time."""
@@ -103,12 +108,13 @@ class TensorData(Payload):
         head = b"".join(wire.integer(_FIELDS.DIMS_FIELD_NUMBER, dim) for dim in self.shape)
         head += wire.integer(_FIELDS.DATA_TYPE_FIELD_NUMBER, CODE_OF_DTYPE[self.dtype])
         label = b"" if name is None else wire.text(_FIELDS.NAME_FIELD_NUMBER, name)
+        doc = wire.text(_FIELDS.DOC_STRING_FIELD_NUMBER, self.doc) if label and self.doc else b""
         if isinstance(self.source, Records):
-            return [head, *self.source.pieces(), label]
+            return [head, *self.source.pieces(), label + doc]
         if external is not None:
-            return [head + label + external]
+            return [head + label + doc + external]
         raw = Stream(self.nbytes, self.raw_blocks)
-        return [head + label, *wire.nested(_FIELDS.RAW_DATA_FIELD_NUMBER, [raw])]
+        return [head + label, *wire.nested(_FIELDS.RAW_DATA_FIELD_NUMBER, [raw]), doc]
 
     def fill(self, proto: onnx.TensorProto) -> None:
         """Copy the tensor into an empty proto."""

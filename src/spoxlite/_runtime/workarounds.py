@@ -18,7 +18,7 @@ from spoxlite._ops.rules import RuleTable
 from spoxlite._ops.standard import StandardOp, plainest_op
 from spoxlite._payloads.arrays import to_tensor
 from spoxlite._payloads.tensors import held
-from spoxlite._types.algebra import innermost
+from spoxlite._types.algebra import innermost, shape_within
 from spoxlite._types.dtypes import BOOL, FLOAT32, FLOAT64, FLOATS, INT64, STRING, Array, DType
 from spoxlite._types.kinds import Sequence, Tensor, tensor
 
@@ -112,6 +112,31 @@ def safe_to_stack(emit: Emitter, value: Value) -> Value:
     if isinstance(value.type, Tensor) and value.dtype == STRING:
         return emit("Where", True, value, value)
     return value
+
+
+# Picking
+
+
+def take(emit: Emitter, data: Value, index: Value) -> Value:
+    """`data[index]`. The GatherElements of 1.32 is up to six times faster than its Gather."""
+    if len(shape_within(data.type) or ()) != 1 or shape_within(index.type) == ():
+        return emit("Gather", data, index)
+    if len(shape_within(index.type) or ()) == 1:
+        return emit("GatherElements", data, index)
+    flat = emit("GatherElements", data, emit("Reshape", index, [-1]))
+    return emit("Reshape", flat, emit("Shape", index), allowzero=1)
+
+
+def select(emit: Emitter, condition: Value, chosen: Value, otherwise: Value) -> Value:
+    """Where, for any dtype, and with the sign of each zero in `chosen`."""
+    dtype = chosen.dtype
+    # 1.32 has no Where for bool, bfloat16 and most integers.
+    bridge = encoder_dtype(dtype) or dtype
+    chosen, otherwise = emit.cast(chosen, bridge), emit.cast(otherwise, bridge)
+    if bridge not in FLOATS:
+        return emit.cast(emit("Where", condition, chosen, otherwise), dtype)
+    # It turns -0.0 into 0.0 in the first of the two, and its optimizer would undo a Not.
+    return emit.cast(emit("Where", emit("Xor", condition, True), otherwise, chosen), dtype)
 
 
 # LabelEncoder

@@ -15,6 +15,7 @@ from spoxlite._payloads.arrays import to_tensor
 from spoxlite._runtime.diagnosis import diagnosed
 from spoxlite._runtime.sessions import Provider, SessionSettings, onnxruntime, run_plan, session
 from spoxlite._types.algebra import compatible
+from spoxlite._types.dtypes import INT64
 from spoxlite._types.kinds import Map, Optional, Sequence, Type
 from spoxlite._types.text import show
 from spoxlite.errors import BadTypeError, BadValueError
@@ -80,7 +81,8 @@ def _feed(given: Any, typ: Type, what: str) -> object:
         return [_feed(item, typ.elem_type, what) for item in given]
     if isinstance(typ, Map):
         return dict(given)
-    data = to_tensor(given, what, typ.unwrap_tensor().dtype, hold=True)
+    dtype = typ.unwrap_tensor().dtype
+    data = to_tensor(given, what, dtype, hold=True, times=dtype == INT64)
     if not compatible(data.type, typ):
         raise BadValueError(f"{what} has shape {data.shape}.")
     return data.array()

@@ -13,8 +13,9 @@ from spoxlite._attributes.classes import CLASS_OF_CODE, Attr, AttrSparseTensor
 from spoxlite._authoring.inlining.loading import DataFolder
 from spoxlite._payloads import wire
 from spoxlite._payloads.records import FLOAT_RECORD, STRING_DATA, Records
+from spoxlite._payloads.regions import FileRegion
 from spoxlite._payloads.tensors import TensorData, frozen, raw_size
-from spoxlite._types.dtypes import DTYPE_OF_CODE, STRING
+from spoxlite._types.dtypes import DTYPE_OF_CODE, STRING, Array, DType
 from spoxlite._types.protos import text_of
 from spoxlite._types.text import show
 from spoxlite.errors import ModelFileError
@@ -35,24 +36,28 @@ def read_tensor(proto: onnx.TensorProto, folder: DataFolder) -> TensorData:
     dtype, shape = DTYPE_OF_CODE.get(proto.data_type), tuple(proto.dims)
     if dtype is None or min(shape, default=0) < 0:
         raise _broken(proto)
-    count = math.prod(shape)
+    source = _source(proto, dtype, math.prod(shape), folder)
+    return TensorData(dtype, shape, source, text_of(proto.doc_string))
+
+
+def _source(
+    proto: onnx.TensorProto, dtype: DType, count: int, folder: DataFolder
+) -> Array | Records | bytes | FileRegion:
     if dtype == STRING:
         if len(proto.string_data) != count:
             raise _broken(proto)
-        return TensorData(dtype, shape, Records(STRING_DATA, [_only(proto, STRING_DATA)], count))
+        return Records(STRING_DATA, [_only(proto, STRING_DATA)], count)
     size = raw_size(dtype, count)
     if proto.data_location == proto.EXTERNAL:
         region = folder.region(proto, size)
-        if size > wire.LARGE:
-            return TensorData(dtype, shape, region)
-        return TensorData(dtype, shape, b"".join(region.blocks(wire.LARGE)))
+        return region if size > wire.LARGE else b"".join(region.blocks(wire.LARGE))
     if proto.HasField("raw_data"):
         raw = proto.raw_data
         if len(raw) != size:
             raise _broken(proto)
-        return TensorData(dtype, shape, raw)
+        return raw
     try:
-        return TensorData(dtype, shape, frozen(onnx.numpy_helper.to_array(proto)))
+        return frozen(onnx.numpy_helper.to_array(proto))
     except (ValueError, TypeError):
         raise _broken(proto) from None
 

@@ -65,7 +65,7 @@ class Fingerprints:
         """The positions of two equal strings. Equal hashes only say where to look."""
 
         def hashes() -> Array:
-            return np.concatenate([np.empty(0, np.uint8), *self._slabs.blocks()]).view(np.uint64)
+            return self._slabs.joined().view(np.uint64)
 
         for suspect in _repeated(hashes()):
             seen: dict[bytes, int] = {}

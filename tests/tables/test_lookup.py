@@ -10,7 +10,7 @@ from hypothesis.extra import numpy as hnp
 
 import spoxlite
 from spoxlite import lookup
-from spoxlite._toolkit import duplicates
+from spoxlite._tables import duplicates
 from spoxlite.errors import SpoxliteError
 from tests.support import arg, assert_same, evaluate, external_attributes, run_model
 

@@ -1,0 +1,1 @@
+"""Lookups in constant data: by key, in either layout, and by order."""

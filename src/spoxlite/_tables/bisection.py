@@ -1,0 +1,144 @@
+"""`searchsorted` and `interp`: binary search in constant, sorted numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Literal
+
+import numpy as np
+
+from spoxlite._attributes.classes import Attr
+from spoxlite._authoring.making import emit
+from spoxlite._authoring.var import Var, checked_value
+from spoxlite._graph.nodes import Value
+from spoxlite._payloads.tensors import held
+from spoxlite._runtime.workarounds import select, take
+from spoxlite._tables.columns import Column
+from spoxlite._types.dtypes import BOOL, FLOAT32, FLOAT64, FLOATS, INT64, Array, DType
+from spoxlite._types.kinds import Tensor
+from spoxlite._types.text import ErrorsOf, show
+from spoxlite.errors import BadTypeError, BadValueError
+
+
+def searchsorted(
+    edges: Iterable[object] | Attr, x: Var, *, side: Literal["left", "right"] = "left"
+) -> Var:
+    """For each element of `x`, where it would go among the sorted `edges`, as in NumPy.
+
+    That is the int64 count of edges below it, or with `side="right"`, of those not above it.
+    NaN comes last. A query takes one step for each doubling of the edges.
+    """
+    with ErrorsOf("searchsorted"):
+        if side not in ("left", "right"):
+            raise BadValueError(f"side must be 'left' or 'right', not {show(side)}.")
+        value, array = _checked_numbers(x), _sorted_numbers("edges", edges)
+        dtype = _compared_as(array.dtype, value.dtype)
+        value, array = emit.cast(value, dtype), array.astype(dtype, copy=False)
+        numbers = array[array == array]
+        last = _last_passed(emit.weight(held(numbers)), value, -1, len(numbers), side)
+        count = emit("Add", last, 1)
+        if side == "right" and len(numbers) < len(array):
+            count = emit("Where", emit("Equal", value, value), count, len(array))
+        return Var(count)
+
+
+def interp(x: Var, xp: Iterable[object] | Attr, fp: Iterable[object] | Attr) -> Var:
+    """The straight lines through the points (`xp`, `fp`) at `x`, in float64, as in NumPy.
+
+    `xp` must be sorted. Outside it, the result is the first or last of `fp`.
+    """
+    with ErrorsOf("interp"):
+        value = emit.cast(_checked_numbers(x), FLOAT64)
+        xs = _sorted_numbers("xp", xp).astype(FLOAT64, copy=False)
+        ys = _numbers("fp", fp).astype(FLOAT64, copy=False)
+        if len(xs) != len(ys) or not len(xs):
+            raise BadValueError(f"xp has {len(xs)} entries and fp {len(ys)}. Give a point or more.")
+        if np.isnan(xs[-1]):
+            raise BadValueError(
+                f"xp[{np.isnan(xs).argmax()}] is NaN, which is no place for a point."
+            )
+        if len(xs) == 1:
+            return Var(emit("Expand", ys[0], emit("Shape", value)))
+        return Var(_interpolated(value, xs, ys))
+
+
+def _interpolated(x: Value, xs: Array, ys: Array) -> Value:
+    stored_xs, stored_ys = emit.weight(held(xs)), emit.weight(held(ys))
+    lower = _last_passed(stored_xs, x, 0, len(xs) - 1, "right")
+    upper = emit("Add", lower, 1)
+    x0, x1 = (take(emit, stored_xs, end) for end in (lower, upper))
+    y0, y1 = (take(emit, stored_ys, end) for end in (lower, upper))
+    slope = emit("Div", emit("Sub", y1, y0), emit("Sub", x1, x0))
+
+    def along_from(start: Value, height: Value) -> Value:
+        return emit("Add", emit("Mul", slope, emit("Sub", x, start)), height)
+
+    y = along_from(x0, y0)
+    if _may_give_nan(xs, ys):
+        # NumPy then goes from the other end, and if that fails too, keeps a level line level.
+        y = select(emit, emit("Equal", y, y), y, along_from(x1, y1))
+        is_level = emit("And", emit("Equal", y0, y1), emit("Equal", x, x))
+        y = emit("Where", is_level, emit("Where", emit("Equal", y, y), y, y0), y)
+    y = emit("Where", emit("LessOrEqual", x, x0), y0, y)
+    return emit("Where", emit("GreaterOrEqual", x, xs[-1]), ys[-1], y)
+
+
+def _may_give_nan(xs: Array, ys: Array) -> bool:
+    """Whether a line between two points has an infinity in it, or overflows to one."""
+    with np.errstate(all="ignore"):
+        widths = np.diff(xs)
+        slopes = (np.diff(ys) / widths)[widths != 0]
+    return not (np.isfinite(widths).all() and np.isfinite(slopes).all())
+
+
+def _last_passed(edges: Value, x: Value, start: int, stop: int, side: str) -> Value:
+    """The last position before `stop` whose edge comes before `x`, or else `start`."""
+    position, candidates = emit.constant(start), stop - start
+    if candidates == 1:
+        return emit("Expand", position, emit("Shape", x))
+    # NaN fails either test, and so passes every edge.
+    stops_short = "LessOrEqual" if side == "left" else "Less"
+    while candidates > 1:
+        probe = emit("Add", position, candidates // 2)
+        position = emit("Where", emit(stops_short, x, take(emit, edges, probe)), position, probe)
+        candidates -= candidates // 2
+    return position
+
+
+def _is_real(dtype: DType) -> bool:
+    return dtype.kind in "biu" or (dtype in FLOATS and dtype.itemsize > 1)
+
+
+def _checked_numbers(x: object) -> Value:
+    value = checked_value(x, "x")
+    if not isinstance(value.type, Tensor) or not _is_real(value.dtype):
+        raise BadTypeError(f"x must be a tensor of numbers, not {value.type or 'of unknown type'}.")
+    return value
+
+
+def _numbers(name: str, data: object) -> Array:
+    array = Column.of(name, data).tensor().array()
+    if not _is_real(array.dtype) or array.ndim != 1:
+        raise BadTypeError(
+            f"{name} must be a column of numbers, not {Tensor(array.dtype, array.shape)}."
+        )
+    return array
+
+
+def _sorted_numbers(name: str, data: object) -> Array:
+    array = _numbers(name, data)
+    before, after = array[:-1], array[1:]
+    is_in_order = (before <= after) | (after != after)
+    if not is_in_order.all():
+        at = int(is_in_order.argmin())
+        raise BadValueError(
+            f"{name} must be sorted, but {name}[{at}] is {show(array[at])} "
+            f"and {name}[{at + 1}] is {show(array[at + 1])}."
+        )
+    return array
+
+
+def _compared_as(a: DType, b: DType) -> DType:
+    """A dtype that runtimes have comparisons for, and that orders as NumPy's choice does."""
+    common = np.promote_types(*(FLOAT32 if d in FLOATS and d.itemsize < 4 else d for d in (a, b)))
+    return INT64 if common == BOOL or (common.kind in "iu" and common != np.uint64) else common

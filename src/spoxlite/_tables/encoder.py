@@ -1,0 +1,151 @@
+"""The encoder layout: LabelEncoders, from which a runtime builds hash maps as it starts."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence as Seq
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from spoxlite._attributes import face
+from spoxlite._attributes.classes import Attr, AttrString, AttrStrings, AttrTensor
+from spoxlite._authoring.making import emit
+from spoxlite._graph.nodes import Value
+from spoxlite._ops.domains import ML
+from spoxlite._ops.standard import standard_op
+from spoxlite._payloads.arrays import to_tensor
+from spoxlite._payloads.records import Records
+from spoxlite._payloads.strings import Run, encode_strings, observe_strings
+from spoxlite._payloads.tensors import TensorData, held
+from spoxlite._runtime.workarounds import encoder_dtype, encoder_dtypes, gather_string_rows
+from spoxlite._tables.columns import Column, distinct_strings
+from spoxlite._tables.duplicates import Fingerprints, equal_numbers
+from spoxlite._tables.search import Advance, Found, Layout, SameKeys, Weights
+from spoxlite._types.dtypes import INT64, STRING, Array, DType
+
+# Version 4 is the first in which a NaN key matches and numbers can be external data.
+_LABEL_ENCODER = standard_op("LabelEncoder", 4, ML)
+
+
+@dataclass(frozen=True)
+class EncodedText:
+    """A column of strings, and two rows that have the same one, if any do."""
+
+    records: Records
+    equal_rows: tuple[int, int] | None
+
+    def __len__(self) -> int:
+        return self.records.count
+
+
+def _read_text(column: Column, attempt: int, advance: Advance) -> EncodedText:
+    fingerprints, records = Fingerprints(), column.data
+
+    def observe(run: Run) -> None:
+        fingerprints.observe(run)
+        advance(len(run.starts))
+
+    if isinstance(records, Records) and records.field == "strings":
+        observe_strings(column.blocks(), column.name, observe)
+    else:
+        records = encode_strings(column.blocks(), "strings", column.name, observe=observe)
+    return EncodedText(records, fingerprints.equal_strings(records))
+
+
+class _Digit(NamedTuple):
+    """One part of a composite key, as a digit of one number. An absent part is 0."""
+
+    distinct: Records | Array
+    earlier: Array | None
+    """The distinct numbers so far, if they must be renumbered to make room for this digit."""
+
+
+class EncoderIndex:
+    """The keys of one encoder. For a composite key they are numbers, made of digits."""
+
+    def __init__(self, parts: Seq[EncodedText | Array], weights: Weights, advance: Advance) -> None:
+        self._digits: list[_Digit] = []
+        keys = parts[0] if len(parts) == 1 else self._as_numbers(parts)
+        if rows := keys.equal_rows if isinstance(keys, EncodedText) else equal_numbers(keys):
+            raise SameKeys(*rows)
+        self._keys = keys.records if isinstance(keys, EncodedText) else keys
+        advance(len(keys))
+
+    def _as_numbers(self, parts: Seq[EncodedText | Array]) -> Array:
+        numbers, bound = np.zeros(len(parts[0]), INT64), 1
+        for part in parts:
+            distinct: Records | Array
+            if isinstance(part, EncodedText):
+                distinct, codes = distinct_strings(part.records, "strings")
+            else:
+                distinct, codes = np.unique(part, return_inverse=True)
+            base, earlier = _count(distinct) + 1, None
+            if bound * base > 2**63:
+                earlier, places = np.unique(numbers, return_inverse=True)
+                numbers, bound = places + 1, len(earlier) + 1
+            numbers, bound = numbers * base + codes + 1, bound * base
+            self._digits.append(_Digit(distinct, earlier))
+        return numbers
+
+    def _key(self, xs: Seq[Value]) -> Value:
+        if not self._digits:
+            return xs[0]
+        number = _positions(xs[0], self._digits[0].distinct, first=1, absent=0)
+        for x, (distinct, earlier) in zip(xs[1:], self._digits[1:], strict=True):
+            if earlier is not None:
+                number = _positions(number, earlier, first=1, absent=0)
+            digit = _positions(x, distinct, first=1, absent=0)
+            number = emit("Add", emit("Mul", number, _count(distinct) + 1), digit)
+        return number
+
+    def search(self, xs: Seq[Value]) -> Found:
+        """An absent key has the row -1, which Gather takes for the last."""
+        row = _positions(self._key(xs), self._keys, first=0, absent=-1)
+        return Found(row, emit("Greater", row, -1))
+
+    def translate(self, xs: Seq[Value], values: TensorData, default: TensorData) -> Value:
+        """A whole lookup of one column with a constant default, in the fewest nodes."""
+        key, (count, *row_shape) = self._key(xs), values.shape
+        if not row_shape and encoder_dtype(values.dtype) is not None:
+            return _encode(key, self._keys, values, default)
+        # The encoder finds a row's number, and the default is the last row.
+        rows = np.concatenate([values.array(), np.broadcast_to(default.array(), (1, *row_shape))])
+        row = _positions(key, self._keys, first=0, absent=count)
+        if values.dtype == STRING:
+            return gather_string_rows(emit, rows, row)
+        return emit("Gather", emit.weight(held(rows)), row)
+
+
+def _count(keys: Records | Array) -> int:
+    return keys.count if isinstance(keys, Records) else len(keys)
+
+
+def _positions(x: Value, keys: Records | Array, *, first: int, absent: int) -> Value:
+    numbers = held(np.arange(first, first + _count(keys), dtype=INT64))
+    return _encode(x, keys, numbers, to_tensor(absent, "default"))
+
+
+def _encode(x: Value, keys: Records | Array, values: TensorData, default: TensorData) -> Value:
+    """One LabelEncoder, between casts to and from the dtypes that it has a kernel for."""
+    key_dtype, value_dtype = encoder_dtypes(x.dtype, values.dtype)
+    attrs: list[Attr] = []
+    if value_dtype == STRING:
+        attrs.append(AttrString(default.array().item(), "default_string"))
+    else:
+        attrs.append(AttrTensor(default.array().astype(value_dtype).reshape(1), "default_tensor"))
+    if isinstance(keys, Records):
+        attrs.append(face.from_payload(AttrStrings, keys, "keys_strings"))
+    else:
+        attrs.append(AttrTensor(held(keys.astype(key_dtype, copy=False)), "keys_tensor"))
+    widened = values if values.dtype == value_dtype else held(values.array().astype(value_dtype))
+    attrs.append(AttrTensor(widened, "values_tensor"))
+    encoded = emit.inferred(_LABEL_ENCODER, (emit.cast(x, key_dtype),), tuple(attrs))
+    return emit.cast(encoded.value(), values.dtype)
+
+
+def _stored_dtype(dtype: DType) -> DType:
+    return encoder_dtype(dtype) or dtype
+
+
+ENCODER = Layout(_stored_dtype, _read_text, EncoderIndex)

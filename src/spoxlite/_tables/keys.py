@@ -1,0 +1,163 @@
+"""A table's keys: read once, checked for duplicates, and indexed for each dtype of `x`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence as Seq
+from typing import Any
+
+import numpy as np
+
+from spoxlite._authoring.making import emit
+from spoxlite._graph.nodes import Value
+from spoxlite._output.progress import entries_bar
+from spoxlite._runtime.workarounds import encoder_dtype
+from spoxlite._tables.columns import Column
+from spoxlite._tables.encoder import EncodedText
+from spoxlite._tables.search import Advance, Found, Index, Layout, SameKeys, Weights
+from spoxlite._types.dtypes import FLOATS, STRING, DType, dtype_name
+from spoxlite._types.text import shorten, show
+from spoxlite.errors import BadTypeError, BadValueError
+
+_MOST_ATTEMPTS = 8
+_MOST_KEYS = 2**31 - 1
+
+
+class Keys:
+    """Each part of the key is an array of numbers, or strings in the layout's own form."""
+
+    def __init__(
+        self,
+        columns: Seq[Column],
+        dtypes: Seq[DType | None],
+        layout: Layout,
+        weights: Weights,
+        advance: Advance,
+    ) -> None:
+        """A column that has no dtype in `dtypes` keeps its own, and must be repeatable."""
+        self.names = [column.name for column in columns]
+        self._layout = layout
+        self._weights = weights
+        self._made: list[tuple[list[Any], Index]] = []
+        self._index_for: dict[tuple[DType, ...], Index] = {}
+        for attempt in range(_MOST_ATTEMPTS):
+            pairs = zip(columns, dtypes, strict=True)
+            self._parts = [self._read(column, dtype, attempt, advance) for column, dtype in pairs]
+            self.count = self._common_length()
+            try:
+                self._index(tuple(map(_dtype_of, self._parts)), advance)
+                return
+            except SameKeys as same:
+                first, second = (self._key_at(row, columns) for row in same.rows)
+                # Otherwise only the hashes of two strings are equal, and other seeds will do.
+                if all(map(_are_same, first, second)):
+                    raise self._duplicate(same.rows, first, dtypes) from None
+        raise BadValueError("The keys seem to be picked to collide. Use layout='encoder'.")
+
+    def _read(self, column: Column, dtype: DType | None, attempt: int, advance: Advance) -> Any:
+        if column.is_text() if dtype is None else dtype == STRING:
+            return self._layout.read_text(column, attempt, advance)
+        numbers = column.numbers(dtype)
+        if encoder_dtype(numbers.dtype) is None:
+            raise BadTypeError(f"{column.name} cannot be {numbers.dtype}. Give strings or numbers.")
+        advance(len(numbers))
+        return numbers
+
+    def _common_length(self) -> int:
+        count = len(self._parts[0])
+        for name, part in zip(self.names, self._parts, strict=True):
+            if len(part) != count:
+                raise BadValueError(
+                    f"{self.names[0]} has {count} entries, but {name} has {len(part)} entries."
+                )
+        if count > _MOST_KEYS:
+            raise BadValueError(f"A table holds at most {_MOST_KEYS:,} keys, not {count:,}.")
+        return count
+
+    def _key_at(self, row: int, columns: Seq[Column]) -> list[Any]:
+        key = []
+        for part, column in zip(self._parts, columns, strict=True):
+            if isinstance(part, np.ndarray):
+                key.append(part[row])
+            elif isinstance(part, EncodedText):
+                key.append(part.records.string_at(row).decode())
+            else:
+                key.append(column.entry(row))
+        return key
+
+    def _duplicate(
+        self, rows: tuple[int, int], key: list[Any], dtypes: Seq[DType | None]
+    ) -> BadValueError:
+        first, second = rows
+        shown = shorten(", ".join(map(show, key)), 120)
+        if len(key) > 1:
+            problem = f"Rows {first} and {second} of {self._listed_names()} are both ({shown})"
+        else:
+            problem = f"{self.names[0]}[{first}] and {self.names[0]}[{second}] are both {shown}"
+        if rounded := [dtype for dtype in dtypes if dtype in FLOATS]:
+            problem += f" as {rounded[0]}, the dtype of x, so they collide"
+        return BadValueError(f"{problem}. A key must be in one row only, so drop one.")
+
+    def _listed_names(self) -> str:
+        return shorten(", ".join(self.names), 120)
+
+    def index_for(self, xs: Seq[Value]) -> Index:
+        """The index in which to find `xs`. The keys are converted to their dtypes."""
+        if len(xs) != len(self._parts):
+            raise BadTypeError(
+                f"x must be a list of one Var for each of {self._listed_names()}, "
+                f"but has {len(xs)}."
+            )
+        dtypes = tuple(x.dtype for x in xs)
+        if dtypes not in self._index_for:
+            try:
+                with entries_bar("table", self.count) as advance:
+                    self._index(dtypes, advance)
+            except SameKeys as same:
+                first, second = same.rows
+                raise BadValueError(
+                    f"Rows {first} and {second} of {self._listed_names()} collide as "
+                    f"{', '.join(map(dtype_name, dtypes))}, the dtype of x. Give x a wider one."
+                ) from None
+        return self._index_for[dtypes]
+
+    def _index(self, dtypes: tuple[DType, ...], advance: Advance) -> None:
+        if not self.count:
+            self._index_for[dtypes] = _EmptyIndex()
+            return
+        parts = list(map(self._converted, self._parts, self.names, dtypes))
+        # Most dtypes leave the keys as they are, and then share their weights.
+        alike = (index for known, index in self._made if all(map(_are_same, parts, known)))
+        if (index := next(alike, None)) is None:
+            index = self._layout.make_index(parts, self._weights, advance)
+            self._made.append((parts, index))
+        self._index_for.setdefault(dtypes, index)
+
+    def _converted(self, part: Any, name: str, dtype: DType) -> Any:
+        if (dtype == STRING) != (_dtype_of(part) == STRING):
+            own = dtype_name(_dtype_of(part))
+            raise BadTypeError(f"{name} holds {own}, but its part of x is {dtype_name(dtype)}.")
+        if dtype == STRING:
+            return part
+        numbers = part if part.dtype == dtype else Column(name, part).numbers(dtype)
+        return numbers.astype(self._layout.stored_dtype(dtype), copy=False)
+
+
+class _EmptyIndex:
+    """Runtimes refuse an empty encoder, and a Gather from nothing."""
+
+    def search(self, xs: Seq[Value]) -> Found:
+        row = emit.constant(0)
+        for x in xs:
+            row = emit("Expand", row, emit("Shape", x))
+        return Found(row, emit("Less", row, 0))
+
+
+def _dtype_of(part: object) -> DType:
+    return part.dtype if isinstance(part, np.ndarray) else STRING
+
+
+def _are_same(a: Any, b: Any) -> bool:
+    """For two entries, or two parts. NaN is the same as NaN."""
+    if not isinstance(a, np.ndarray | np.generic):
+        return a is b or (isinstance(a, str) and a == b)
+    return a.dtype == b.dtype and bool(((a == b) | ((a != a) & (b != b))).all())

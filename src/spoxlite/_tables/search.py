@@ -1,0 +1,66 @@
+"""What the two layouts have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from collections.abc import Sequence as Seq
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+from spoxlite._authoring.context import PREFIX, setting
+from spoxlite._authoring.making import emit
+from spoxlite._graph.nodes import Value
+from spoxlite._payloads.tensors import TensorData
+from spoxlite._tables.columns import Column
+from spoxlite._types.dtypes import DType
+
+Advance: TypeAlias = Callable[[int], object]
+"""Takes each count of entries that are done, for the progress bar."""
+
+
+class Found(NamedTuple):
+    """The outcome of a search, for each element."""
+
+    row: Value
+    """A row of the table, which is the key's only where that is present."""
+    is_present: Value
+
+
+class SameKeys(Exception):
+    """Two rows have keys that a layout cannot tell apart."""
+
+    def __init__(self, first: int, second: int) -> None:
+        self.rows = first, second
+
+
+class Weights(NamedTuple):
+    """Makes one table's initializers, under its own names wherever it is used."""
+
+    prefix: str
+    is_named: bool
+    doc: str
+
+    def store(self, data: TensorData, name: str) -> Value:
+        """An initializer."""
+        described = TensorData(data.dtype, data.shape, data.source, self.doc)
+        with setting(PREFIX, self.prefix):
+            return emit.weight(described, name if self.is_named else None)
+
+
+class Index(Protocol):
+    """A table's keys in one layout."""
+
+    def search(self, xs: Seq[Value]) -> Found:
+        """Find the keys whose parts are `xs`."""
+
+
+class Layout(NamedTuple):
+    """One way to store keys."""
+
+    stored_dtype: Callable[[DType], DType]
+    """The dtype in which it compares numbers of the given one."""
+    read_text: Callable[[Column, int, Advance], Any]
+    """Its own form of a column of strings, at this attempt. That has a `len`."""
+    make_index: Callable[[Seq[Any], Weights, Advance], Index]
+    """From that form, or an array of numbers, for each part of the key. Raises SameKeys."""
+    doc: str = ""
+    """The doc string of its weights."""

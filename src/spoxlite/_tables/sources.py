@@ -1,0 +1,121 @@
+"""The key and value columns in what users hand to a table."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping, Sized
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+from spoxlite._payloads.frames import is_instance, is_table
+from spoxlite._tables.columns import Column
+from spoxlite._types.text import shorten, show
+from spoxlite.errors import BadTypeError, BadValueError
+
+
+class Source(NamedTuple):
+    """A table's data, still unread."""
+
+    keys: list[Column]
+    values: dict[Hashable, Column]
+    """By the column's name in its frame. The values of no frame stand under None."""
+    gives_dict: bool = False
+
+
+def is_keyed(data: object) -> bool:
+    """Whether the data holds both keys and values."""
+    return isinstance(data, Mapping) or is_instance(data, "pandas", "Series")
+
+
+def from_keys(keys: Any, values: object) -> Source:
+    """The columns of keys and values, of a mapping, of a Series, or of keys alone."""
+    if is_table(keys) and not is_instance(keys, "pandas", "MultiIndex"):
+        raise BadTypeError(f"keys is a {type(keys).__name__}. Use Table.from_frame.")
+    if values is None and isinstance(keys, Mapping):
+        keys, values = keys.keys(), keys.values()
+    elif values is None and is_keyed(keys):
+        keys, values = keys.index, keys
+    elif isinstance(keys, Mapping):
+        raise BadTypeError("Give keys and values, or one mapping.")
+    elif values is None and isinstance(keys, set | frozenset):
+        # A set of strings has another order in each process, and the file must not.
+        keys = sorted(keys, key=repr)
+    by_name = {} if values is None else {None: Column.of("values", values)}
+    return Source(_key_columns(keys), dict(by_name.items()))
+
+
+def _key_columns(keys: Any) -> list[Column]:
+    """Several, if the keys are tuples or the entries of a MultiIndex."""
+    if is_instance(keys, "pandas", "MultiIndex"):
+        parts = [keys.get_level_values(level) for level in range(keys.nlevels)]
+    elif (width := _tuple_width(keys)) is not None:
+        parts = [list(map(itemgetter(position), keys)) for position in range(width)]
+    else:
+        return [Column.of("keys", keys)]
+    return [Column.of(f"part {position} of keys", part) for position, part in enumerate(parts)]
+
+
+def _tuple_width(keys: object) -> int | None:
+    # An Attr is no iterable, and looking into an iterator would use an entry up.
+    if not (isinstance(keys, Sized) and isinstance(keys, Iterable)):
+        return None
+    first = next(iter(keys), None)
+    if not isinstance(first, tuple) or not first:
+        return None
+    for position, key in enumerate(keys):
+        if not isinstance(key, tuple) or len(key) != len(first):
+            raise BadValueError(f"keys[{position}] is not a tuple of {len(first)}, as keys[0] is.")
+    return len(first)
+
+
+def from_frame(frame: Any, key: object, values: object) -> Source:
+    """The columns that `key` and `values` name."""
+    names = _column_names(frame)
+    key_names = _listed(key, names)
+    if not key_names:
+        raise BadValueError("key names no column.")
+    if values is None:
+        values = [name for name in names if name not in key_names]
+    value_names = _listed(values, names)
+    return Source(
+        [_column(frame, name, names) for name in key_names],
+        {name: _column(frame, name, names) for name in value_names},
+        gives_dict=value_names != [values],
+    )
+
+
+def _column_names(frame: Any) -> list[Any]:
+    if isinstance(frame, Mapping):
+        return list(frame)
+    if is_instance(frame, "pandas", "DataFrame") or is_instance(frame, "polars", "DataFrame"):
+        return list(frame.columns)
+    if is_instance(frame, "pyarrow", "Table", "RecordBatch"):
+        return list(frame.schema.names)
+    if is_instance(frame, "polars", "LazyFrame"):
+        raise BadTypeError("frame is a LazyFrame. Give its .collect().")
+    raise BadTypeError(
+        f"frame must be a DataFrame, an Arrow table or a dict of columns, not {show(frame)}."
+    )
+
+
+def _listed(choice: object, names: list[Any]) -> list[Any]:
+    """One name or several. In pandas, a tuple may be one."""
+    if isinstance(choice, set | frozenset):
+        raise BadTypeError("The names of columns are a set, which has no order. Give a list.")
+    is_one = isinstance(choice, str | bytes) or (isinstance(choice, tuple) and choice in names)
+    return list(choice) if isinstance(choice, Iterable) and not is_one else [choice]
+
+
+def _column(frame: Any, name: Any, names: list[Any]) -> Column:
+    label = f"frame[{shorten(repr(name))}]"
+    if names.count(name) > 1:
+        raise BadValueError(f"The frame has several columns named {show(name)}.")
+    if name in names:
+        return Column.of(label, frame[name])
+    if name is not None and name in _index_names(frame):
+        return Column.of(label, frame.index.get_level_values(name))
+    listed = shorten(", ".join(map(show, names[:30])), 200) or "none"
+    raise BadValueError(f"The frame has no column {show(name)}. It has {listed}.")
+
+
+def _index_names(frame: Any) -> list[Any]:
+    return list(frame.index.names) if is_instance(frame, "pandas", "DataFrame") else []
