@@ -8,6 +8,7 @@ BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 demo: $(VENV)/has-onnxruntime
 	$(BIN)/python examples/unicode_names.py
 	$(BIN)/python examples/large_table.py
+	$(BIN)/python examples/hashed_table.py
 
 test: $(VENV)/has-test
 	$(BIN)/python -m pytest -q -n 2 --dist loadgroup

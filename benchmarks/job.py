@@ -77,7 +77,8 @@ def main(name: str, *arguments: str) -> None:
         seconds = time.perf_counter() - start
     size = sum(file.stat().st_size for file in Path().glob(f"{OUTPUT}*"))
     figures = {"time": seconds, "memory": peak[0], "size": size}
-    if isinstance(kept, Afterwards):
+    # This file runs as `__main__`, so its Afterwards is not the class that jobs import.
+    if hasattr(kept, "measure"):
         figures |= kept.measure()
     print(json.dumps(figures), flush=True)
     del kept

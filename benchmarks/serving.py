@@ -20,9 +20,7 @@ BATCH = 10_000
 # The key with this number. Numbers from ENTRIES up are absent.
 _KEYS: dict[str, Callable[[int], object]] = {
     "strings": str,
-    "36-characters": lambda number: (
-        f"{number * 2654435761 % 2**32:08x}-0000-4000-8000-{number:012x}"
-    ),
+    "36-characters": lambda number: f"{number * 40503 % 2**32:08x}-0000-4000-8000-{number:012x}",
     "int64": lambda number: number * 7919,
 }
 

@@ -18,6 +18,7 @@ def example(name):
     [
         ("unicode_names", "found every one"),
         ("forest", "150 predictions equal"),
+        ("insurance_tariff", "10,000 premiums equal"),
         ("parquet_encoder", "12,288 rows of 4 columns equal"),
     ],
 )
@@ -32,6 +33,13 @@ def test_the_large_table_answers_in_onnxruntime(count, tmp_path):
     asked = np.array([*range(0, count, 997), count - 1])
     (found,) = run_model(tmp_path / "m.onnx", s=np.append(asked.astype(str), "absent"))
     np.testing.assert_array_equal(found, [*asked, 0])
+
+
+@pytest.mark.parametrize("count", [100_000, pytest.param(15_000_000, marks=pytest.mark.large)])
+def test_the_hashed_table_is_served(count, tmp_path, capsys):
+    example("hashed_table").main(tmp_path / "m.onnx", count)
+    assert "10,000 queries right" in capsys.readouterr().out
+    assert (tmp_path / "m.onnx").stat().st_size < 5000
 
 
 @pytest.mark.large

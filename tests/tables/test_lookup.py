@@ -29,15 +29,16 @@ def as_key(entry):
     return "NaN" if entry != entry else entry
 
 
-@settings(max_examples=600)
+@settings(max_examples=900)
 @given(
     st.data(),
     st.sampled_from([str, *NUMBERS]),
     st.sampled_from([str, *NUMBERS]),
     st.sampled_from([(), (), (1,), (3,)]),
     hnp.array_shapes(min_dims=0, min_side=0, max_side=3),
+    st.sampled_from([None, "encoder", "hashed", "hashed"]),
 )
-def test_lookup_agrees_with_a_dict(data, key_dtype, value_dtype, row, shape):
+def test_lookup_agrees_with_a_dict(data, key_dtype, value_dtype, row, shape, layout):
     def draw(elements, *size):
         count = int(np.prod(size))
         return data.draw(st.lists(elements, min_size=count, max_size=count))
@@ -51,8 +52,13 @@ def test_lookup_agrees_with_a_dict(data, key_dtype, value_dtype, row, shape):
     fallback = [default] * row[0] if row else default
     expected = array([table.get(as_key(key), fallback) for key in asked], value_dtype)
     x = arg(key_dtype, *shape)
-    y = lookup(x, keys, values, default=default)
-    found = evaluate(y, {x: array(asked, key_dtype).reshape(shape)})
+    feeds = {x: array(asked, key_dtype).reshape(shape)}
+    if layout is None:
+        found = evaluate(lookup(x, keys, values, default=default), feeds)
+    else:
+        made = spoxlite.Table(keys, values, layout=layout)
+        found, known = evaluate([lookup(x, made, default=default), made.contains(x)], feeds)
+        assert known.ravel().tolist() == [as_key(key) in table for key in asked]
     assert_same(found, expected.reshape(shape + row), 0, 0)
 
 

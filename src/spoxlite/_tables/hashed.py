@@ -17,7 +17,7 @@ from spoxlite._tables import perfect, words
 from spoxlite._tables.duplicates import equal_numbers
 from spoxlite._tables.search import Advance, Found, Layout, SameKeys, Weights
 from spoxlite._tables.words import HashedText
-from spoxlite._types.dtypes import FLOAT64, FLOATS, INT64, Array
+from spoxlite._types.dtypes import FLOAT64, FLOATS, INT64, Array, DType
 from spoxlite.errors import BadValueError
 
 _MOST_SALTS = 32
@@ -28,10 +28,12 @@ class HashedIndex:
 
     def __init__(self, parts: Seq[HashedText | Array], weights: Weights, advance: Advance) -> None:
         arrays: dict[str, Array] = {}
+        self._are_hashes: list[bool] = []
         for position, part in enumerate(parts):
-            suffix = f"_{position}" if len(parts) > 1 else ""
-            arrays |= {name + suffix: array for name, array in _words_by_name(part).items()}
-        self._salt, slots = _placed(list(arrays.values()), advance)
+            for name, array in _words_by_name(part).items():
+                arrays[f"{name}_{position}" if len(parts) > 1 else name] = array
+                self._are_hashes.append(isinstance(part, HashedText))
+        self._salt, slots = _placed(list(arrays.values()), self._are_hashes, advance)
         self._parts = [part if isinstance(part, HashedText) else part.dtype for part in parts]
         self._words = [weights.store(held(array), name) for name, array in arrays.items()]
         self._multipliers = weights.store(held(slots.multipliers), "multipliers")
@@ -48,7 +50,8 @@ class HashedIndex:
                 asked.append(words.emit_float_bits(emit.cast(x, FLOAT64)))
             else:
                 asked.append(emit.cast(x, INT64))
-        code = perfect.code_of([Var(emit.cast(word, INT64)) for word in asked], self._salt)
+        widened = [Var(emit.cast(word, INT64)) for word in asked]
+        code = perfect.code_of(widened, self._are_hashes, self._salt)
         bucket = checked_value(code % self._bucket_count, "bucket")
         multiplier = Var(take(emit, self._multipliers, bucket))
         slot = checked_value(perfect.slot_of(code, multiplier, self._slot_count), "slot")
@@ -64,13 +67,16 @@ def _words_by_name(part: HashedText | Array) -> dict[str, Array]:
     return {"keys": words.float_bits(part) if part.dtype == FLOAT64 else part}
 
 
-def _placed(arrays: list[Array], advance: Advance) -> tuple[int, perfect.Slots]:
+def _placed(
+    arrays: list[Array], are_hashes: list[bool], advance: Advance
+) -> tuple[int, perfect.Slots]:
     """The first salt under which all keys have distinct codes and find slots."""
     codes = np.empty(len(arrays[0]), INT64)
     for salt in range(_MOST_SALTS):
         for start in range(0, len(codes), perfect.BLOCK):
             block = slice(start, start + perfect.BLOCK)
-            codes[block] = perfect.code_of([array[block].astype(INT64) for array in arrays], salt)
+            widened = [array[block].astype(INT64) for array in arrays]
+            codes[block] = perfect.code_of(widened, are_hashes, salt)
         if rows := equal_numbers(codes):
             first, second = rows
             if all(array[first] == array[second] for array in arrays):
@@ -80,9 +86,8 @@ def _placed(arrays: list[Array], advance: Advance) -> tuple[int, perfect.Slots]:
     raise BadValueError("The keys seem to be picked to collide. Use layout='encoder'.")
 
 
-HASHED = Layout(
-    stored_dtype=lambda dtype: FLOAT64 if dtype in FLOATS else INT64,
-    read_text=words.hash_strings,
-    make_index=HashedIndex,
-    doc=MAPPED_NOTE,
-)
+def _stored_dtype(dtype: DType) -> DType:
+    return FLOAT64 if dtype in FLOATS else INT64
+
+
+HASHED = Layout(_stored_dtype, words.hash_strings, HashedIndex, doc=MAPPED_NOTE)

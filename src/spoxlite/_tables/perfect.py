@@ -25,14 +25,16 @@ _MULTIPLIERS = range(2**16 - 1, 2**16 - 2**12, -2)
 BLOCK = 1 << 17
 
 
-def code_of(words: Iterable[_Integers], salt: int) -> _Integers:
+def code_of(words: Iterable[_Integers], are_hashes: Iterable[bool], salt: int) -> _Integers:
     """One int64 for the words of each key. Another `salt` gives unrelated codes."""
-    code: Any = (salt + 1) * _GOLDEN % 2**63
-    for word in words:
-        spread = (word + code) * _GOLDEN
-        # Squaring is what breaks up keys with a pattern. The remainder feeds it the high bits.
-        remainder = spread % _PRIME
-        code = spread + remainder * remainder
+    factor = (2 * salt + 1) * _GOLDEN % 2**63
+    code: Any = factor
+    for word, is_hash in zip(words, are_hashes, strict=True):
+        code = (word + code) * factor
+        if not is_hash:
+            # Squaring is what breaks up keys with a pattern. The remainder feeds it the high bits.
+            remainder = code % _PRIME
+            code = code + remainder * remainder
     found: _Integers = code
     return found
 

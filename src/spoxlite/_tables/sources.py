@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping, Sized
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from itertools import chain, islice
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -39,32 +40,39 @@ def from_keys(keys: Any, values: object) -> Source:
     elif values is None and isinstance(keys, set | frozenset):
         # A set of strings has another order in each process, and the file must not.
         keys = sorted(keys, key=repr)
-    by_name = {} if values is None else {None: Column.of("values", values)}
-    return Source(_key_columns(keys), dict(by_name.items()))
+    if values is None:
+        return Source(_key_columns(keys), {})
+    return Source(_key_columns(keys), {None: Column.of("values", values)})
 
 
 def _key_columns(keys: Any) -> list[Column]:
     """Several, if the keys are tuples or the entries of a MultiIndex."""
     if is_instance(keys, "pandas", "MultiIndex"):
         parts = [keys.get_level_values(level) for level in range(keys.nlevels)]
-    elif (width := _tuple_width(keys)) is not None:
-        parts = [list(map(itemgetter(position), keys)) for position in range(width)]
     else:
-        return [Column.of("keys", keys)]
+        first = _first_entries(keys)
+        if isinstance(keys, Iterator):
+            keys = chain(first, keys)
+        if not (first and isinstance(first[0], tuple) and first[0]):
+            return [Column.of("keys", keys)]
+        parts = _unzipped(list(keys))
     return [Column.of(f"part {position} of keys", part) for position, part in enumerate(parts)]
 
 
-def _tuple_width(keys: object) -> int | None:
-    # An Attr is no iterable, and looking into an iterator would use an entry up.
-    if not (isinstance(keys, Sized) and isinstance(keys, Iterable)):
-        return None
-    first = next(iter(keys), None)
-    if not isinstance(first, tuple) or not first:
-        return None
+def _first_entries(keys: Any) -> list[object]:
+    """The first entry, if there is one. What is no column is refused when it is read."""
+    try:
+        return list(islice(keys, 1))
+    except TypeError:
+        return []
+
+
+def _unzipped(keys: list[Any]) -> list[list[object]]:
+    width = len(keys[0])
     for position, key in enumerate(keys):
-        if not isinstance(key, tuple) or len(key) != len(first):
-            raise BadValueError(f"keys[{position}] is not a tuple of {len(first)}, as keys[0] is.")
-    return len(first)
+        if not isinstance(key, tuple) or len(key) != width:
+            raise BadValueError(f"keys[{position}] is not a tuple of {width}, as keys[0] is.")
+    return [list(map(itemgetter(position), keys)) for position in range(width)]
 
 
 def from_frame(frame: Any, key: object, values: object) -> Source:
