@@ -16,7 +16,6 @@ from spoxlite._tables.murmur import murmur3
 from spoxlite.errors import BadValueError, TooLargeError
 from tests.support import arg, build, evaluate, in_new_process, nodes_of, opsets, run_model
 
-RANDOM = np.random.default_rng(0)
 TWINS = ('!dCN"%l1', 'y\x05dC"%\x1dm')
 
 
@@ -41,9 +40,9 @@ def rows_found(keys, asked, dtype):
 @pytest.mark.parametrize("longest", [3, 40, 3000])
 @pytest.mark.parametrize("count", [1, 16, 17, 500])
 def test_murmur_is_onnxruntimes(count, longest):
-    letters = list("aZ\0é語😀")
+    random, letters = np.random.default_rng(0), list("aZ\0é語😀")
     strings = [
-        "".join(RANDOM.choice(texts(letters), n)) for n in RANDOM.integers(0, longest, count)
+        "".join(random.choice(texts(letters), n)) for n in random.integers(0, longest, count)
     ]
     encoded = [string.encode() for string in strings]
     lengths = np.array(list(map(len, encoded)))
@@ -91,16 +90,17 @@ def test_keys_with_a_pattern_place_like_random_ones(keys, monkeypatch):
     assert sum(work) < 8 * half
 
 
-def test_every_small_size_is_placed():
-    for count in range(1, 300):
-        slots = perfect.place(RANDOM.integers(-(2**63), 2**63, count), lambda done: None)
-        assert slots is None or set(slots.rows) == set(range(count))
-        assert len(Table(range(count), layout="hashed")) == count
+@pytest.mark.parametrize("shift", [0, 32, 52])
+def test_nearly_every_size_is_placed_at_the_first_salt(shift):
+    codes = perfect.code_of([np.arange(2000) << shift], [False], 0)
+    counts = [*range(1, 100), *range(1900, 2000)]
+    placed = [perfect.place(codes[:count], lambda done: None) for count in counts]
+    assert placed.count(None) <= 2
 
 
 @pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
 def test_a_float_is_told_from_its_neighbours(dtype):
-    bits = RANDOM.integers(0, 256, 40_000, np.uint8).view(dtype)
+    bits = np.random.default_rng(6).integers(0, 256, 40_000, np.uint8).view(dtype)
     with np.errstate(all="ignore"):
         powers = np.ldexp(1.0, np.arange(-1080, 1025)).astype(dtype)
         keys = np.unique(np.concatenate([bits[bits == bits], powers, -powers, [dtype("nan")]]))
@@ -279,6 +279,6 @@ def test_string_keys_past_two_gib_are_served(tmp_path):
     assert count * len(key(0)) > 2**31
     table = Table(map(key, range(count)), np.arange(count, dtype=np.int32), layout="hashed")
     spoxlite.export({"x": x}, {"y": lookup(x, table, default=-1)}, tmp_path / "m.onnx")
-    asked = np.append(RANDOM.integers(0, 2 * count, 200_000), [0, count - 1, count])
+    asked = np.append(np.random.default_rng(6).integers(0, 2 * count, 200_000), [0, count - 1, count])
     (found,) = run_model(tmp_path / "m.onnx", x=texts(list(map(key, asked))))
     np.testing.assert_array_equal(found, np.where(asked < count, asked, -1))

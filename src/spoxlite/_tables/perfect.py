@@ -64,8 +64,8 @@ class Slots(NamedTuple):
 
 def place(codes: Array, advance: Callable[[int], object]) -> Slots | None:
     """Slots for distinct codes, or in the rare case that some bucket fits nowhere, None."""
-    bucket_count = len(codes) // _CODES_IN_A_BUCKET + 1
-    # With an even count, a slot would keep the lowest bit of its code under every multiplier.
+    # The remainder by an even count would lean on a code's lowest bits, which are not random.
+    bucket_count = len(codes) // _CODES_IN_A_BUCKET | 1
     slot_count = int(len(codes) / _FULLNESS) + 2 | 1
     slots = Slots(np.ones(bucket_count, np.uint16), np.zeros(slot_count, np.int32))
     is_taken = np.zeros(slot_count, bool)
