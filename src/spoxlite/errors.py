@@ -15,6 +15,7 @@ __all__ = [
     "MissingDependencyError",
     "MissingFileError",
     "MissingInputError",
+    "MissingNameError",
     "ModelFileError",
     "OpsetError",
     "RunError",
@@ -51,12 +52,18 @@ class BadIndexError(InferenceError, IndexError):
     """A constant index is out of range, or there are more indices than axes."""
 
 
-class MissingInputError(SpoxliteError, KeyError):
-    """The outputs need an argument that is not among the inputs."""
-
+class _KeyError(SpoxliteError, KeyError):
     def __str__(self) -> str:
         # KeyError would show the message in quotes.
         return str(self.args[0])
+
+
+class MissingInputError(_KeyError):
+    """The outputs need an argument that is not among the inputs, or is not fed."""
+
+
+class MissingNameError(_KeyError):
+    """A Model or a trace has no such value."""
 
 
 class BuildError(BadValueError):

@@ -70,7 +70,7 @@ def test_a_missing_input_is_described_by_its_type():
         (lambda x: build({"x": x, "again": x}, {"y": x}), ValueError),
         (lambda x: build({"x": x}, {"x": -x}), ValueError),
         (lambda x: build({"x": x}, {"": -x}), ValueError),
-        (lambda x: build({"x": -x}, {"y": x}), TypeError),
+        (lambda x: build({"x": -x}, {"y": x}), KeyError),
         (lambda x: build([x], {"y": x}), TypeError),
         (lambda x: build({1: x}, {"y": x}), TypeError),
         (lambda x: build({"x": x}, {"y": (x,)}), TypeError),

@@ -1,6 +1,6 @@
 import spoxlite
 from tests.conformance import cases
-from tests.support import IS_RECENT, assert_has_type, assert_same, build, opsets
+from tests.support import IS_RECENT, assert_has_type, assert_same, build, nodes_of, opsets
 
 pytestmark = cases.one_worker
 
@@ -69,6 +69,32 @@ def _inlined(case):
         return "passed"
     assert_same(results, as_given)
     return "as onnxruntime gives it, which is not the expected output"
+
+
+def _loaded(case):
+    model = spoxlite.load(case.model).build()
+    assert model.graph.input == case.model.graph.input
+    made = {(node.op_type, *node.output) for node in nodes_of(case.model.graph)}
+    kept = {(node.op_type, *node.output) for node in nodes_of(model.graph)}
+    assert not spoxlite.diff(case.model, model)
+    try:
+        as_given = cases.in_onnxruntime(case.model, cases.feeds_of(case))
+    except Exception:
+        as_given = None
+    if as_given is not None and not any(
+        "Bernoulli" in each or "RandomUniformLike" in each for each in made
+    ):
+        assert_same(cases.in_onnxruntime(model, cases.feeds_of(case)), as_given, 0, 0)
+    if (opsets(model), model.ir_version) != (opsets(case.model), case.model.ir_version):
+        return "has a newer opset"
+    return "has no other nodes" if kept <= made else "has other nodes"
+
+
+def test_each_case_is_written_as_it_was_loaded():
+    tally = cases.Tally()
+    for case in cases.node_cases():
+        tally.attempt(case.name, _loaded, case)
+    tally.report("loaded", usual="has no other nodes")
 
 
 def test_each_case_that_onnxruntime_passes_still_passes_when_inlined():

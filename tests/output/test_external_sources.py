@@ -68,7 +68,7 @@ def test_external_data_that_onnx_wrote(path, one_file, tmp_path):
 
 def test_missing_truncated_or_unloaded_data_is_refused(path):
     data = path.with_name("m.onnx.data")
-    with pytest.raises(ModelFileError, match="Give inline the model's path"):
+    with pytest.raises(ModelFileError, match="Give inline or load the model's path"):
         inline(onnx.load(path, load_external_data=False))
     os.truncate(data, 999 * 8 - 1)
     with pytest.raises(ModelFileError, match="truncated"):

@@ -15,12 +15,15 @@ _EXPORT = """
         y = op.concat([spoxlite.initializer(row)[index, None] for row in rows], axis=0)
         spoxlite.export({"index": index}, {"y": y}, "m.onnx")
         spoxlite.export({"index": index}, {"y": -spoxlite.inline("m.onnx")(index)["y"]}, "m.onnx")
+        model = spoxlite.load("m.onnx")
+        first, *_ = model.weights.values()
+        spoxlite.substitute(model, {first: spoxlite.initializer(rows[2])}).export("m.onnx")
     print(peak[0])
 """
 
 
-def test_weights_stream_from_a_map_and_then_over_their_own_file(tmp_path, pytestconfig):
-    shape = (3, 200 << 20)
+def test_weights_stream_from_a_map_and_are_swapped_over_their_own_file(tmp_path, pytestconfig):
+    shape = (3, 220 << 20)
     weights = np.lib.format.open_memmap(tmp_path / "weights.npy", "w+", np.float32, shape)
     weights[:, -1] = [1, 2, 3]
     weights.flush()
@@ -28,9 +31,9 @@ def test_weights_stream_from_a_map_and_then_over_their_own_file(tmp_path, pytest
     try:
         peak = int(in_new_process(_EXPORT, tmp_path, PYTHONPATH=str(pytestconfig.rootpath)))
         print(f"peak extra anonymous memory: {peak / 2**20:.0f} MiB")
-        assert peak < 256 << 20
+        assert peak < 100 << 20
         assert (tmp_path / "m.onnx.data").stat().st_size == 4 * np.prod(shape) > 2**31
-        assert run_model(tmp_path / "m.onnx", index=np.array(-1))[0].tolist() == [-1, -2, -3]
+        assert run_model(tmp_path / "m.onnx", index=np.array(-1))[0].tolist() == [-3, -2, -3]
     finally:
         for file in tmp_path.iterdir():
             file.unlink()

@@ -30,7 +30,7 @@ def _class_lines(name, cls):
     elif issubclass(cls, enum.Enum):
         yield from (f"{name}.{member.name}" for member in cls)
     else:
-        yield name if cls is spoxlite.Var else name + _signature(cls)
+        yield name if cls in (spoxlite.Var, spoxlite.Node) else name + _signature(cls)
         for member, value in inspect.getmembers(cls):
             is_operator = (
                 cls is spoxlite.Var and member.endswith("__") and inspect.isfunction(value)

@@ -279,6 +279,8 @@ def test_string_keys_past_two_gib_are_served(tmp_path):
     assert count * len(key(0)) > 2**31
     table = Table(map(key, range(count)), np.arange(count, dtype=np.int32), layout="hashed")
     spoxlite.export({"x": x}, {"y": lookup(x, table, default=-1)}, tmp_path / "m.onnx")
-    asked = np.append(np.random.default_rng(6).integers(0, 2 * count, 200_000), [0, count - 1, count])
+    asked = np.append(
+        np.random.default_rng(6).integers(0, 2 * count, 200_000), [0, count - 1, count]
+    )
     (found,) = run_model(tmp_path / "m.onnx", x=texts(list(map(key, asked))))
     np.testing.assert_array_equal(found, np.where(asked < count, asked, -1))

@@ -3,6 +3,9 @@ import sys
 import ml_dtypes
 import numpy as np
 import onnxruntime as ort
+import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 
 import spoxlite
@@ -91,3 +94,35 @@ def test_an_unknown_operator_and_a_failure_at_run_time_are_placed():
         check_runtime({"x": x}, {"y": y})
     with pytest.raises(RunError, match=rf"Gather .* at .*:{line}"):
         run(z, {x: 5})
+
+
+def test_a_dict_gives_a_dict_and_a_model_takes_names_or_a_frame():
+    x, text = arg(f32, "N", 1), arg(str, "N")
+    outputs = {"twice": x * 2, "text": text}
+    model = spoxlite.Model({"x": x, "text": text, "unused": arg(bool)}, outputs)
+    columns = {"x": [1, 2], "text": ["a", "é"], "other": [0, 0]}
+    for found in (
+        run(outputs, {x: [[1], [2]], text: ["a", "é"]}),
+        run(model, {"x": [[1], [2]], text: ["a", "é"]}),
+        *(model.run(form(columns)) for form in (pd.DataFrame, pl.DataFrame, pa.table)),
+    ):
+        assert list(found) == ["twice", "text"]
+        assert_same(list(found.values()), [f32([[2], [4]]), np.array(["a", "é"])])
+
+
+@pytest.mark.parametrize(
+    ("feeds", "words"),
+    [
+        ({"a": [1]}, r"lacks the input 'b' \(float32\[N\]\)"),
+        (pd.DataFrame({"a": [1]}), "lacks the input 'b'"),
+        ({"a": [1], "b": [[1]]}, r"the feed 'b' has shape \(1, 1\), but must be float32\[N\]"),
+        ({"a": [1], "b": ["x"]}, r"the feed 'b'\[0\] is 'x'"),
+        ({"a": [1], "b": [1], "c": [1]}, "feeds has 'c', but the inputs are 'a', 'b'"),
+        ({"a": [1, 2], "b": [1, 2, 3]}, "'N' is 2 in the feed 'a', and 3 in 'b'"),
+        ([1], "must be a dict"),
+    ],
+)
+def test_a_missing_or_misshapen_feed_is_named(feeds, words):
+    a, b = arg(f32, "N"), arg(f32, "N")
+    with pytest.raises(SpoxliteError, match=words):
+        spoxlite.Model({"a": a, "b": b}, {"y": a + b}).run(feeds)

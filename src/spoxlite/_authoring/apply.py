@@ -12,7 +12,15 @@ from spoxlite._attributes.classes import Attr, AttrInt64, AttrTensor
 from spoxlite._authoring.control_flow import MAKERS
 from spoxlite._authoring.making import emit, requested_node
 from spoxlite._authoring.sources import data_of
-from spoxlite._authoring.var import Var, VarLike, checked_list, checked_values, outputs_of, unwrap
+from spoxlite._authoring.var import (
+    Var,
+    VarLike,
+    checked_list,
+    checked_values,
+    first_var,
+    outputs_of,
+    unwrap,
+)
 from spoxlite._graph.nodes import Attrs, Body, Inputs, Value
 from spoxlite._ops.operators import Op
 from spoxlite._ops.standard import plainest_op
@@ -48,7 +56,7 @@ def apply(op: Op, operands: _Operands, attrs: _MaybeAttrs = (), count: int = 1) 
     """Make a node with `count` outputs. An attribute that is None is left out."""
     node = requested_node(op, _inputs(op, operands), _given(attrs) if attrs else (), count)
     if count == 1:
-        return (Var(Value(node, 0, node.outputs[0])),)
+        return (first_var(node),)
     return outputs_of(node)
 
 

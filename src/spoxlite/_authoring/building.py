@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Literal
 
 import onnx
 
+from spoxlite._authoring.editing.cutting import Cut, cut
+from spoxlite._authoring.options import checked_options
 from spoxlite._authoring.var import Var, checked_value
-from spoxlite._graph.nodes import Node, Value
+from spoxlite._graph.nodes import Value
 from spoxlite._lowering.lower import lower
 from spoxlite._lowering.plan import Declaration, ModelPlan, Options
-from spoxlite._ops.operators import ARGUMENT
 from spoxlite._output.limits import check_size
 from spoxlite._output.proto import to_model
 from spoxlite._output.save import checked_target, save
@@ -32,18 +33,31 @@ def build(
     doc: str | None = None,
     metadata: Mapping[str, str] | None = None,
     source_lines: bool = False,
+    producer: tuple[str, str] | None = None,
+    model_version: int | None = None,
+    value_info: bool = False,
 ) -> onnx.ModelProto:
     """The model that computes `outputs` from `inputs`, in their order and under their names.
 
     `opset` is a version of ai.onnx, or a mapping from domain to version. By default it
     is the highest that a node needs, and `ir_version` the lowest that the model needs.
     `name` is the graph's; `doc` and `metadata` are the model's. `source_lines` writes
-    each node's file and line into its metadata.
+    each node's file and line into its metadata. `producer` is a name and a version, and
+    `value_info` writes the type of every value. An input may be any Var: the graph is cut there.
     """
-    options = Options(drop_unused_inputs, opset, ir_version, name, doc, metadata, source_lines)
-    plan = plan_model(inputs, outputs, options)
-    check_size(plan)
-    return to_model(plan)
+    options = Options(
+        drop_unused_inputs,
+        opset,
+        ir_version,
+        name,
+        doc,
+        metadata,
+        source_lines,
+        producer,
+        model_version,
+        value_info,
+    )
+    return build_plan(plan_model(inputs, outputs, options))
 
 
 def export(
@@ -60,6 +74,9 @@ def export(
     doc: str | None = None,
     metadata: Mapping[str, str] | None = None,
     source_lines: bool = False,
+    producer: tuple[str, str] | None = None,
+    model_version: int | None = None,
+    value_info: bool = False,
 ) -> None:
     """Write the model that `build` would return, without making it in memory.
 
@@ -68,41 +85,61 @@ def export(
     model is replaced only once the new one is safely on disk. `progress` shows or hides a
     bar; by default a long export shows one on a terminal or in a notebook.
     """
+    options = Options(
+        drop_unused_inputs,
+        opset,
+        ir_version,
+        name,
+        doc,
+        metadata,
+        source_lines,
+        producer,
+        model_version,
+        value_info,
+    )
+    export_plan(lambda: plan_model(inputs, outputs, options), path, external_data, progress)
+
+
+def build_plan(plan: ModelPlan) -> onnx.ModelProto:
+    """The plan as a model, if one message can hold it."""
+    check_size(plan)
+    return to_model(plan)
+
+
+def export_plan(
+    make_plan: Callable[[], ModelPlan], path: object, external_data: object, progress: bool | None
+) -> None:
+    """Check where and how to write, before the work of planning."""
     if not isinstance(external_data, bool) and external_data != "auto":
         raise BadValueError(
             f"external_data must be 'auto', True or False, not {show(external_data)}."
         )
     target = checked_target(path)
-    options = Options(drop_unused_inputs, opset, ir_version, name, doc, metadata, source_lines)
-    forced = external_data if isinstance(external_data, bool) else None
-    save(plan_model(inputs, outputs, options), target, forced, progress)
+    save(make_plan(), target, external_data if isinstance(external_data, bool) else None, progress)
 
 
 def plan_model(
     inputs: Mapping[str, Var], outputs: Mapping[str, Var], options: Options
 ) -> ModelPlan:
     """Check what the user gave, and plan its model."""
-    arguments, results = _named_values(inputs, "input"), _named_values(outputs, "output")
-    if not results:
-        raise BuildError("A model needs at least one output.")
-    _check_arguments(arguments)
-    plan = lower(arguments, results, _checked(options))
-    _check_ranks(plan.graph.inputs, "input")
-    _check_ranks(plan.graph.outputs, "output")
+    return plan_cut(cut(*checked_interface(inputs, outputs)), checked_options(options))
+
+
+def plan_cut(graph: Cut, options: Options) -> ModelPlan:
+    """The plan of a model that is to be written, and so must declare its ranks."""
+    plan = lower(graph.inputs, graph.outputs, options)
+    excused = options.original.rankless if options.original else frozenset()
+    for side, declarations in (("input", plan.graph.inputs), ("output", plan.graph.outputs)):
+        _check_ranks([each for each in declarations if each.name not in excused], side)
     return plan
 
 
-def _check_arguments(arguments: dict[str, Value]) -> None:
-    names: dict[Node, str] = {}
-    for name, value in arguments.items():
-        if value.node.op is not ARGUMENT:
-            raise BadTypeError(
-                f"The input {show(name)} comes from {value.node.op.name}. An input must be made "
-                "by `argument`."
-            )
-        first_name = names.setdefault(value.node, name)
-        if first_name != name:
-            raise BuildError(f"The inputs {show(first_name)} and {show(name)} are one argument.")
+def checked_interface(inputs: object, outputs: object) -> tuple[dict[str, Value], dict[str, Value]]:
+    """The Values of a model's inputs and outputs, by name."""
+    arguments, results = _named_values(inputs, "input"), _named_values(outputs, "output")
+    if not results:
+        raise BuildError("A model needs at least one output.")
+    return arguments, results
 
 
 def _check_ranks(declarations: list[Declaration], side: str) -> None:
@@ -122,18 +159,3 @@ def _named_values(variables: object, side: str) -> dict[str, Value]:
         checked_text(name, f"An {side}'s name"): checked_value(var, f"The {side} {show(name)}")
         for name, var in variables.items()
     }
-
-
-def _checked(options: Options) -> Options:
-    if not isinstance(options.metadata, Mapping | None):
-        raise BadTypeError(f"metadata must be a dict of strings, not {show(options.metadata)}.")
-    metadata = {}
-    for key, text in (options.metadata or {}).items():
-        key = checked_text(key, "A key of metadata")
-        metadata[key] = checked_text(text, f"metadata[{show(key)}]", empty=True)
-    return options._replace(
-        name=checked_text(options.name, "name"),
-        doc=None if options.doc is None else checked_text(options.doc, "doc", empty=True),
-        metadata=metadata,
-        source_lines=bool(options.source_lines),
-    )

@@ -28,7 +28,7 @@ MAKERS: RuleTable[Callable[..., Node]] = RuleTable("traces its subgraphs")
 
 
 @contextmanager
-def _checking(call: Call) -> Iterator[None]:
+def checking(call: Call) -> Iterator[None]:
     """Errors of the rules get their context. Those of a callback have theirs already."""
     try:
         yield
@@ -36,17 +36,18 @@ def _checking(call: Call) -> Iterator[None]:
         raise in_context(error, call.op, call.infos) from None
 
 
-def _checked_call(op: Op, inputs: Inputs, attrs: Attrs) -> Call:
+def checked_call(op: Op, inputs: Inputs, attrs: Attrs) -> Call:
+    """The view of a node with subgraphs, if its operands and attributes are allowed."""
     call = Call(op, infos_of(inputs), resolved_by_name(attrs), output_count=0)
-    with _checking(call):
+    with checking(call):
         check_form(call)
         require_types(op, types_of(inputs))
     return call
 
 
-def _by_rule(rule: Callable[..., list[Info]], call: Call, *subgraphs: Subgraph) -> Seq[Info]:
+def by_rule(rule: Callable[..., list[Info]], call: Call, *subgraphs: Subgraph) -> Seq[Info]:
     """What a rule of `flow_rules` gives, with its hearsay."""
-    with _checking(call):
+    with checking(call):
         proven = rule(call, *subgraphs)
     infos = list(call.infos)
     for subgraph in subgraphs:
@@ -60,7 +61,7 @@ def _by_rule(rule: Callable[..., list[Info]], call: Call, *subgraphs: Subgraph) 
 def _checked_node(
     call: Call, inputs: Inputs, attrs: Attrs, outputs: Seq[Info], *subgraphs: Subgraph
 ) -> Node:
-    with _checking(call):
+    with checking(call):
         require(outputs, "a subgraph must give at least one result")
         require_types(call.op, (), types_of(outputs))
     return emit.node(call.op, inputs, attrs, outputs, subgraphs)
@@ -69,12 +70,12 @@ def _checked_node(
 @MAKERS.rule("If")
 def make_if(op: Op, inputs: Inputs, attrs: Attrs, then_branch: Body, else_branch: Body) -> Node:
     """An If."""
-    call = _checked_call(op, inputs, attrs)
-    with _checking(call):
+    call = checked_call(op, inputs, attrs)
+    with checking(call):
         flow_rules.check_single(call.info("cond"), "cond", BOOL)
     then = trace("then_branch", then_branch, (), repeats=False)
     otherwise = trace("else_branch", else_branch, (), repeats=False)
-    outputs = _by_rule(flow_rules.if_outputs, call, then, otherwise)
+    outputs = by_rule(flow_rules.if_outputs, call, then, otherwise)
     return _checked_node(call, inputs, attrs, outputs, otherwise, then)
 
 
@@ -83,15 +84,15 @@ def make_loop(
     op: Op, inputs: Inputs, attrs: Attrs, body: Body, controls: tuple[Tensor, Tensor] | None = None
 ) -> Node:
     """A Loop. `controls` are the types of the counter and the condition, if not the usual."""
-    call = _checked_call(op, inputs, attrs)
-    with _checking(call):
+    call = checked_call(op, inputs, attrs)
+    with checking(call):
         usual_controls = tensor(INT64, (1,)), flow_rules.loop_condition_type(call)
     counter_type, condition_type = controls or usual_controls
     fixed = [Info(counter_type), Info(condition_type)]
     graph = trace_until_stable(
         [(info or Info(None)).without_entries() for info in call.infos[2:]],
         trace=lambda carried: trace("body", body, [*fixed, *carried], repeats=True),
-        widened_by=lambda traced: _by_rule(flow_rules.widened_carries, call, traced),
+        widened_by=lambda traced: by_rule(flow_rules.widened_carries, call, traced),
     )
 
     condition, *results = graph.results
@@ -101,21 +102,21 @@ def make_loop(
     carried_count = len(inputs[2:])
     stacked = [safe_to_stack(emit, result) for result in results[carried_count:]]
     graph = graph._replace(results=(condition, *results[:carried_count], *stacked))
-    return _checked_node(call, inputs, attrs, _by_rule(flow_rules.loop_outputs, call, graph), graph)
+    return _checked_node(call, inputs, attrs, by_rule(flow_rules.loop_outputs, call, graph), graph)
 
 
 @MAKERS.rule("Scan")
 def make_scan(op: Op, inputs: Inputs, attrs: Attrs, body: Body) -> Node:
     """A Scan."""
-    call = _checked_call(op, inputs, attrs)
-    graph = trace("body", body, _by_rule(flow_rules.scan_parameters, call), repeats=True)
-    return _checked_node(call, inputs, attrs, _by_rule(flow_rules.scan_outputs, call, graph), graph)
+    call = checked_call(op, inputs, attrs)
+    graph = trace("body", body, by_rule(flow_rules.scan_parameters, call), repeats=True)
+    return _checked_node(call, inputs, attrs, by_rule(flow_rules.scan_outputs, call, graph), graph)
 
 
 @MAKERS.rule("SequenceMap")
 def make_sequence_map(op: Op, inputs: Inputs, attrs: Attrs, body: Body) -> Node:
     """A SequenceMap, or a Loop that does the same."""
-    call = _checked_call(op, inputs, attrs)
-    graph = trace("body", body, _by_rule(flow_rules.sequence_map_parameters, call), repeats=True)
-    outputs = _by_rule(flow_rules.sequence_map_outputs, call, graph)
+    call = checked_call(op, inputs, attrs)
+    graph = trace("body", body, by_rule(flow_rules.sequence_map_parameters, call), repeats=True)
+    outputs = by_rule(flow_rules.sequence_map_outputs, call, graph)
     return loadable_sequence_map(emit, _checked_node(call, inputs, attrs, outputs, graph))

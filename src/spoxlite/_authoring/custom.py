@@ -10,6 +10,7 @@ from spoxlite._attributes.choosing import attribute_of
 from spoxlite._authoring.making import emit
 from spoxlite._authoring.var import Var, VarLike, checked_value, outputs_of
 from spoxlite._graph.info import Info
+from spoxlite._graph.nodes import Value
 from spoxlite._inference.literals import natural_dtype
 from spoxlite._ops.domains import domain_key
 from spoxlite._ops.operators import Op
@@ -21,6 +22,9 @@ from spoxlite._types.text import checked_text, show
 from spoxlite.errors import BadTypeError, BadValueError
 
 _Result_co = TypeVar("_Result_co", covariant=True)
+
+TYPE_RULE = "output_types"
+"""The key in a node's memo of a function that gives its outputs for other operands."""
 
 
 class CustomOp(Protocol[_Result_co]):
@@ -62,18 +66,28 @@ def custom_op(
     if not callable(output_types) and not isinstance(output_types, Type):
         output_types = _checked_types(output_types, name)
 
-    def apply_custom(*inputs: VarLike | None, **attributes: object) -> Var | tuple[Var, ...]:
-        variables = [_as_var(operand, inputs, f"input {i}") for i, operand in enumerate(inputs)]
-        attrs = [attribute_of(value, key) for key, value in attributes.items() if value is not None]
+    def outputs_for(
+        values: Seq[Value | None], attributes: dict[str, object]
+    ) -> tuple[object, list[Info]]:
+        variables = [None if value is None else Var(value) for value in values]
         types = output_types(*variables, **attributes) if callable(output_types) else output_types
-        values = [None if var is None else checked_value(var, name) for var in variables]
         infos = list(map(Info, _checked_types(types, name)))
         if callable(output_types) and any(value and value.info.hearsay for value in values):
             # The callable saw hearsay, so its shapes are hearsay too.
             infos = [
                 Info(info.type and with_shape(info.type, None), hearsay=info) for info in infos
             ]
-        outputs = outputs_of(emit.node(op, values, attrs, infos))
+        return types, infos
+
+    def apply_custom(*inputs: VarLike | None, **attributes: object) -> Var | tuple[Var, ...]:
+        variables = [_as_var(operand, inputs, f"input {i}") for i, operand in enumerate(inputs)]
+        attrs = [attribute_of(value, key) for key, value in attributes.items() if value is not None]
+        values = [None if var is None else checked_value(var, name) for var in variables]
+        types, infos = outputs_for(values, attributes)
+        node = emit.node(op, values, attrs, infos)
+        if callable(output_types):
+            node.computed = {TYPE_RULE: lambda values: outputs_for(values, attributes)[1]}
+        outputs = outputs_of(node)
         return outputs[0] if isinstance(types, Type) else outputs
 
     return apply_custom

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import typing
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Container, Hashable, Iterable
 from contextvars import ContextVar
 from types import SimpleNamespace
 from typing import NamedTuple, TypeVar
@@ -23,7 +23,7 @@ from spoxlite._graph.info import Info
 from spoxlite._graph.nodes import Definition, FunctionOp, Node, Subgraph, Value
 from spoxlite._graph.walk import free_sources, operands, walk
 from spoxlite._ops.domains import STANDARD_DOMAINS
-from spoxlite._ops.operators import INITIALIZER, Op
+from spoxlite._ops.operators import ARGUMENT, INITIALIZER, Op
 from spoxlite._types.kinds import Tensor
 from spoxlite.errors import BadTypeError, BadValueError, BuildError
 
@@ -89,7 +89,7 @@ class _Function:
 
     def apply(self, args: tuple[object, ...], kwargs: dict[str, object]) -> Var | tuple[Var, ...]:
         inputs, attrs = self._bind(args, kwargs)
-        infos = [None if value is None else _seen_inside(value.info) for value in inputs]
+        infos = [None if value is None else seen_inside(value.info) for value in inputs]
         given = {name: face.resolved(attr) for name, attr in attrs.items()}
         key = _trace_key(infos, map(given.get, self._attr_classes))
         if key not in self._traces:
@@ -148,9 +148,9 @@ class _Function:
             graph = trace(name, body, filter(None, infos), repeats=True)
         if not graph.results:
             raise BuildError(f"{name} must return at least one Var.")
-        outer_values = self._outer_values(graph, given)
+        own_count, outer_values = len(graph.parameters), self._outer_values(graph, given)
         graph = graph._replace(parameters=(*graph.parameters, *outer_values))
-        return _Trace(FunctionOp(self._op, self._definition, graph), returns_one_var)
+        return _Trace(FunctionOp(self._op, self._definition, graph, own_count), returns_one_var)
 
     def _outer_values(self, graph: Subgraph, given: dict[str, Attr | None]) -> list[Value]:
         """What each call must hand in: weights, and values computed before the body began."""
@@ -161,16 +161,14 @@ class _Function:
                 f"{self._op.name} closes over an argument ({sources[0].outputs[0].type}) made at "
                 f"{sources[0].source}. Pass that value as a parameter."
             )
-        outside = _Outside(own, graph.body_start)
-        read: list[Value] = []
-        for node in walk(graph.results, outside):
+        outside = Outside(own, graph.body_start)
+        inside = walk(graph.results, outside)
+        for node in inside:
             self._check_references(node, given)
-            read += operands(node)
-        read += graph.results
-        distinct = {value.identity: value for value in read if outside.holds(value.node)}
-        for value in distinct.values():
+        outer_values = outside.read_by(inside, graph.results)
+        for value in outer_values:
             _KnownClosed.note(value.node)
-        return list(distinct.values())
+        return outer_values
 
     def _check_references(self, node: Node, given: dict[str, Attr | None]) -> None:
         for attr in node.attrs:
@@ -191,7 +189,7 @@ def _trace_key(infos: Iterable[Info | None], attrs: Iterable[Attr | None]) -> Ha
     return tuple(parts)
 
 
-def _seen_inside(info: Info) -> Info:
+def seen_inside(info: Info) -> Info:
     """Integer entries may shape a result. Any others would only force another trace."""
     is_signed = isinstance(info.type, Tensor) and info.type.dtype.kind == "i"
     return info if is_signed else info.without_entries()
@@ -214,18 +212,27 @@ class _KnownClosed(set[Node]):
         return is_closed or super().__contains__(node)
 
 
-class _Outside(set[Node]):
+class Outside(set[Node]):
     """Nodes for `walk` to pass over, among them all that stay outside a function's body."""
 
-    def __init__(self, parameters: Iterable[Node], body_start: int) -> None:
+    def __init__(
+        self, parameters: Iterable[Node], body_start: int, handed_in: Container[Node] = ()
+    ) -> None:
         super().__init__(parameters)
+        self._handed_in = handed_in
         self._body_start = body_start
 
     def holds(self, node: Node) -> bool:
         """Large data is handed in wherever it was written, so that it is stored once."""
         if node.op.is_a("Constant"):
             return face.is_large(node.attrs[0])
-        return node.made_at < self._body_start or node.op is INITIALIZER
+        is_source = node.op is INITIALIZER or node.op is ARGUMENT
+        return is_source or node.made_at < self._body_start or node in self._handed_in
+
+    def read_by(self, inside: Iterable[Node], results: Iterable[Value]) -> list[Value]:
+        """The distinct outer values that the body's nodes and results read."""
+        read = [*(value for node in inside for value in operands(node)), *results]
+        return list({value.identity: value for value in read if self.holds(value.node)}.values())
 
     def __contains__(self, node: object) -> bool:
         return super().__contains__(node) or (isinstance(node, Node) and self.holds(node))

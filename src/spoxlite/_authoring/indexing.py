@@ -13,7 +13,7 @@ from spoxlite._authoring.making import emit
 from spoxlite._graph.nodes import Value
 from spoxlite._runtime.workarounds import ENDLESS_STOP, gather_loses_strings
 from spoxlite._types.dtypes import INT64
-from spoxlite._types.kinds import Dim, Shape, Tensor
+from spoxlite._types.kinds import Tensor
 from spoxlite._types.text import show
 from spoxlite.errors import BadIndexError, BadTypeError, BadValueError
 
@@ -58,7 +58,7 @@ def index(x: Value, key: Seq[object]) -> Value:
             positions[axis] = part
         elif part != _WHOLE:
             spans[axis] = part
-    x = _sliced(x, spans, shape)
+    x = _sliced(x, spans)
     # The innermost go first, which leaves the numbers of the other axes as they are.
     for axis in sorted(positions, key=abs, reverse=True):
         x = _picked(x, positions[axis], axis)
@@ -148,14 +148,14 @@ def _just_after(position: _Position) -> _Position:
     return _LAST if position in (-1, _LAST) else position + 1
 
 
-def _sliced(x: Value, spans: dict[int, _Span], shape: Shape | None) -> Value:
+def _sliced(x: Value, spans: dict[int, _Span]) -> Value:
     if not spans:
         return x
     all_bounds, reversed_axes = [], []
     for axis, span in spans.items():
         if span.step > 0:
             bounds = _forward_bounds(span)
-        elif (direct := _backward_bounds(span, shape[axis] if shape else None)) is not None:
+        elif (direct := _backward_bounds(span)) is not None:
             bounds = direct
         else:
             # Going backwards, ONNX clamps unlike NumPy. So the axis is reversed first.
@@ -177,16 +177,12 @@ def _forward_bounds(span: _Span) -> _Bounds:
     return _Bounds(start, end, span.step)
 
 
-def _backward_bounds(span: _Span, length: Dim) -> _Bounds | None:
+def _backward_bounds(span: _Span) -> _Bounds | None:
     """None if one Slice cannot say it."""
     start, stop, step = span
     if isinstance(start, Value) or isinstance(stop, Value):
         return None
-    if isinstance(length, int):
-        taken = range(length)[start:stop:step]
-        if not taken:
-            return _Bounds(0, 0, 1)
-        return _Bounds(taken.start, _FIRST if taken.stop < 0 else taken.stop, step)
+    # A known length would allow more, but an edit may change it.
     start = -1 if start is None else start
     end = _FIRST if stop is None else stop
     return _Bounds(start, end, step) if start >= -1 and end < ENDLESS_STOP else None

@@ -50,7 +50,7 @@ def trace_until_stable(
     memory = LoopMemory() if enclosing is None else enclosing.next_inner()
     carried = initial
     if _have_same_elements(initial, memory.carried):
-        carried = list(map(_either, initial, memory.carried))
+        carried = list(map(either, initial, memory.carried))
     traces = 0
     while True:
         memory.inner_met = 0
@@ -61,7 +61,7 @@ def trace_until_stable(
         if [info.key for info in widened] == [info.key for info in carried]:
             memory.carried = carried
             return body
-        carried = widened if traces < _PATIENCE else _ranks_only(widened, body)
+        carried = widened if traces < _PATIENCE else ranks_only(widened, body)
 
 
 def _have_same_elements(a: Seq[Info], b: Seq[Info]) -> bool:
@@ -69,11 +69,13 @@ def _have_same_elements(a: Seq[Info], b: Seq[Info]) -> bool:
     return len(a) == len(b) and all(same_elements(one.type, other.type) for one, other in pairs)
 
 
-def _either(a: Info, b: Info) -> Info:
+def either(a: Info, b: Info) -> Info:
+    """What holds for a value of either type."""
     return Info(widen(a.type, b.type)).with_hearsay(Info(widen(a.believed.type, b.believed.type)))
 
 
-def _ranks_only(carried: Seq[Info], body: Subgraph) -> list[Info]:
+def ranks_only(carried: Seq[Info], body: Subgraph) -> list[Info]:
+    """The carried types, without the lengths of any value that the body changes."""
     vague = []
     for info, before, after in zip(carried, body.parameters[2:], body.results[1:], strict=False):
         if after.identity != before.identity:

@@ -1,4 +1,4 @@
-"""Vars that no operator makes: arguments, weights, and a Var with a narrower type."""
+"""Vars that no operator makes: arguments, weights, and a Var with a name or a narrower type."""
 
 from __future__ import annotations
 
@@ -11,21 +11,46 @@ from spoxlite._attributes.face import tensor_of
 from spoxlite._authoring.making import emit
 from spoxlite._authoring.var import Var, checked_value
 from spoxlite._graph.info import Info
-from spoxlite._graph.nodes import Value
+from spoxlite._graph.nodes import NamedValue, Value
 from spoxlite._ops.operators import ARGUMENT
 from spoxlite._payloads.arrays import to_tensor
 from spoxlite._payloads.tensors import TensorData
 from spoxlite._types.algebra import compatible, narrow
 from spoxlite._types.dtypes import as_dtype
-from spoxlite._types.kinds import Type, checked_type
+from spoxlite._types.kinds import Tensor, Type, checked_type
 from spoxlite._types.text import checked_text
-from spoxlite.errors import InferenceError
+from spoxlite.errors import BadTypeError, BadValueError, InferenceError
 
 
-def argument(typ: Type) -> Var:
-    """A model input of type `typ`. It gets its name from `build` or `export`."""
-    info = Info(checked_type(typ, "argument: typ"))
-    return Var(emit.node(ARGUMENT, (), (), [info]).value())
+def argument(typ: Type, *, default: npt.ArrayLike | Iterable[object] | None = None) -> Var:
+    """A model input of type `typ`. It gets its name from `build` or `export`.
+
+    With a `default`, which is converted to its dtype, the input is optional.
+    """
+    typ = checked_type(typ, "argument: typ")
+    if default is None:
+        return Var(new_argument(typ))
+    if not isinstance(typ, Tensor):
+        raise BadTypeError(f"argument: only a tensor can have a default, not {typ}.")
+    data = to_tensor(default, "argument: default", typ.dtype, hold=True)
+    if not compatible(data.type, typ):
+        raise BadValueError(f"argument: default has shape {data.shape}, which is no {typ}.")
+    return Var(new_argument(typ, data))
+
+
+def new_argument(typ: Type | None, default: TensorData | None = None) -> Value:
+    """An argument from parts that need no check."""
+    attrs = [] if default is None else [AttrTensor(default, "default")]
+    return emit.node(ARGUMENT, (), attrs, [Info(typ)]).value()
+
+
+def named(var: Var, name: str) -> Var:
+    """The same value, which has just this name in the file of any graph that uses the result.
+
+    `load` finds it under that name. Two values with one name are refused by `build`.
+    """
+    value = checked_value(var, "named: var")
+    return Var(NamedValue(value, checked_text(name, "named: name"), is_firm=True))
 
 
 def assume(var: Var, typ: Type) -> Var:
@@ -34,7 +59,7 @@ def assume(var: Var, typ: Type) -> Var:
     if not compatible(value.type, checked_type(typ, "assume: typ")):
         raise InferenceError(f"assume: {typ} contradicts the known type {value.type}.")
     info = Info(narrow(typ, value.type), value.info.entries).with_hearsay(value.info.believed)
-    return Var(Value(value.node, value.index, info))
+    return Var(value.with_info(info))
 
 
 def initializer(

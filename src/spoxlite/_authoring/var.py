@@ -1,20 +1,26 @@
-"""Var: a user's handle on one value of a graph."""
+"""Var and Node: a user's handles on one value and one node of a graph."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+import threading
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from collections.abc import Sequence as Seq
-from typing import Any, NoReturn, TypeAlias, TypeVar
+from types import MappingProxyType
+from typing import Any, NoReturn, TypeAlias, TypeVar, cast
+from weakref import WeakValueDictionary, ref
 
 import numpy as np
 import numpy.typing as npt
 
 from spoxlite import settings
+from spoxlite._attributes.classes import Attr
 from spoxlite._authoring.equality import Equality
 from spoxlite._authoring.indexing import index
 from spoxlite._authoring.promotion import apply_ufunc
-from spoxlite._graph.nodes import Node, Value
+from spoxlite._graph import nodes
+from spoxlite._graph.nodes import Value
 from spoxlite._graph.pickling import prelude
+from spoxlite._ops.operators import ARGUMENT, PARAMETER
 from spoxlite._runtime.values import value_of
 from spoxlite._types.algebra import visible
 from spoxlite._types.dtypes import DType
@@ -52,8 +58,24 @@ class Var(Shared):
     __array_ufunc__ = None
     __pandas_priority__ = 5000
 
-    def __init__(self, value: Value) -> None:
-        self._graph_value = value
+    _graph_value: Value
+
+    def __new__(cls, value: Value) -> Var:
+        if value.name and not value.is_firm:
+            value = Value(value.node, value.index, value.info)
+        with _HANDING_OUT:
+            var = _known_var(value)
+            if var is None:
+                var = object.__new__(Var)
+                var._graph_value = value
+                _remember(var, value)
+            return var
+
+    @property
+    def node(self) -> Node | None:
+        """The node that makes the value, or None for an argument."""
+        record = self._graph_value.node
+        return None if record.op in (ARGUMENT, PARAMETER) else Node(record)
 
     @property
     def type(self) -> Type | None:
@@ -164,13 +186,22 @@ class _Comparison(Var):
 
     __slots__ = ("_equality", "_truth")
 
-    def __init__(self, equality: Equality, *, truth: bool) -> None:
-        self._equality = equality
-        self._truth = truth
+    _equality: Equality
+    _truth: bool
+
+    def __new__(cls, equality: Equality, *, truth: bool) -> _Comparison:
+        made = object.__new__(cls)
+        made._equality = equality
+        made._truth = truth
+        return made
 
     @property
     def _graph_value(self) -> Value:  # type: ignore[override]
-        return self._equality.value()
+        value = self._equality.value()
+        with _HANDING_OUT:
+            if _known_var(value) is None:
+                _remember(self, value)
+        return value
 
     def __bool__(self) -> bool:
         return self._truth
@@ -184,6 +215,104 @@ class _Comparison(Var):
     def _is(self, other: object) -> bool:
         # A program that took it for a bool may compare it with one.
         return self is other or self._truth is other
+
+
+class Node(Shared):
+    """One use of an operator, to read. Get one from `Var.node` or `nodes`, or in `rewrite`."""
+
+    __slots__ = ("__weakref__", "_record")
+
+    _record: nodes.Node
+
+    def __new__(cls, record: nodes.Node) -> Node:
+        made = object.__new__(cls)
+        made._record = record
+        with _HANDING_OUT:
+            return _NODES.setdefault(record, made)
+
+    @property
+    def op_type(self) -> str:
+        """The operator's name. That of a weight is "Initializer"."""
+        return self._record.op.name
+
+    @property
+    def domain(self) -> str:
+        """The operator's domain, which is empty for ai.onnx."""
+        return self._record.op.domain
+
+    @property
+    def version(self) -> int:
+        """The opset that brought this version of the operator, or that of a custom domain."""
+        return self._record.op.version
+
+    @property
+    def name(self) -> str:
+        """The name that it was loaded or inlined with, or a weight's. Otherwise empty."""
+        return self._record.name
+
+    @property
+    def inputs(self) -> tuple[Var | None, ...]:
+        """The operands, with None for an optional one that is left out."""
+        return tuple(None if value is None else Var(value) for value in self._record.inputs)
+
+    @property
+    def outputs(self) -> tuple[Var, ...]:
+        """The values that it makes."""
+        return outputs_of(self._record)
+
+    @property
+    def attributes(self) -> Mapping[str, Attr]:
+        """The attributes by name, subgraphs aside. Each can be passed to an operator."""
+        return MappingProxyType({attr.name: attr for attr in self._record.attrs})
+
+    @property
+    def source(self) -> str:
+        """The `file:line` of the call that made it."""
+        return str(self._record.source)
+
+    def __repr__(self) -> str:
+        return f"<Node {self._record}>"
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _restore_node, (prelude(self._record.value()), self._record)
+
+
+# A handle is remembered weakly: once nobody holds it, nobody can tell a new one from it.
+_HANDING_OUT = threading.RLock()
+_NODES: WeakValueDictionary[nodes.Node, Node] = WeakValueDictionary()
+_OTHER_VARS: WeakValueDictionary[Hashable, Var] = WeakValueDictionary()
+
+
+def _other_key(value: Value) -> Hashable:
+    """None for a node's first output, as the node gives it. `assume` and `named` give others."""
+    if value.info is value.node.outputs[0] and not (value.index or value.is_firm):
+        return None
+    return value.identity, value.info, value.is_firm and value.name
+
+
+def _known_var(value: Value) -> Var | None:
+    if (key := _other_key(value)) is not None:
+        return _OTHER_VARS.get(key)
+    return None if value.node.var is None else cast(Var | None, value.node.var())
+
+
+def _remember(var: Var, value: Value) -> None:
+    if (key := _other_key(value)) is not None:
+        _OTHER_VARS[key] = var
+    else:
+        value.node.var = ref(var)
+
+
+def first_var(node: nodes.Node) -> Var:
+    """The Var of the first output of a node that nobody else has seen, which takes no lock."""
+    var = object.__new__(Var)
+    var._graph_value = Value(node, 0, node.outputs[0])
+    node.var = ref(var)
+    return var
+
+
+def _restore_node(prelude: object, record: nodes.Node) -> Node:
+    return Node(record)
 
 
 VarLike: TypeAlias = "Var | npt.ArrayLike | Seq[object]"
@@ -229,6 +358,6 @@ def checked_values(variables: Any, what: str) -> list[Value]:
     return [checked_value(var, f"{what}: entry {position}") for position, var in listed]
 
 
-def outputs_of(node: Node) -> tuple[Var, ...]:
+def outputs_of(node: nodes.Node) -> tuple[Var, ...]:
     """A Var for each output."""
     return tuple(map(Var, node.values()))

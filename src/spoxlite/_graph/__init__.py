@@ -1,1 +1,1 @@
-"""Immutable records of a graph. They hold no names and no lists of users."""
+"""Immutable records of a graph. They hold no lists of users."""

@@ -40,6 +40,10 @@ class Origin:
                 return SourceLine(caller.co_filename, line)
         return SourceLine(caller.co_filename, caller.co_firstlineno)
 
+    def within(self, prefix: str) -> Origin:
+        """The same call, in these scopes."""
+        return self if prefix == self.prefix else Origin(prefix, self._caller, self._instruction)
+
     def __reduce__(self) -> tuple[object, ...]:
         # Code cannot be pickled.
         return Origin, (self.prefix, self.source)

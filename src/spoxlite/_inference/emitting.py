@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 from spoxlite._attributes import face
 from spoxlite._attributes.choosing import attribute_of
-from spoxlite._attributes.classes import Attr, AttrDtype, AttrInt64, AttrString, AttrTensor
+from spoxlite._attributes.classes import Attr, AttrDtype, AttrTensor
 from spoxlite._graph.calls import Call
 from spoxlite._graph.info import Info
+from spoxlite._graph.labels import Labels
 from spoxlite._graph.nodes import Attrs, Inputs, Node, Subgraph, Value, infos_of, types_of
 from spoxlite._graph.origin import Origin
 from spoxlite._inference.entries import constant_info
@@ -119,11 +120,10 @@ class Emitter:
     def weight(self, data: TensorData, name: str | None = None, model: int | None = None) -> Value:
         """An initializer. Those of one inlined `model` share its number."""
         attrs = [face.from_payload(AttrTensor, data, "value")]
+        node = self.node(INITIALIZER, (), attrs, [constant_info(data)])
         if name:
-            attrs.append(AttrString(name, "name"))
-            if model is not None:
-                attrs.append(AttrInt64(model, "model"))
-        return self.node(INITIALIZER, (), attrs, [constant_info(data)]).value()
+            node.labels = Labels(outputs=(name,), model=model)
+        return node.value()
 
     def constant(self, literal: object, dtype: DType | None = None, name: str = "value") -> Value:
         """A Constant that holds a literal exactly. `name` is the literal's, for errors."""

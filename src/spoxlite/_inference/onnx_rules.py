@@ -25,9 +25,6 @@ from spoxlite.errors import InferenceError
 SHOWN_WHOLE: RuleTable[str] = RuleTable("an attribute that onnx must see however long it is")
 SHOWN_WHOLE.add("split", "Split")
 
-MISREAD_LENGTH: RuleTable[int] = RuleTable("an input whose unknown length onnx takes for 0")
-MISREAD_LENGTH.add(3, "Resize")
-
 _ONNX_ERRORS = (
     onnx.shape_inference.InferenceError,
     onnx.checker.ValidationError,
@@ -41,15 +38,13 @@ def ask_onnx(call: Call) -> list[Type | None]:
     """The outputs' types, or None where onnx has none. Every input must have a type."""
     assert isinstance(call.op, StandardOp)
     node = _node_proto(call)
-    misread = f"i{MISREAD_LENGTH.find(call.op)}"
     types, constants = {}, {}
     # A variadic input may repeat one type thousands of times.
     proto_of_type: dict[Type, onnx.TypeProto] = {}
     for name, info in zip(node.input, call.infos, strict=False):
         if info is None or info.type is None:
             continue
-        is_misread = name == misread and static_shape(info.type) is None
-        typ = with_shape(info.type, None) if is_misread else info.type
+        typ = info.type
         if typ not in proto_of_type:
             proto_of_type[typ] = to_proto(typ)
         types[name] = proto_of_type[typ]

@@ -58,6 +58,8 @@ def python_slice(length: int, bounds: Bounds) -> slice | None:
 
 def sliced_length(length: Size, bounds: Bounds) -> Size:
     """How much of an axis is left."""
+    if length == 0:
+        return 0
     if isinstance(length, int) and (exact := python_slice(length, bounds)) is not None:
         return len(range(length)[exact])
     start, end, step = bounds

@@ -9,11 +9,12 @@ from spoxlite._graph.nodes import FunctionOp, Node, Value, types_of
 from spoxlite._lowering.declarations import model_outputs
 from spoxlite._lowering.functions import merge_functions
 from spoxlite._lowering.nesting import check_nesting
+from spoxlite._lowering.original import with_original, with_weights_as_inputs
 from spoxlite._lowering.placement import Placement
 from spoxlite._lowering.plan import GraphPlan, ModelPlan, Options
 from spoxlite._lowering.planner import Planner
 from spoxlite._lowering.targets import Targets
-from spoxlite._ops.operators import ARGUMENT
+from spoxlite._ops.operators import ARGUMENT, INITIALIZER
 from spoxlite._ops.standard import StandardOp
 from spoxlite._types.kinds import Type
 from spoxlite._types.text import show
@@ -25,10 +26,13 @@ def lower(inputs: dict[str, Value], outputs: dict[str, Value], options: Options)
     for name, value in outputs.items():
         if name in inputs and inputs[name].node is not value.node:
             raise BuildError(f"The name {show(name)} is given to an input and to another Var.")
-    # An input that is an output under its own name needs no node.
-    computed = {name: value for name, value in outputs.items() if name not in inputs}
-    main = Placement(computed.values(), shares_weights=True).with_own_results()
-    needed = _needed_arguments(main, inputs.values())
+    # An input, or a loaded weight, that is an output under its own name needs no node.
+    weights = {v.node: name for name, v in outputs.items() if _is_loaded_weight(v, name, options)}
+    passed_on = {*inputs, *weights.values()}
+    computed = {name: value for name, value in outputs.items() if name not in passed_on}
+    main = Placement(computed.values(), interface=inputs | outputs)
+    main = main.with_own_results({value.node for value in inputs.values()})
+    needed = needed_arguments(main.nodes_of(ARGUMENT), inputs.values())
     if options.drop_unused_inputs:
         needed.update(value.node for value in outputs.values())
         inputs = {name: value for name, value in inputs.items() if value.node in needed}
@@ -36,32 +40,60 @@ def lower(inputs: dict[str, Value], outputs: dict[str, Value], options: Options)
     bodies = _place_functions(main)
     placements = [main, *bodies.values()]
     targets = Targets(_node_of_each_op(placements), options)
-
-    graph = Planner(main, targets, inputs, list(computed), in_function=False).plan(options.name)
+    planner = Planner(
+        main, targets, inputs, list(computed), in_function=False, declares_all=options.value_info
+    )
+    graph = planner.plan(options.name, weights)
     graph.outputs[:] = model_outputs(outputs, main.nodes)
+    if options.original is not None:
+        graph = with_original(graph, options.original, outputs)
     plans = {op: _plan_body(op, placement, targets) for op, placement in bodies.items()}
     functions = merge_functions(graph, plans) if plans else []
 
-    features = {}
-    if graph.initializers:
-        features["initializers that are not inputs"] = 4
-    if functions:
-        features["local functions"] = 8
-    if options.source_lines:
-        features["metadata on nodes, which source_lines needs"] = 10
-    ir_version = targets.ir_version(features, _free_types(graph, placements))
-    plan = ModelPlan(graph, functions, targets.opsets, ir_version, options)
+    features = _features(graph, bool(functions), inputs.values(), options)
+    opsets = targets.imports(step.node.op for step in graph.all_steps())
+    ir_version = targets.ir_version(opsets, features, _free_types(graph, placements))
+    if ir_version < 4:
+        graph = with_weights_as_inputs(graph)
+
+    def named_values() -> dict[str, Value]:
+        return planner.named_values(graph) | inputs | outputs
+
+    plan = ModelPlan(graph, functions, opsets, ir_version, options, named_values)
     check_nesting(plan)
     return plan
 
 
-def _needed_arguments(main: Placement, inputs: Iterable[Value]) -> set[Node]:
-    needed = main.nodes_of(ARGUMENT)
-    given = {value.node for value in inputs}
+def _is_loaded_weight(value: Value, name: str, options: Options) -> bool:
+    is_weight = value.node.op is INITIALIZER
+    return is_weight and options.original is not None and value.given_name == name
+
+
+def _features(
+    graph: GraphPlan, has_functions: bool, inputs: Iterable[Value], options: Options
+) -> dict[str, int]:
+    """The IR version that brought each thing that the model has."""
+    features = {}
+    if graph.initializers and not (options.original and options.original.ir_version < 4):
+        features["initializers that are not inputs"] = 4
+    if any(value.node.default for value in inputs):
+        features["inputs with a default"] = 4
+    if has_functions:
+        features["local functions"] = 8
+    if options.source_lines:
+        features["metadata on nodes, which source_lines needs"] = 10
+    return features
+
+
+def needed_arguments(arguments: Iterable[Node], inputs: Iterable[Value]) -> set[Node]:
+    """The arguments, if each is among the inputs or has a default."""
+    needed, given = list(arguments), {value.node for value in inputs}
     for node in needed:
-        if node not in given:
+        if node not in given and node.default is None:
+            name = node.value().given_name
+            what = f"the argument {show(name)}" if name else "an argument"
             raise MissingInputError(
-                f"The outputs need an argument of type {node.outputs[0].type}, made at "
+                f"The outputs need {what} of type {node.outputs[0].type}, made at "
                 f"{node.source}, which is not among the inputs."
             )
     return set(needed)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Mapping
 from operator import attrgetter
 
 from spoxlite._graph.nodes import MAX_DEPTH, Node, Subgraph, Value, ValueId
 from spoxlite._graph.walk import operands, walk
 from spoxlite._inference.emitting import emitter_beside
 from spoxlite._lowering.sharing import find_duplicates
+from spoxlite._lowering.wishes import Wishes
 from spoxlite._ops.operators import INITIALIZER, PARAMETER, SOURCES, Op
 from spoxlite._ops.standard import plainest_op
 from spoxlite.errors import BuildError
@@ -52,21 +53,25 @@ class Placement:
         results: Iterable[Value],
         parameters: Iterable[Value] = (),
         *,
-        shares_weights: bool = False,
+        interface: Mapping[str, Value] | None = None,
     ) -> None:
         """The walk stops at `parameters`, which are a function's.
 
-        With `shares_weights`, `duplicates` gives the node that stands for each equal one.
+        A model has an `interface` of named inputs and outputs. Then `duplicates` gives the node
+        that stands for each equal weight.
         """
         self.root = PlacedGraph(results, None, None)
         self._parameters = {value.node for value in parameters}
         self.nodes = walk(self.root.results, set(self._parameters))
         self.subgraphs: dict[Node, list[PlacedGraph]] = {}
         self.node_of_op = {node.op: node for node in self.nodes}
+        self.wishes = Wishes(self.nodes, self.root.results, interface or {})
+        self.copies: dict[tuple[ValueId, str], Value] = {}
         self.duplicates: dict[Node, Node] = {}
-        if shares_weights:
+        if interface is not None:
             holders = [op for op in self.node_of_op if op is INITIALIZER or op.is_a("Constant")]
-            self.duplicates = find_duplicates(self.nodes_of(*holders))
+            named = self.wishes.named_nodes
+            self.duplicates = find_duplicates(n for n in self.nodes_of(*holders) if n not in named)
         self._home: dict[Node, PlacedGraph] = {}
         self._graph_of_parameter: dict[Node, PlacedGraph] = {}
         if PARAMETER in self.node_of_op or any(map(attrgetter("subgraphs"), self.nodes)):
@@ -74,8 +79,9 @@ class Placement:
         else:
             self.root.nodes = list(self.nodes)
 
-    def with_own_results(self) -> Placement:
+    def with_own_results(self, inputs: Container[Node] = ()) -> Placement:
         """Add the copies that ONNX needs: an output is made in its graph, and has one name."""
+        self._copy_for_other_names(inputs)
         self._give_each_result_a_node(self.root)
         for graphs in self.subgraphs.values():
             for graph in graphs:
@@ -125,15 +131,11 @@ class Placement:
             return self._home_of_parameter(node, lowest)
         if node.op in SOURCES:
             return self.root
-        home = lowest
+        home, is_loaded = lowest, node.labels is not None and node.labels.is_loaded
         for graph in lowest.outward():
             # Inside a body that began after it was made, it would be run at every step.
-            if (
-                graph.parent
-                and graph.subgraph
-                and graph.subgraph.repeats
-                and graph.began_after(node)
-            ):
+            stays_outside = graph.subgraph and (graph.subgraph.repeats or is_loaded)
+            if graph.parent and stays_outside and graph.began_after(node):
                 home = graph.parent
         if node.subgraphs:
             height = max(subgraph.height for subgraph in node.subgraphs)
@@ -150,16 +152,32 @@ class Placement:
             )
         return owner
 
+    def _copy_for_other_names(self, inputs: Container[Node]) -> None:
+        """A value takes its first firm name, unless it is an input. Each other gets a copy."""
+        following: dict[Node, list[Node]] = {}
+        for (node, index), names in self.wishes.firm.items():
+            if node not in self._parameters:
+                for name in names if node in inputs else names[1:]:
+                    copy = self.copies[(node, index), name] = self._copy(node.value(index))
+                    following.setdefault(node, []).append(copy.node)
+        for graph in {self._home.get(node, self.root) for node in following}:
+            graph.nodes = [n for node in graph.nodes for n in (node, *following.get(node, ()))]
+
     def _give_each_result_a_node(self, graph: PlacedGraph) -> None:
-        taken: set[ValueId] = set()
+        # A result that gets a name of its own must leave a firm one to its value.
+        has_own_names = graph.subgraph is None or graph.subgraph.labels
+        taken = set(self.wishes.firm if has_own_names else ())
         for position, value in enumerate(graph.results):
             if value.identity in taken or not self._is_computed_in(graph, value.node):
-                copy = _copy_of(value)
-                graph.results[position] = copy
+                graph.results[position] = copy = self._copy(value)
                 graph.nodes.append(copy.node)
-                self.nodes.append(copy.node)
-                self.node_of_op[copy.node.op] = copy.node
             taken.add(value.identity)
+
+    def _copy(self, value: Value) -> Value:
+        copy = _copy_of(value)
+        self.nodes.append(copy.node)
+        self.node_of_op[copy.node.op] = copy.node
+        return copy
 
     def _is_computed_in(self, graph: PlacedGraph, node: Node) -> bool:
         if node.op in SOURCES or node in self._parameters or node in self.duplicates:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from types import MappingProxyType
 from typing import NamedTuple
 
-from spoxlite._graph.nodes import Attrs, Node
+from spoxlite._graph.labels import Labels, Metadata
+from spoxlite._graph.nodes import Attrs, Node, Value
+from spoxlite._ops.operators import Op
 from spoxlite._payloads.tensors import TensorData
 from spoxlite._types.kinds import Type
 
@@ -14,6 +16,50 @@ _NO_GRAPHS: Mapping[str, GraphPlan] = MappingProxyType({})
 
 FUNCTION_CALL_NOTE = "Calls a local function."
 """Functions come last in a file. With this on their calls, a file cut before them can be told."""
+
+
+class Description(NamedTuple):
+    """What a file says of a graph, an input or an output, for people and tools."""
+
+    doc: str = ""
+    metadata: Metadata = ()
+
+
+class Annotation(NamedTuple):
+    """The tensors that hold the quantization parameters of `tensor`."""
+
+    tensor: str
+    parameters: Metadata
+    weights: dict[str, TensorData]
+
+
+class GraphNotes(NamedTuple):
+    """The parts of a GraphProto that no runtime needs."""
+
+    own: Description = Description()
+    of_values: Mapping[str, Description] = {}
+    annotations: tuple[Annotation, ...] = ()
+
+
+class StatedOutput(NamedTuple):
+    """The type that a file declares for an output, and what was known of that as it was loaded."""
+
+    type: Type | None
+    known: Hashable
+
+
+class Original(NamedTuple):
+    """What a loaded file has beside its nodes and the public options."""
+
+    opsets: Mapping[str, int]
+    ir_version: int
+    domain: str
+    notes: GraphNotes
+    outputs: Mapping[str, StatedOutput]
+    stray_ops: frozenset[Op]
+    """The standard operators that it uses although its opsets lack them."""
+    rankless: frozenset[str]
+    """The inputs and outputs that it declares without a rank."""
 
 
 class Options(NamedTuple):
@@ -26,6 +72,10 @@ class Options(NamedTuple):
     doc: str | None = None
     metadata: Mapping[str, str] | None = None
     source_lines: bool = False
+    producer: tuple[str, str] | None = None
+    model_version: int | None = None
+    value_info: bool = False
+    original: Original | None = None
 
 
 class Declaration(NamedTuple):
@@ -38,7 +88,7 @@ class Declaration(NamedTuple):
 class Step:
     """A NodeProto to be."""
 
-    __slots__ = ("attrs", "graphs", "inputs", "name", "node", "op_type", "outputs")
+    __slots__ = ("attrs", "graphs", "inputs", "labels", "name", "node", "op_type", "outputs")
 
     def __init__(
         self, node: Node, name: str, inputs: tuple[str, ...], outputs: tuple[str, ...]
@@ -50,6 +100,7 @@ class Step:
         self.outputs = outputs
         self.attrs: Attrs = node.attrs
         self.graphs = _NO_GRAPHS
+        self.labels: Labels | None = None
 
 
 class GraphPlan(NamedTuple):
@@ -61,6 +112,7 @@ class GraphPlan(NamedTuple):
     steps: list[Step]
     initializers: list[tuple[str, TensorData]]
     value_infos: list[Declaration]
+    notes: GraphNotes = GraphNotes()
 
     def all_steps(self) -> Iterator[Step]:
         """This graph's steps and those of its subgraphs."""
@@ -88,6 +140,8 @@ class ModelPlan(NamedTuple):
     opsets: dict[str, int]
     ir_version: int
     options: Options
+    named_values: Callable[[], dict[str, Value]]
+    """Gives the value behind each name of the main graph."""
 
     def all_steps(self) -> Iterator[Step]:
         """The steps of the graph, the functions, and all their subgraphs."""

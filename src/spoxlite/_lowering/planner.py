@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from collections.abc import Sequence as Seq
 from functools import cached_property
 
-from spoxlite._graph.nodes import FunctionOp, Node, Subgraph, Value, ValueId
+from spoxlite._graph.nodes import FunctionOp, NamedValue, Node, Subgraph, Value, ValueId
 from spoxlite._inference.optional_outputs import kept_outputs
 from spoxlite._lowering.conversions.convert import convert, needs_conversion
 from spoxlite._lowering.conversions.draft import Refusal
 from spoxlite._lowering.declarations import inner_type, with_declarations
 from spoxlite._lowering.names import Names
 from spoxlite._lowering.placement import PlacedGraph, Placement
-from spoxlite._lowering.plan import Declaration, GraphPlan, Step
+from spoxlite._lowering.plan import Declaration, Description, GraphNotes, GraphPlan, Step
 from spoxlite._lowering.refusals import explain_refusal
 from spoxlite._lowering.targets import Targets
 from spoxlite._ops.domains import ONNX
-from spoxlite._ops.operators import INITIALIZER, SOURCES, Op
+from spoxlite._ops.operators import ARGUMENT, INITIALIZER, SOURCES, Op
 from spoxlite._ops.standard import StandardOp
 
 
@@ -32,29 +32,57 @@ class Planner:
         output_names: Seq[str],
         *,
         in_function: bool,
+        declares_all: bool = False,
     ) -> None:
         self._placement = placement
         self._targets = targets
         self._inputs = inputs
         self._output_names = output_names
         self._in_function = in_function
-        self._names = Names([*inputs, *output_names])
+        self._declares_all = declares_all
+        self._names = Names([*inputs, *output_names], placement.wishes, placement.copies)
         self._plain_ops = set(filter(self._is_plain, placement.node_of_op))
 
-    def plan(self, name: str) -> GraphPlan:
-        """The plan of the graph, under this name."""
+    def plan(self, name: str, weights: Mapping[Node, str] = {}) -> GraphPlan:
+        """The plan of the graph, under this name. `weights` are outputs under their own names."""
+        initializers = []
         for input_name, value in self._inputs.items():
             self._names.bind(value, input_name)
-        weights = []
-        for node in self._placement.nodes_of(INITIALIZER):
-            if node.tensor is not None and node not in self._placement.duplicates:
-                weights.append((self._names.name_weight(node), node.tensor))
+            if not self._in_function and value.node.default is not None:
+                initializers.append((input_name, value.node.default))
+        given = {value.node for value in self._inputs.values()}
+        for node in dict.fromkeys([*self._placement.nodes_of(INITIALIZER, ARGUMENT), *weights]):
+            # An argument that has a default and is no input is a weight.
+            data = node.tensor or node.default
+            if data and node not in given and node not in self._placement.duplicates:
+                weight_name = weights.get(node) or self._source_name(node, "initializer")
+                self._names.bind(node.value(), weight_name)
+                initializers.append((weight_name, data))
         inputs = _declared(self._inputs, self._inputs.values())
         graph = self._graph(name, self._placement.root, inputs, self._output_names)
-        return graph._replace(initializers=weights)
+        return graph._replace(initializers=initializers)
+
+    def named_values(self, graph: GraphPlan) -> dict[str, Value]:
+        """The value behind each name of the planned graph."""
+        values = dict(self._inputs)
+        for step in graph.steps:
+            values.update(zip(step.outputs, step.node.values(), strict=False))
+        # A node that was converted or copied stands for the one that the user has.
+        for node in self._placement.root.nodes:
+            if node not in self._placement.duplicates:
+                values.update(zip(self._names.of_outputs(node), node.values(), strict=False))
+        for (node, index), names in self._placement.wishes.firm.items():
+            for name in values.keys() & names:
+                values[name] = NamedValue(node.value(index), name, is_firm=True)
+        values.pop("", None)
+        return values
+
+    def _source_name(self, node: Node, stem: str) -> str:
+        return self._names.wished((node, 0)) or self._names.fresh(node.origin.prefix + stem)
 
     def _is_current(self, op: Op) -> bool:
-        return not needs_conversion(op, self._targets.opsets[op.domain])
+        is_kept = op in self._targets.stray_ops
+        return is_kept or not needs_conversion(op, self._targets.opsets[op.domain])
 
     @cached_property
     def _used_outputs(self) -> set[ValueId]:
@@ -69,10 +97,11 @@ class Planner:
         for value, output_name in zip(placed.results, output_names, strict=False):
             self._names.promise(value, output_name)
         graph = GraphPlan(name, inputs, outputs=[], steps=[], initializers=[], value_infos=[])
-        promised = {value.node for value in placed.results}
-        duplicates = self._placement.duplicates
+        duplicates, promised = self._placement.duplicates, self._names.promised
+        self._names.grant_wishes(n for n in placed.nodes if n.op not in SOURCES)
         for node in placed.nodes:
-            if node.op in self._plain_ops and node not in promised and node not in duplicates:
+            is_plain = node.op in self._plain_ops and node.labels is None
+            if is_plain and node not in promised and node not in duplicates:
                 graph.steps.append(self._names.plain_step(node))
             elif node in duplicates:
                 self._names.alias(node, [duplicates[node].value()])
@@ -87,6 +116,8 @@ class Planner:
 
     def _is_plain(self, op: Op) -> bool:
         """Whether the operator's nodes need nothing but names, as nearly all do."""
+        if self._declares_all or self._placement.copies:
+            return False
         if not self._is_current(op) or _is_opaque_to_onnx(op) or isinstance(op, FunctionOp):
             return False
         outputs = op.signature.outputs
@@ -112,32 +143,39 @@ class Planner:
 
     def _add_step(self, node: Node, placed_as: Node, keep: Seq[bool], graph: GraphPlan) -> None:
         op = node.op
-        name = self._names.fresh(node.origin.prefix + op.name)
+        name, own_name = self._names.name_node(placed_as, op.name)
         inputs = self._names.of(node.inputs)
         while len(inputs) > op.signature.min_inputs and not inputs[-1]:
             inputs.pop()
-        outputs = self._names.name_outputs(node, name, keep)
+        outputs = self._names.name_outputs(node, own_name, keep)
         while outputs and not outputs[-1]:
             outputs = outputs[:-1]
         step = Step(node, name, tuple(inputs), outputs)
+        step.labels = placed_as.labels
         if node.subgraphs:
             pairs = zip(node.subgraphs, self._placement.subgraphs[placed_as], strict=True)
-            step.graphs = {sub.name: self._subgraph(step, sub, placed) for sub, placed in pairs}
+            step.graphs = {sub.name: self._subgraph(op, own_name, sub, at) for sub, at in pairs}
         graph.steps.append(step)
-        if _is_opaque_to_onnx(op):
+        if self._declares_all or _is_opaque_to_onnx(op):
             for output, value in zip(outputs, node.values(), strict=False):
                 if output and value.type is not None:
                     graph.value_infos.append(Declaration(output, inner_type(value)))
 
-    def _subgraph(self, step: Step, subgraph: Subgraph, placed: PlacedGraph) -> GraphPlan:
-        labels = subgraph.labels if self._names.are_free(subgraph.labels) else ()
+    def _subgraph(self, op: Op, stem: str, subgraph: Subgraph, placed: PlacedGraph) -> GraphPlan:
         count = len(subgraph.parameters)
-        names = labels[:count] or [self._names.fresh(f"{step.name}_input") for _ in range(count)]
-        for value, name in zip(subgraph.parameters, names, strict=True):
-            self._names.bind(value, name)
-        inputs = _declared(names, subgraph.parameters)
-        graph = self._graph(f"{step.name}_{subgraph.name}", placed, inputs, labels[count:])
-        return with_declarations(graph, step.node.op, subgraph, in_function=self._in_function)
+        with self._names.in_subgraph():
+            labels = subgraph.labels if self._names.take_all(subgraph.labels) else ()
+            names = labels[:count] or [
+                self._names.wished(value.identity) or self._names.fresh(f"{stem}_input")
+                for value in subgraph.parameters
+            ]
+            for value, name in zip(subgraph.parameters, names, strict=True):
+                self._names.bind(value, name)
+            inputs = _declared(names, subgraph.parameters)
+            title = subgraph.title or f"{stem}_{subgraph.name}"
+            graph = self._graph(title, placed, inputs, labels[count:])
+        graph = graph._replace(notes=GraphNotes(Description(subgraph.doc)))
+        return with_declarations(graph, op, subgraph, in_function=self._in_function)
 
 
 def _is_opaque_to_onnx(op: Op) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 
+from spoxlite._graph.labels import Labels
 from spoxlite._graph.nodes import Node
 from spoxlite._ops.operators import INITIALIZER
 from spoxlite._payloads import wire
@@ -47,9 +48,9 @@ def _duplicates_among(equal: list[Node]) -> Iterator[tuple[Node, Node]]:
     places: dict[int | None, dict[str, int]] = {}
     for node in sorted(equal, key=_precedence):
         place = 0
-        if node.op is INITIALIZER and node.weight_name:
-            own_places = places.setdefault(node.weight_model, {})
-            name = node.origin.prefix + node.weight_name
+        if (labels := _naming(node)) is not None:
+            own_places = places.setdefault(labels.model, {})
+            name = node.value().given_name
             place = own_places.setdefault(name, len(own_places))
         if place < len(kept):
             yield node, kept[place]
@@ -57,8 +58,17 @@ def _duplicates_among(equal: list[Node]) -> Iterator[tuple[Node, Node]]:
             kept.append(node)
 
 
+def _naming(node: Node) -> Labels | None:
+    """The labels of a weight, or of a Constant that is to be written as it was found."""
+    labels = node.labels
+    return labels if labels and (node.op is INITIALIZER or labels.is_loaded) else None
+
+
 def _precedence(node: Node) -> tuple[bool, bool, bool]:
-    """A name that the user gave prevails, then a model's, and an initializer over a Constant."""
-    if node.op is not INITIALIZER:
-        return True, True, True
-    return False, not node.weight_name, node.weight_model is not None
+    """An initializer prevails over a Constant, and the user's name over a model's, or none."""
+    labels = _naming(node) if node.op is INITIALIZER else None
+    return (
+        node.op is not INITIALIZER,
+        labels is None,
+        labels is not None and labels.model is not None,
+    )

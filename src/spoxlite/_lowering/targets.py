@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 import onnx
 
-from spoxlite._graph.nodes import Node
+from spoxlite._graph.nodes import FunctionOp, Node
 from spoxlite._lowering.plan import Options
 from spoxlite._ops.domains import BASE_OPSET, ML, ONNX, domain_key, domain_name, newest_opset
 from spoxlite._ops.operators import Op
@@ -69,8 +69,9 @@ class Targets:
 
     def __init__(self, nodes: Iterable[Node], options: Options) -> None:
         """`nodes` has at least one node of each operator."""
-        self.asked_ir_version = _asked_ir_version(options.ir_version)
-        self.asked_opsets = _asked_opsets(options.opset)
+        self.asked_ir_version = asked_ir_version(options.ir_version)
+        self.asked_opsets = asked_opsets(options)
+        self._original = options.original
         self.newest_nodes: dict[str, Node] = {}
         needed = {ONNX: BASE_OPSET}
         for node in nodes:
@@ -79,6 +80,25 @@ class Targets:
                 needed[domain] = version
                 self.newest_nodes[domain] = node
         self.opsets = {domain: self._chosen(domain, needed[domain]) for domain in sorted(needed)}
+        self.stray_ops: set[Op] = set()
+        if self._original is not None:
+            self.stray_ops = {op for op in self._original.stray_ops if self._is_as_found(op.domain)}
+
+    def _is_as_found(self, domain: str) -> bool:
+        found = self._original.opsets if self._original else {}
+        return domain in found and found[domain] == self.opsets.get(domain)
+
+    def imports(self, ops: Iterable[Op]) -> dict[str, int]:
+        """The opsets to write, for a main graph of these operators.
+
+        A loaded model keeps those that it never used, and gets none that it does not need.
+        """
+        if self._original is None:
+            return self.opsets
+        imports = {d: self.asked_opsets[d] for d in self._original.opsets if d in self.asked_opsets}
+        if ONNX in imports or any(op.domain == ONNX or isinstance(op, FunctionOp) for op in ops):
+            return imports | self.opsets
+        return imports | {d: version for d, version in self.opsets.items() if d != ONNX}
 
     def _chosen(self, domain: str, version: int) -> int:
         if domain in self.asked_opsets:
@@ -88,7 +108,9 @@ class Targets:
                 version -= 1
         return version
 
-    def ir_version(self, features: dict[str, int], types: Iterable[Type | None]) -> int:
+    def ir_version(
+        self, domains: Iterable[str], features: dict[str, int], types: Iterable[Type | None]
+    ) -> int:
         """The version asked for, or the lowest that has the opsets, features and types."""
         needs = dict(features)
         for typ in filter(None, types):
@@ -99,9 +121,10 @@ class Targets:
         lowest = max(needs.values(), default=_OLDEST_IR)
         asked = self.asked_ir_version
         if asked is None:
-            for domain in self.opsets.keys() & _OLDEST_OPSET.keys():
-                lowest = max(lowest, _ir_of_opset(domain, self.opsets[domain]))
-            return lowest
+            for domain in self.opsets.keys() & _OLDEST_OPSET.keys() & set(domains):
+                if not self._is_as_found(domain):
+                    lowest = max(lowest, _ir_of_opset(domain, self.opsets[domain]))
+            return max(lowest, self._original.ir_version if self._original else 0)
         if lowest > asked:
             what = max(needs, key=needs.__getitem__)
             raise OpsetError(
@@ -110,20 +133,23 @@ class Targets:
         return asked
 
 
-def _asked_ir_version(version: object) -> int | None:
+def asked_ir_version(version: object) -> int | None:
+    """The checked option `ir_version`."""
     if version is None:
         return None
     return _checked_version(version, "ir_version", _OLDEST_IR, onnx.IR_VERSION)
 
 
-def _asked_opsets(opset: object) -> dict[str, int]:
+def asked_opsets(options: Options) -> dict[str, int]:
+    """The checked versions of the option `opset`, by domain."""
+    opset, found = options.opset, options.original.opsets if options.original else {}
     if opset is None:
         return {}
     by_name = opset if isinstance(opset, Mapping) else {ONNX: opset}
     asked = {}
     for name, version in by_name.items():
         domain = domain_key(checked_text(name, "A domain in opset", empty=True))
-        lowest = _OLDEST_OPSET.get(domain, 1)
+        lowest = min(_OLDEST_OPSET.get(domain, 1), found.get(domain, BASE_OPSET))
         highest = newest_opset(domain) if domain in _OLDEST_OPSET else 2**31 - 1
         what = f"The opset of {domain_name(domain)}"
         asked[domain] = _checked_version(version, what, lowest, highest)

@@ -2,24 +2,32 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 import onnx
 
+from spoxlite._graph.labels import Labels
 from spoxlite._graph.nodes import FunctionOp
-from spoxlite._lowering.plan import FUNCTION_CALL_NOTE, Declaration, GraphPlan, ModelPlan, Step
+from spoxlite._lowering.plan import FUNCTION_CALL_NOTE, Description, GraphPlan, ModelPlan, Step
 from spoxlite._types.algebra import visible
 from spoxlite._types.protos import to_proto
 from spoxlite._version import __version__
 
 SOURCE_KEY = "spoxlite.source"
+_NO_LABELS = Labels()
 
 
 def model_head(plan: ModelPlan) -> onnx.ModelProto:
     """The fields that come before the graph in a serialized model."""
+    options = plan.options
+    producer, version = options.producer or ("spoxlite", __version__)
     return onnx.ModelProto(
         ir_version=plan.ir_version,
-        producer_name="spoxlite",
-        producer_version=__version__,
-        doc_string=plan.options.doc,
+        producer_name=producer or None,
+        producer_version=version or None,
+        domain=(options.original and options.original.domain) or None,
+        model_version=options.model_version,
+        doc_string=options.doc,
     )
 
 
@@ -31,21 +39,53 @@ def opset_imports(plan: ModelPlan) -> list[onnx.OperatorSetIdProto]:
 
 def metadata(plan: ModelPlan) -> list[onnx.StringStringEntryProto]:
     """The model's metadata."""
-    entries = (plan.options.metadata or {}).items()
-    return [onnx.StringStringEntryProto(key=key, value=value) for key, value in entries]
+    return _entries((plan.options.metadata or {}).items())
 
 
-def source_entry(step: Step) -> onnx.StringStringEntryProto:
-    """The metadata that holds a node's file and line."""
-    # A file's name need not be valid text.
-    place = str(step.node.source).encode(errors="backslashreplace").decode()
-    return onnx.StringStringEntryProto(key=SOURCE_KEY, value=place)
+def _entries(pairs: Iterable[tuple[str, str]]) -> list[onnx.StringStringEntryProto]:
+    return [onnx.StringStringEntryProto(key=key, value=value) for key, value in pairs]
 
 
-def value_info(declaration: Declaration) -> onnx.ValueInfoProto:
-    """A name with its type, if that is known."""
-    name, typ = declaration.name, visible(declaration.type)
-    return onnx.ValueInfoProto(name=name, type=None if typ is None else to_proto(typ))
+def node_tail(step: Step, source_lines: bool) -> onnx.NodeProto | None:
+    """The fields that come after a node's attributes, or None if it has none, as most do."""
+    op, labels = step.node.op, step.labels or _NO_LABELS
+    if not (op.domain or source_lines or labels.doc or labels.metadata):
+        return None
+    doc = FUNCTION_CALL_NOTE if isinstance(op, FunctionOp) else labels.doc
+    pairs = labels.metadata
+    if source_lines and SOURCE_KEY not in dict(pairs):
+        # A file's name need not be valid text.
+        place = str(step.node.source).encode(errors="backslashreplace").decode()
+        pairs += ((SOURCE_KEY, place),)
+    return onnx.NodeProto(
+        doc_string=doc or None, domain=op.domain or None, metadata_props=_entries(pairs)
+    )
+
+
+def graph_tail(graph: GraphPlan) -> onnx.GraphProto:
+    """The fields that come after a graph's initializers."""
+    own, of_values, annotations = graph.notes
+    tail = onnx.GraphProto(doc_string=own.doc or None, metadata_props=_entries(own.metadata))
+    for field, declarations in (
+        (tail.input, graph.inputs),
+        (tail.output, graph.outputs),
+        (tail.value_info, graph.value_infos),
+    ):
+        for name, typ in declarations:
+            shown = visible(typ)
+            info = field.add(name=name, type=None if shown is None else to_proto(shown))
+            if (description := of_values.get(name)) is not None:
+                info.MergeFrom(_described(description))
+    for tensor, parameters, _ in annotations:
+        tail.quantization_annotation.add(
+            tensor_name=tensor, quant_parameter_tensor_names=_entries(parameters)
+        )
+    return tail
+
+
+def _described(description: Description) -> onnx.ValueInfoProto:
+    doc, pairs = description
+    return onnx.ValueInfoProto(doc_string=doc or None, metadata_props=_entries(pairs))
 
 
 def to_model(plan: ModelPlan) -> onnx.ModelProto:
@@ -72,9 +112,7 @@ def _fill_graph(proto: onnx.GraphProto, graph: GraphPlan, source_lines: bool) ->
     _fill_nodes(proto, graph.steps, source_lines)
     for name, data in graph.initializers:
         data.fill(proto.initializer.add(name=name, doc_string=data.doc or None))
-    proto.input.extend(map(value_info, graph.inputs))
-    proto.output.extend(map(value_info, graph.outputs))
-    proto.value_info.extend(map(value_info, graph.value_infos))
+    proto.MergeFrom(graph_tail(graph))
 
 
 def _fill_nodes(
@@ -83,7 +121,7 @@ def _fill_nodes(
     add_node = owner.node.add
     for step in steps:
         node = add_node(
-            input=step.inputs, output=step.outputs, name=step.name, op_type=step.op_type
+            input=step.inputs, output=step.outputs, name=step.name or None, op_type=step.op_type
         )
         for attr in step.attrs:
             # `append` copies too, but by serializing and parsing.
@@ -91,9 +129,5 @@ def _fill_nodes(
         for name in step.graphs:
             attribute = node.attribute.add(name=name, type=onnx.AttributeProto.GRAPH)
             _fill_graph(attribute.g, step.graphs[name], source_lines)
-        if domain := step.node.op.domain:
-            node.domain = domain
-            if isinstance(step.node.op, FunctionOp):
-                node.doc_string = FUNCTION_CALL_NOTE
-        if source_lines:
-            node.metadata_props.append(source_entry(step))
+        if (tail := node_tail(step, source_lines)) is not None:
+            node.MergeFrom(tail)

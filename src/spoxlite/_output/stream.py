@@ -13,8 +13,7 @@ from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProt
 
 from spoxlite._attributes.classes import Attr
 from spoxlite._attributes.face import pieces_of, small_encoding
-from spoxlite._graph.nodes import FunctionOp
-from spoxlite._lowering.plan import FUNCTION_CALL_NOTE, FunctionPlan, GraphPlan, ModelPlan, Step
+from spoxlite._lowering.plan import FunctionPlan, GraphPlan, ModelPlan, Step
 from spoxlite._output import proto
 from spoxlite._output.external import ExternalData
 from spoxlite._payloads import wire
@@ -67,13 +66,7 @@ class ModelWriter:
         for name, data in graph.initializers:
             reference = self._external.place_initializer(name, data) if self._external else None
             pieces += nested(GraphProto.INITIALIZER_FIELD_NUMBER, data.pieces(name, reference))
-        for field, declarations in (
-            (GraphProto.INPUT_FIELD_NUMBER, graph.inputs),
-            (GraphProto.OUTPUT_FIELD_NUMBER, graph.outputs),
-            (GraphProto.VALUE_INFO_FIELD_NUMBER, graph.value_infos),
-        ):
-            pieces.append(_messages(field, map(proto.value_info, declarations)))
-        return pieces
+        return [*pieces, proto.graph_tail(graph).SerializeToString()]
 
     def _nodes(self, field: int, steps: list[Step]) -> Pieces:
         """Small nodes are joined, so that the pieces are few."""
@@ -90,7 +83,7 @@ class ModelWriter:
 
     def _node(self, step: Step) -> Pieces:
         head = NodeProto(
-            input=step.inputs, output=step.outputs, name=step.name, op_type=step.op_type
+            input=step.inputs, output=step.outputs, name=step.name or None, op_type=step.op_type
         )
         pieces: Pieces = [head.SerializeToString()]
         for attr in step.attrs:
@@ -98,13 +91,8 @@ class ModelWriter:
         for name in step.graphs:
             attribute = self._graph_attribute(name, step.graphs[name])
             pieces += nested(NodeProto.ATTRIBUTE_FIELD_NUMBER, attribute)
-        if domain := step.node.op.domain:
-            if isinstance(step.node.op, FunctionOp):
-                pieces.append(text(NodeProto.DOC_STRING_FIELD_NUMBER, FUNCTION_CALL_NOTE))
-            pieces.append(text(NodeProto.DOMAIN_FIELD_NUMBER, domain))
-        if self._plan.options.source_lines:
-            entry = proto.source_entry(step)
-            pieces.append(_messages(NodeProto.METADATA_PROPS_FIELD_NUMBER, [entry]))
+        if (tail := proto.node_tail(step, self._plan.options.source_lines)) is not None:
+            pieces.append(tail.SerializeToString())
         return pieces
 
     def _attribute(self, step: Step, attr: Attr) -> Pieces:

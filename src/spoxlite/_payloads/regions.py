@@ -52,7 +52,7 @@ class DataFile:
                 data = file.read(size)
             if len(data) != size or _version(file) != self._version:
                 raise ModelFileError(
-                    f"{self.path} was changed after its model was inlined. Inline the model again."
+                    f"{self.path} was changed after its model was read. Inline or load it again."
                 )
             return data
 

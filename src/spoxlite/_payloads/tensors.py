@@ -48,6 +48,10 @@ class TensorData(Payload):
         source = self.source if isinstance(self.source, Records) else self._raw()
         return TensorData, (self.dtype, self.shape, source, self.doc)
 
+    def with_doc(self, doc: str) -> TensorData:
+        """The same contents under another doc string."""
+        return self if doc == self.doc else TensorData(self.dtype, self.shape, self.source, doc)
+
     def raw_blocks(self) -> Iterator[Buffer]:
         """A numeric tensor's bytes as ONNX stores them, a block at a time."""
         source = self.source
@@ -68,21 +72,27 @@ class TensorData(Payload):
 
     def sample(self) -> bytes:
         """A few stretches of the bytes, the same wherever they lie. Text and bits have none."""
-        source = self.source
-        if isinstance(source, Records) or BITS[self.dtype] < 8:
+        if isinstance(self.source, Records) or BITS[self.dtype] < 8:
             return b""
-        length, width = min(self.size, _SAMPLED_RUN), self.dtype.itemsize
-        runs = []
-        for number in range(_SAMPLED_RUNS):
-            start = (self.size - length) * number // (_SAMPLED_RUNS - 1)
-            if isinstance(source, np.ndarray):
-                run = np.asarray(source.flat[start : start + length], self.dtype)
-                runs.append(_little_endian(run).tobytes())
-            elif isinstance(source, bytes):
-                runs.append(source[start * width : (start + length) * width])
-            else:
-                runs.append(source.file.read(source.offset + start * width, length * width))
-        return b"".join(runs)
+        length = min(self.size, _SAMPLED_RUN)
+        starts = ((self.size - length) * n // (_SAMPLED_RUNS - 1) for n in range(_SAMPLED_RUNS))
+        return b"".join(self.entries(start, length).tobytes() for start in starts)
+
+    def entries(self, start: int, count: int) -> Array:
+        """Up to `count` numbers in C order, without reading the others.
+
+        For those that are narrower than a byte, `start` must be a multiple of 8.
+        """
+        source, count = self.source, min(count, self.size - start)
+        assert not isinstance(source, Records)
+        if isinstance(source, np.ndarray):
+            return np.asarray(source.flat[start : start + count], self.dtype)
+        offset, size = raw_size(self.dtype, start), raw_size(self.dtype, count)
+        if isinstance(source, bytes):
+            raw = source[offset : offset + size]
+        else:
+            raw = source.file.read(source.offset + offset, size)
+        return TensorData(self.dtype, (count,), raw).array()
 
     def _raw(self) -> bytes:
         return self.source if isinstance(self.source, bytes) else b"".join(self.raw_blocks())

@@ -42,13 +42,18 @@ def _describe(node: Node) -> str:
     operands = describe_operands(op, infos_of(node.inputs))
     results = shorten(", ".join(map(str, types_of(node.outputs))), 100)
     version = f"{domain_name(op.domain)} {op.version}"
-    return f"  {op.name} ({version}) at {node.source}. {operands} -> {results}"
+    name = node.name and f" {shorten(node.name, 100)!r}"
+    return f"  {op.name}{name} ({version}) at {node.source}. {operands} -> {results}"
 
 
 def _culprits(plan: ModelPlan, words: str, settings: SessionSettings) -> list[Node]:
     """By name if the error has one, else by loading each node alone."""
     steps = list(plan.all_steps())
-    named = [step.node for step in steps if f"'{step.name}'" in words and step.op_type in words]
+    named = [
+        step.node
+        for step in steps
+        if step.name and f"'{step.name}'" in words and step.op_type in words
+    ]
     # Each function numbers its own nodes, and an error in a subgraph names its owner too.
     named = [node for node in named if not node.subgraphs] or named
     if len(named) == 1:

@@ -77,7 +77,7 @@ def run_plan(
 ) -> list[object]:
     """The plan's outputs. Feeds for inputs that it has dropped are passed over."""
     graph = plan.graph
-    given = {name: as_feed(feeds[name]) for name, _ in graph.inputs}
+    given = {name: as_feed(feeds[name]) for name, _ in graph.inputs if name in feeds}
     with session(plan, settings) as loaded:
         if not any(_is_foreign(typ) for _, typ in graph.inputs + graph.outputs):
             return list(loaded.run(None, given))

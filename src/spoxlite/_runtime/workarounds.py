@@ -109,7 +109,9 @@ def gather_string_rows(emit: Emitter, rows: Array, index: Value) -> Value:
 
 def safe_to_stack(emit: Emitter, value: Value) -> Value:
     """The Loop of 1.32 moves strings as it stacks them, which empties a tensor that steps share."""
-    if isinstance(value.type, Tensor) and value.dtype == STRING:
+    choices = {each.identity for each in value.node.inputs[1:] if each}
+    is_fresh = value.node.op.is_a("Where") and len(choices) == 1
+    if isinstance(value.type, Tensor) and value.dtype == STRING and not is_fresh:
         return emit("Where", True, value, value)
     return value
 

@@ -41,9 +41,8 @@ class Weights(NamedTuple):
 
     def store(self, data: TensorData, name: str) -> Value:
         """An initializer."""
-        described = TensorData(data.dtype, data.shape, data.source, self.doc)
         with setting(PREFIX, self.prefix):
-            return emit.weight(described, name if self.is_named else None)
+            return emit.weight(data.with_doc(self.doc), name if self.is_named else None)
 
 
 class Index(Protocol):

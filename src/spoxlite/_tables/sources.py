@@ -7,7 +7,7 @@ from itertools import chain, islice
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from spoxlite._payloads.frames import is_instance, is_table
+from spoxlite._payloads.frames import column_names, is_instance, is_table
 from spoxlite._tables.columns import Column
 from spoxlite._types.text import shorten, show
 from spoxlite.errors import BadTypeError, BadValueError
@@ -94,10 +94,8 @@ def from_frame(frame: Any, key: object, values: object) -> Source:
 def _column_names(frame: Any) -> list[Any]:
     if isinstance(frame, Mapping):
         return list(frame)
-    if is_instance(frame, "pandas", "DataFrame") or is_instance(frame, "polars", "DataFrame"):
-        return list(frame.columns)
-    if is_instance(frame, "pyarrow", "Table", "RecordBatch"):
-        return list(frame.schema.names)
+    if (names := column_names(frame)) is not None:
+        return names
     if is_instance(frame, "polars", "LazyFrame"):
         raise BadTypeError("frame is a LazyFrame. Give its .collect().")
     raise BadTypeError(

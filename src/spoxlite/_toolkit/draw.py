@@ -7,9 +7,10 @@ from collections.abc import Sequence as Seq
 
 from spoxlite._graph.nodes import Node, Value
 from spoxlite._lowering.placement import PlacedGraph
-from spoxlite._ops.operators import SOURCES
+from spoxlite._models.graphs import GraphLike
+from spoxlite._ops.operators import ARGUMENT, SOURCES
 from spoxlite._toolkit import outline
-from spoxlite._toolkit.outline import MOST_OPERANDS, Outline, Outputs
+from spoxlite._toolkit.outline import DEFAULT_LIMIT, MOST_OPERANDS, Outline
 from spoxlite._types.text import shorten
 
 # Mermaid refuses a chart with more edges or characters than these by default.
@@ -34,9 +35,12 @@ class Drawing(str):
         return str(self)
 
 
-def draw(outputs: Outputs) -> Drawing:
-    """A picture of the graph behind one Var, a list or a dict of them."""
-    graph = Outline(outputs, "draw")
+def draw(outputs: GraphLike, *, limit: int | None = DEFAULT_LIMIT) -> Drawing:
+    """A picture of the graph behind a Var, a list or dict of Vars, or a Model.
+
+    It shows the `limit` nodes nearest the outputs, or all for None.
+    """
+    graph = Outline(outputs, limit, "draw")
     edges: list[str] = []
     lines = ["flowchart TD", *_boxes(graph, None, "  ", edges)]
     if graph.hidden:
@@ -47,7 +51,8 @@ def draw(outputs: Outputs) -> Drawing:
         edges.insert(position, f"  {_id(graph, value.node)} --> out{position}")
     if len(named) > _MOST_OUTPUTS:
         lines.append(f'  more(["{len(named) - _MOST_OUTPUTS:,} more outputs"])')
-    return Drawing("\n".join(lines + list(dict.fromkeys(edges))[:_MOST_EDGES]))
+    most_edges = _MOST_EDGES if len(graph.shown) <= DEFAULT_LIMIT else None
+    return Drawing("\n".join(lines + list(dict.fromkeys(edges))[:most_edges]))
 
 
 def _escaped(character: str) -> str:
@@ -97,7 +102,10 @@ def _boxes(
 ) -> Iterator[str]:
     for node in graph.members(placed):
         name = _id(graph, node)
-        label = _label([outline.title(node), outline.types(node), *outline.details(node)])
+        names = graph.value_names(node) if node.op is ARGUMENT else []
+        label = _label(
+            [" ".join([outline.title(node), *names]), outline.types(node), *outline.details(node)]
+        )
         box = f'(["{label}"])' if node.op in SOURCES else f'["{label}"]'
         yield indent + name + box
         edges += _edges(graph, node.inputs, "-->", node)

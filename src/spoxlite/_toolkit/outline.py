@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
-from typing import TypeAlias
+from collections.abc import Iterator
+from contextlib import suppress
+from numbers import Integral
 
 from spoxlite._attributes import face
 from spoxlite._attributes.classes import Attr, AttrDtype
-from spoxlite._authoring.var import Var, checked_value, checked_values
-from spoxlite._graph.nodes import Node, Subgraph, Value
+from spoxlite._authoring.editing.cutting import Cut
+from spoxlite._graph.nodes import Node, Subgraph, Value, ValueId
 from spoxlite._graph.walk import free_sources, walk
+from spoxlite._lowering.lower import lower
 from spoxlite._lowering.placement import PlacedGraph, Placement
+from spoxlite._lowering.plan import Options
+from spoxlite._models.graphs import Graph, GraphLike
+from spoxlite._models.model import parts_of
 from spoxlite._ops.operators import INITIALIZER, PARAMETER
-from spoxlite._types.text import shorten
+from spoxlite._types.text import shorten, show
+from spoxlite.errors import BadValueError, BuildError
 
-Outputs: TypeAlias = Var | Iterable[Var] | Mapping[str, Var]
-MOST_NODES = 60
+DEFAULT_LIMIT = 60
 MOST_OPERANDS = 8
 
 
@@ -30,27 +35,32 @@ def size_text(size: float) -> str:
     return f"{size / 1024:.1f} GiB"
 
 
-def _named_values(outputs: Outputs, caller: str) -> dict[str, Value]:
-    if isinstance(outputs, Mapping):
-        what = f"{caller}: each output"
-        return {str(name): checked_value(var, what) for name, var in outputs.items()}
-    listed = [outputs] if isinstance(outputs, Var) else outputs
-    values = checked_values(listed, f"{caller}: outputs")
-    return {f"output {position}": value for position, value in enumerate(values)}
-
-
 class Outline:
     """The nodes in their graphs. Of a large graph, those nearest the outputs are shown."""
 
-    def __init__(self, outputs: Outputs, caller: str) -> None:
-        self.outputs = _named_values(outputs, caller)
+    def __init__(self, given: GraphLike, limit: int | None, caller: str) -> None:
+        if limit is not None and (not isinstance(limit, Integral) or limit < 0):
+            raise BadValueError(f"{caller}: limit must be a count or None, not {show(limit)}.")
+        graph = Graph.of(given, caller)
+        self.is_model = graph.model is not None
+        titles = [str(key) if graph.has_names else f"output {key}" for key in graph.keys]
+        self.outputs = dict(zip(titles, graph.cut.outputs.values(), strict=True))
         self.nodes = walk(self.outputs.values())
         # Inside a callback, its parameters are not yet bound to a subgraph.
         self._loose = [node for node in free_sources(self.nodes) if node.op is PARAMETER]
         self._placement = Placement(self.outputs.values(), [node.value() for node in self._loose])
         self.numbers = {node: number for number, node in enumerate(self.nodes)}
-        self.shown = set(self.nodes[-MOST_NODES:])
-        self.hidden = len(self.nodes) - len(self.shown)
+        self.hidden = 0 if limit is None else max(len(self.nodes) - limit, 0)
+        self.shown = set(self.nodes[self.hidden :])
+        wishes = self._placement.wishes
+        self._value_names = wishes.soft | {key: names[0] for key, names in wishes.firm.items()}
+        if graph.model is not None:
+            self._value_names |= _exported_names(graph.cut, parts_of(graph.model)[2])
+
+    def value_names(self, node: Node) -> list[str]:
+        """The names of those of the node's outputs that have one."""
+        names = (self._value_names.get((node, index)) for index in range(len(node.outputs)))
+        return [shorten(name, 100) for name in names if name]
 
     def members(self, graph: PlacedGraph | None = None) -> list[Node]:
         """The shown nodes of a subgraph, or of the main graph."""
@@ -69,6 +79,15 @@ class Outline:
         return f"%{self.numbers[value.node]}{suffix}"
 
 
+def _exported_names(graph: Cut, options: Options) -> dict[ValueId, str]:
+    """A model that cannot be exported is still worth a look."""
+    names = {value.identity: name for name, value in graph.inputs.items()}
+    with suppress(BuildError):
+        for name, value in lower(graph.inputs, graph.outputs, options).named_values().items():
+            names.setdefault(value.identity, name)
+    return names
+
+
 def cut_short(texts: list[str], most: int = MOST_OPERANDS) -> list[str]:
     """The first few, and dots for any others."""
     return texts if len(texts) <= most else [*texts[:most], "..."]
@@ -77,8 +96,8 @@ def cut_short(texts: list[str], most: int = MOST_OPERANDS) -> list[str]:
 def title(node: Node) -> str:
     """The operator under its prefix, and a weight's name."""
     name = node.op.name
-    if node.op is INITIALIZER and node.weight_name:
-        name += f" {node.weight_name}"
+    if node.op is INITIALIZER and node.labels:
+        name += f" {node.labels.outputs[0]}"
     return shorten(node.origin.prefix, 40) + shorten(name)
 
 
@@ -89,18 +108,20 @@ def types(node: Node) -> str:
     )
 
 
-def details(node: Node) -> list[str]:
+def details(node: Node, *, has_digests: bool = False) -> list[str]:
     """The attributes that are not at their default."""
-    attrs = node.attrs[:1] if node.op is INITIALIZER else node.attrs
-    described = (_detail(node, attr) for attr in attrs)
+    attrs = node.attrs
+    described = (_detail(node, attr, has_digests) for attr in attrs)
     return cut_short([text for text in described if text is not None])
 
 
-def _detail(node: Node, attr: Attr) -> str | None:
+def _detail(node: Node, attr: Attr, has_digest: bool) -> str | None:
     name = shorten(attr.name, 30)
     if face.is_large(attr):
         count = f"{face.length_of(attr):,} entries, " if face.kind_of(attr).is_list else ""
-        return f"{name}=<{count}{size_text(face.payload_of(attr).nbytes)}>"
+        payload = face.payload_of(attr)
+        digest = f", digest {payload.digest[:4].hex()}" if has_digest else ""
+        return f"{name}=<{count}{size_text(payload.nbytes)}{digest}>"
     if node.tensor is not None and node.tensor.size <= 8:
         return shorten(repr(node.tensor.array().tolist()))
     if isinstance(attr, AttrDtype) and attr.value is not None:

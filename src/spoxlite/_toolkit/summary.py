@@ -7,11 +7,13 @@ from collections.abc import Iterator
 from collections.abc import Sequence as Seq
 
 from spoxlite._attributes.face import is_large, payload_of
-from spoxlite._graph.nodes import Value
+from spoxlite._graph.nodes import Node, Value
 from spoxlite._lowering.placement import PlacedGraph
+from spoxlite._models.graphs import GraphLike
+from spoxlite._ops.operators import INITIALIZER
 from spoxlite._toolkit import outline
-from spoxlite._toolkit.outline import MOST_OPERANDS, Outline, Outputs
-from spoxlite._types.text import shorten
+from spoxlite._toolkit.outline import DEFAULT_LIMIT, MOST_OPERANDS, Outline
+from spoxlite._types.text import printable, shorten
 
 
 class Summary(str):
@@ -23,9 +25,13 @@ class Summary(str):
         return str(self)
 
 
-def summary(outputs: Outputs) -> Summary:
-    """The nodes behind one Var, a list or a dict of them, with types and payload sizes."""
-    graph = Outline(outputs, "summary")
+def summary(outputs: GraphLike, *, limit: int | None = DEFAULT_LIMIT) -> Summary:
+    """The nodes behind a Var, a list or dict of Vars, or a Model, with their names and types.
+
+    It shows the `limit` nodes nearest the outputs, or all for None. For a Model, it reads each
+    large payload that it shows, to give a digest of it.
+    """
+    graph = Outline(outputs, limit, "summary")
     attrs = [attr for node in graph.nodes for attr in node.attrs]
     # Whether small payloads are shared depends on the caches, so each use of one counts.
     payloads = [payload_of(attr) for attr in attrs if not is_large(attr)]
@@ -42,12 +48,7 @@ def summary(outputs: Outputs) -> Summary:
     lines += [f"{shorten(name)} <- {graph.name(value)}" for name, value in named[:MOST_OPERANDS]]
     if len(named) > MOST_OPERANDS:
         lines.append(f"... {len(named) - MOST_OPERANDS:,} more outputs")
-    return Summary("\n".join(map(_printable, lines)))
-
-
-def _printable(line: str) -> str:
-    """A name must not start a line of its own, or drive the terminal."""
-    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in line)
+    return Summary("\n".join(map(printable, lines)))
 
 
 def _names(graph: Outline, values: Seq[Value | None]) -> list[str]:
@@ -55,14 +56,27 @@ def _names(graph: Outline, values: Seq[Value | None]) -> list[str]:
     return outline.cut_short([graph.name(value) if value else "_" for value in first_few])
 
 
+def _remark(graph: Outline, node: Node) -> str:
+    """The node's name, and after an arrow its outputs'."""
+    outputs = ", ".join(outline.cut_short(graph.value_names(node), 3))
+    # A weight's name is in its title already.
+    if not outputs or (node.op is INITIALIZER and outputs in outline.title(node)):
+        return ""
+    name = "" if node.op is INITIALIZER or node.name == outputs else shorten(node.name, 100)
+    return f"  # {name and f'{name} -> '}{outputs}"
+
+
 def _lines(graph: Outline, placed: PlacedGraph | None, indent: str) -> Iterator[str]:
     for node in graph.members(placed):
         inputs = list(node.inputs)
         while inputs and inputs[-1] is None:
             inputs.pop()
-        arguments = ", ".join(_names(graph, inputs) + outline.details(node))
+        arguments = ", ".join(
+            _names(graph, inputs) + outline.details(node, has_digests=graph.is_model)
+        )
         made = f"{outline.title(node)}({arguments})"
-        yield f"{indent}%{graph.numbers[node]} = {made}: {outline.types(node)}"
+        typed = f"{made}: {outline.types(node)}"
+        yield f"{indent}%{graph.numbers[node]} = {typed}{_remark(graph, node)}"
         for subgraph, inner in graph.subgraphs(node):
             results = ", ".join(_names(graph, subgraph.results))
             yield f"{indent}  {shorten(subgraph.name)} -> {results}"

@@ -6,9 +6,10 @@ from spoxlite.errors import BadTypeError, BadValueError, SpoxliteError
 class ErrorsOf:
     """A block whose errors start with the name of the operator or function at work."""
 
-    __slots__ = ("_subject",)
+    __slots__ = ("_subject", "_unless_named")
 
-    def __init__(self, subject: str) -> None:
+    def __init__(self, subject: str, *, unless_named: bool = False) -> None:
+        self._unless_named = unless_named
         self._subject = subject
 
     def __enter__(self) -> None:
@@ -16,12 +17,19 @@ class ErrorsOf:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if isinstance(error, SpoxliteError):
+            if self._unless_named and self._subject in str(error):
+                return
             raise type(error)(f"{self._subject}: {error}") from None
 
 
 def shorten(text: str, limit: int = 60) -> str:
     """The text, cut to at most `limit` characters."""
     return text if len(text) <= limit else text[: limit - 3] + "..."
+
+
+def printable(line: str) -> str:
+    """A name must not start a line of its own, or drive the terminal."""
+    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in line)
 
 
 def show(value: object) -> str:

@@ -18,8 +18,8 @@ from spoxlite._types.kinds import Dim, Type
 class Declarations(NamedTuple):
     """How far declared shapes are believed, and in which dimensions."""
 
-    dims: Mapping[str, Dim]
-    """The caller's dimension for each name in the model's types."""
+    dims: Mapping[str, Dim] | None
+    """The caller's dimension for each name in the model's types, or None if there is no caller."""
     lengths_hold: bool
     """Whether the numbers in a shape describe this call. If not, only its rank is believed."""
     is_in_loop: bool = False
@@ -59,10 +59,10 @@ class Declarations(NamedTuple):
         """The same for a Value."""
         if declared is None:
             return value
-        return Value(value.node, value.index, self.merged(value.info, declared))
+        return value.with_info(self.merged(value.info, declared))
 
     def _callers_dim(self, dim: Dim) -> Dim:
         if isinstance(dim, str):
             # A name that no input binds may mean another length at each call.
-            return self.dims.get(dim)
+            return dim if self.dims is None else self.dims.get(dim)
         return dim if self.lengths_hold else None

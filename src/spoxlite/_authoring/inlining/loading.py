@@ -10,14 +10,29 @@ import onnx
 from spoxlite._payloads.regions import DataFile, FileRegion
 from spoxlite._types.protos import text_of
 from spoxlite._types.text import shorten, show
-from spoxlite.errors import IsAFolderError, MissingDataError, MissingFileError, ModelFileError
+from spoxlite.errors import (
+    BadTypeError,
+    IsAFolderError,
+    MissingDataError,
+    MissingFileError,
+    ModelFileError,
+)
 
 # A model may have a file for each tensor, and a process can hold only so many open.
 _MOST_OPEN_FILES = 64
 _LFS_POINTER = b"version https://git-lfs"
 
 
-def load_model(path: Path) -> onnx.ModelProto:
+def open_model(model: object, caller: str) -> tuple[onnx.ModelProto, DataFolder]:
+    """A model that is given as itself or by its path, and where its external data lies."""
+    if isinstance(model, onnx.ModelProto):
+        return model, DataFolder(None)
+    if not isinstance(model, str | os.PathLike):
+        raise BadTypeError(f"{caller} takes an onnx.ModelProto or a path, not {show(model)}.")
+    return _load_model(Path(model)), DataFolder(Path(model))
+
+
+def _load_model(path: Path) -> onnx.ModelProto:
     """The model in a file, without its external data."""
     if path.is_dir():
         raise IsAFolderError(f"{path} is a folder. Give the path of the model's file.")
@@ -79,7 +94,9 @@ class DataFolder:
 
     def _find(self, location: str, what: str) -> Path:
         if not self._folders:
-            raise ModelFileError(f"{what} is not loaded. Give inline the model's path instead.")
+            raise ModelFileError(
+                f"{what} is not loaded. Give inline or load the model's path instead."
+            )
         shown = repr(shorten(location, 200))
         outside = ModelFileError(f"{what} is at {shown}, outside the model's folder.")
         if "\0" in location:

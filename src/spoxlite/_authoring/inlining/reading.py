@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import onnx
 
-from spoxlite._attributes.face import records_of
+from spoxlite._attributes.face import is_large, records_of
 from spoxlite._authoring.inlining import snapshots, validation
 from spoxlite._authoring.inlining.loading import DataFolder
 from spoxlite._authoring.inlining.templates import (
@@ -18,7 +18,8 @@ from spoxlite._authoring.inlining.templates import (
     NodeTemplate,
 )
 from spoxlite._authoring.making import emit
-from spoxlite._graph.nodes import Value, tick
+from spoxlite._graph.labels import Labels, Metadata
+from spoxlite._graph.nodes import Attrs, Value, tick
 from spoxlite._lowering.conversions.steps import RETIRED
 from spoxlite._lowering.plan import FUNCTION_CALL_NOTE
 from spoxlite._ops.domains import STANDARD_DOMAINS, domain_key, domain_name, newest_opset
@@ -40,23 +41,29 @@ class _Source(NamedTuple):
     """The functions that the parts read so far call."""
     is_ours: bool
     number: int
+    is_loaded: bool
+    stray_ops: set[Op]
 
 
-def read_model(model: onnx.ModelProto, folder: DataFolder) -> ModelTemplate:
-    """Records that share nothing with the proto. Functions that nothing calls are left out."""
+def read_model(model: onnx.ModelProto, folder: DataFolder, *, is_loaded: bool) -> ModelTemplate:
+    """Records that share nothing with the proto. Functions that nothing calls are left out.
+
+    With `is_loaded`, nodes keep their descriptions too.
+    """
     try:
-        return _read_model(model, folder)
+        return _read_model(model, folder, is_loaded)
     except (ModelFileError, OpsetError):
         raise
     except (BadTypeError, BadValueError) as error:
         raise ModelFileError(f"The model is damaged. {error}") from None
 
 
-def _read_model(model: onnx.ModelProto, folder: DataFolder) -> ModelTemplate:
+def _read_model(model: onnx.ModelProto, folder: DataFolder, is_loaded: bool) -> ModelTemplate:
     if not model.graph.output:
         raise ModelFileError("The model has no graph with outputs.")
     protos = {_key(each.domain, each.name, each.overload): each for each in model.functions}
-    source = _Source(folder, protos, [], model.producer_name == "spoxlite", tick())
+    is_ours = model.producer_name == "spoxlite"
+    source = _Source(folder, protos, [], is_ours, tick(), is_loaded, set())
     reader = _Reader(model.opset_import, {}, source)
     graph = reader.graph(model.graph)
     _require_closed(graph, "The model")
@@ -66,7 +73,7 @@ def _read_model(model: onnx.ModelProto, folder: DataFolder) -> ModelTemplate:
             inner = _Reader(protos[key].opset_import, reader.opsets, source)
             functions[key] = inner.function(protos[key])
     validation.check_functions(graph, functions)
-    return ModelTemplate(graph, functions)
+    return ModelTemplate(graph, functions, source.stray_ops)
 
 
 def _key(domain: str, name: str, overload: str) -> FunctionKey:
@@ -105,14 +112,23 @@ class _Reader:
         for sparse in proto.sparse_initializer:
             attr = snapshots.read_sparse(sparse, "sparse_value", folder)
             op = plainest_op("Constant", (), [records_of(attr).dense_type])
-            constants[text_of(sparse.values.name)] = emit.inferred(op, (), (attr,)).value()
+            name = text_of(sparse.values.name)
+            constants[name] = self._constant(op, (attr,), Labels(outputs=(name,)))
         declared = {}
         for info in (*proto.value_info, *proto.output, *proto.input):
             if (typ := from_proto(info.type)) is not None:
                 declared[text_of(info.name)] = typ
         inputs = tuple(text_of(info.name) for info in proto.input)
         outputs = tuple(text_of(info.name) for info in proto.output)
-        return self._body(inputs, outputs, proto.node, constants, declared)
+        body = self._body(inputs, outputs, proto.node, constants, declared)
+        if not self._source.is_loaded:
+            return body
+        return body._replace(title=text_of(proto.name), doc=text_of(proto.doc_string))
+
+    def _constant(self, op: Op, attrs: Attrs, labels: Labels) -> Value:
+        node = emit.inferred(op, (), attrs)
+        node.labels = labels._replace(model=self._source.number)
+        return node.value()
 
     def function(self, proto: onnx.FunctionProto) -> FunctionTemplate:
         inputs, outputs = tuple(map(text_of, proto.input)), tuple(map(text_of, proto.output))
@@ -135,9 +151,9 @@ class _Reader:
         validation.check_defined_once([*inputs, *constants.keys() - set(inputs), *made])
         producers = {}
         for node in nodes:
-            if node.op.is_a("Constant") and not node.references:
-                attrs = tuple(node.attrs.values())
-                constants[node.outputs[0]] = emit.inferred(node.op, (), attrs).value()
+            attrs = tuple(node.attrs.values())
+            if node.op.is_a("Constant") and any(map(is_large, attrs)):
+                constants[node.outputs[0]] = self._constant(node.op, attrs, node.labels)
             else:
                 producers.update(dict.fromkeys(filter(None, node.outputs), node))
         needed, outer = _in_order(outputs, producers, {*inputs, *constants})
@@ -158,7 +174,11 @@ class _Reader:
                 if not (isinstance(op, StandardOp) and is_ignored_attribute(attr)):
                     attrs[name] = attr
         inputs, outputs = tuple(map(text_of, proto.input)), tuple(map(text_of, proto.output))
-        node = NodeTemplate(op, key.overload, inputs, outputs, attrs, graphs, references)
+        labels = Labels(text_of(proto.name), outputs)
+        if self._source.is_loaded:
+            doc, metadata = text_of(proto.doc_string), read_metadata(proto.metadata_props)
+            labels = Labels(labels.name, outputs, None, doc, metadata, is_loaded=True)
+        node = NodeTemplate(op, key.overload, inputs, outputs, attrs, graphs, references, labels)
         if isinstance(op, StandardOp):
             validation.check_standard_node(node)
         elif key in self._source.functions:
@@ -188,14 +208,23 @@ class _Reader:
         opset = self.opsets.get(domain, 1)
         op = op_at(name, opset, domain)
         if op is not None and op.signature.is_deprecated:
-            return op_at(name, op.version - 1, domain) or op
+            return self._stray(op_at(name, op.version - 1, domain) or op)
         if op is not None:
             return op
         unknown, later_versions = Op(name, domain, opset), versions_of(name, domain)
         # onnxruntime ran some operators, such as LayerNormalization, before onnx had them.
         if later_versions and RETIRED.find(unknown) is None:
-            return later_versions[0]
+            return self._stray(later_versions[0])
         return unknown
+
+    def _stray(self, op: Op) -> Op:
+        self._source.stray_ops.add(op)
+        return op
+
+
+def read_metadata(entries: Iterable[onnx.StringStringEntryProto]) -> Metadata:
+    """The pairs of key and value."""
+    return tuple([(text_of(entry.key), text_of(entry.value)) for entry in entries])
 
 
 def _in_order(

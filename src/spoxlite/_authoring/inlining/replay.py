@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Callable, Iterable, Mapping, MutableMapping
+from collections.abc import Callable, Mapping, MutableMapping
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
@@ -22,7 +22,8 @@ from spoxlite._authoring.inlining.validation import refuse_node
 from spoxlite._authoring.making import emit
 from spoxlite._authoring.tracing import trace
 from spoxlite._graph.info import ABSENT, Info
-from spoxlite._graph.nodes import Body, Inputs, Node, Value, infos_of
+from spoxlite._graph.labels import Labels
+from spoxlite._graph.nodes import Body, Inputs, Node, Subgraph, Value, infos_of
 from spoxlite._inference.emitting import Emitter
 from spoxlite._inference.flow_rules import truth
 from spoxlite._inference.infer import can_infer
@@ -61,6 +62,12 @@ class Replay(NamedTuple):
     """Whether operands that do not fit are an error. In a subgraph they may never be reached."""
     attributes: Mapping[str, Attr] = {}
     """Those of the function that is being expanded."""
+    is_for_call: bool = True
+    """Whether nodes may be fitted to these operands: an If becomes the branch that is taken."""
+    prefix: str = ""
+    """What goes before the names in an expanded function."""
+    renames: Mapping[str, str] = {}
+    """For the outputs of a graph that stands in for a node, the names of that node's."""
 
     def graph(
         self, graph: GraphTemplate, given: _Values, outer: _Values | None = None
@@ -71,9 +78,13 @@ class Replay(NamedTuple):
             values = ChainMap(values, outer)
         for node in graph.nodes:
             inputs = tuple([values[name] if name else None for name in node.inputs])
-            results = self._node(_Site(node, inputs, self._attrs(node), graph, values))
+            site = _Site(node, inputs, self._attrs(node), graph, values)
+            made = self._node(site)
+            results = self._finished(made, site) if isinstance(made, Node) else made
             for name, result in zip(node.outputs, results, strict=False):
-                if name:
+                if name and isinstance(made, Node):
+                    values[name] = result
+                elif name:
                     values[name] = self.declarations.applied_to(result, graph.declared.get(name))
         outputs = [value for value in map(values.get, graph.outputs) if value is not None]
         if len(outputs) < len(graph.outputs):
@@ -82,6 +93,27 @@ class Replay(NamedTuple):
             )
         return outputs
 
+    def _finished(self, node: Node, site: _Site) -> list[Value]:
+        """Give a new node what the model says of it."""
+        labels, declared = site.template.labels, site.graph.declared
+        if self.prefix or self.renames:
+            outputs = tuple(map(self._renamed, labels.outputs))
+            labels = labels._replace(
+                name=labels.name and self.prefix + labels.name, outputs=outputs
+            )
+        node.labels = labels
+        if not declared.keys().isdisjoint(site.template.outputs):
+            stated = [*map(declared.get, site.template.outputs), *[None] * len(node.outputs)]
+            node.outputs = tuple(map(self.declarations.merged, node.outputs, stated))
+        return node.values()
+
+    def _renamed(self, name: str) -> str:
+        return name and (self.renames.get(name) or self.prefix + name)
+
+    def _standing_in(self, graph: GraphTemplate, site: _Site) -> Replay:
+        names = map(self._renamed, site.template.outputs)
+        return self._replace(renames=dict(zip(graph.outputs, names, strict=False)))
+
     def _attrs(self, node: NodeTemplate) -> dict[str, Attr]:
         attrs = dict(node.attrs)
         for name, parameter in node.references.items():
@@ -89,70 +121,89 @@ class Replay(NamedTuple):
                 attrs[name] = renamed(self.attributes[parameter], name)
         return attrs
 
-    def _node(self, site: _Site) -> Iterable[Value]:
+    def _node(self, site: _Site) -> Node | list[Value]:
+        """The node that is made for one of the model's, or else the values that stand for it."""
         op = site.template.op
         if not isinstance(op, StandardOp):
             if (function := self.functions.get(site.template.function_key)) is not None:
                 return self._function(function, site)
             if (rewrite := RETIRED.find(op)) is not None:
-                return [_rewritten(rewrite, site)]
+                return _own_node(_rewritten(rewrite, site), site)
         if MAKERS.find(op) is not None:
             return self._control_flow(site)
         if can_infer(op) and not site.template.graphs:
             return self._operator(site)
-        return self._foreign(site).values()
+        return self._foreign(site)
 
-    def _operator(self, site: _Site) -> list[Value]:
+    def _operator(self, site: _Site) -> Node | list[Value]:
         op, inputs = site.template.op, site.inputs
         if (repair := REPAIRS.find(op)) is not None:
             inputs = repair(emit, inputs, site.attrs)
         emitter = emit if self.is_strict else _emit_leniently
         attrs = tuple(site.attrs.values())
         node = emitter.inferred(op, inputs, attrs, site.template.output_count)
-        if node.outputs[0].type is None and (opset := OPSET_IF_UNTYPED.find(op)):
+        if (
+            node.outputs[0].type is None
+            and self.is_for_call
+            and (opset := OPSET_IF_UNTYPED.find(op))
+        ):
             return list(filter(None, convert(node, [True], opset).results))
-        return node.values()
+        return node
 
     def _function(self, function: FunctionTemplate, site: _Site) -> list[Value]:
         body, defaults = function
         given: _Values = dict.fromkeys(body.inputs)
         given.update(zip(body.inputs, site.inputs, strict=False))
-        inner = self._replace(attributes=defaults | site.attrs)
+        prefix = f"{self.prefix}{site.template.labels.name or site.template.op.name}/"
+        inner = self._standing_in(body, site)._replace(
+            attributes=defaults | site.attrs, prefix=prefix
+        )
         return inner.graph(body, given)
 
-    def _body(self, graph: GraphTemplate, outer: _Values, *, loops: bool = False) -> Body:
+    def body(self, graph: GraphTemplate, outer: _Values, *, loops: bool = False) -> Body:
+        """A subgraph as a callback."""
         declarations = self.declarations.in_loop() if loops else self.declarations
         inner = self._replace(is_strict=False, declarations=declarations)
 
         def body(*parameters: Value) -> list[Value]:
             given: _Values = {}
             for name, value in zip(graph.parameters, parameters, strict=False):
+                value.node.labels = Labels(outputs=(self.prefix + name,))
                 given[name] = declarations.applied_to(value, graph.declared.get(name))
             return inner.graph(graph, given, outer)
 
         return body
 
-    def _control_flow(self, site: _Site) -> Iterable[Value]:
+    def _control_flow(self, site: _Site) -> Node | list[Value]:
         node, op = site.template, site.template.op
         if node.references.keys() & {"body", "then_branch", "else_branch"}:
             raise ModelFileError(
                 f"{op.name} takes its graph from a function's attribute, which is not supported."
             )
+        if (
+            op.is_a("If")
+            and self.is_for_call
+            and (taken := truth(infos_of(site.inputs)[0])) is not None
+        ):
+            # The other branch need not make sense for the caller's shapes.
+            branch = node.graphs["then_branch" if taken else "else_branch"]
+            return list(self._standing_in(branch, site).body(branch, site.values)())
+        inner = self._replace(renames={})
         bodies = {
-            name: self._body(graph, site.values, loops=op.is_a("Loop"))
+            name: inner.body(graph, site.values, loops=op.is_a("Loop"))
             for name, graph in node.graphs.items()
         }
-        if op.is_a("If") and (taken := truth(infos_of(site.inputs)[0])) is not None:
-            # The other branch need not make sense for the caller's shapes.
-            return bodies["then_branch" if taken else "else_branch"]()
         if op.is_a("Loop"):
-            return _loop(op, site.inputs, node.graphs["body"], bodies["body"]).values()
-        if op.is_a("Scan") and op.version == 8:
+            made = _loop(op, site.inputs, node.graphs["body"], bodies["body"])
+        elif op.is_a("Scan") and op.version == 8:
             scan = partial(make_scan, plainest_op("Scan"))
-            return batched_scan(emit, scan, site.inputs, site.attrs, bodies["body"]).values()
-        make = MAKERS.find(op)
-        assert make is not None
-        return make(op, site.inputs, tuple(site.attrs.values()), **bodies).values()
+            made = batched_scan(emit, scan, site.inputs, site.attrs, bodies["body"])
+        else:
+            make = MAKERS.find(op)
+            assert make is not None
+            made = make(op, site.inputs, tuple(site.attrs.values()), **bodies)
+        made.subgraphs = tuple(_titled(each, node.graphs[each.name]) for each in made.subgraphs)
+        return made
 
     def _foreign(self, site: _Site) -> Node:
         """A node that only its runtime understands keeps all that the model says of it."""
@@ -160,13 +211,24 @@ class Replay(NamedTuple):
         subgraphs = []
         for name, graph in node.graphs.items():
             infos = [self._as_declared(graph, parameter) for parameter in graph.parameters]
-            traced = trace(name, self._body(graph, site.values), infos, repeats=True)
-            subgraphs.append(traced._replace(labels=(*graph.parameters, *graph.outputs)))
+            traced = trace(name, self.body(graph, site.values), infos, repeats=True)
+            labels = (*graph.parameters, *graph.outputs)
+            subgraphs.append(_titled(traced, graph)._replace(labels=labels))
         outputs = [self._as_declared(site.graph, name) if name else ABSENT for name in node.outputs]
         return emit.node(node.op, site.inputs, site.attrs.values(), outputs, tuple(subgraphs))
 
     def _as_declared(self, graph: GraphTemplate, name: str) -> Info:
         return self.declarations.merged(Info(None), graph.declared.get(name))
+
+
+def _titled(subgraph: Subgraph, template: GraphTemplate) -> Subgraph:
+    return subgraph._replace(title=template.title, doc=template.doc)
+
+
+def _own_node(result: Value, site: _Site) -> Node | list[Value]:
+    """A rule may give back an operand, whose node is not the site's to label."""
+    is_operand = any(value and value.node is result.node for value in site.inputs)
+    return [result] if is_operand else result.node
 
 
 def _rewritten(rewrite: Callable[..., Value], site: _Site) -> Value:

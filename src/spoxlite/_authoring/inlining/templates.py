@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from spoxlite._attributes.classes import Attr
+from spoxlite._graph.labels import Labels
 from spoxlite._graph.nodes import Value
 from spoxlite._ops.operators import Op
 from spoxlite._types.kinds import Type
@@ -30,6 +31,7 @@ class NodeTemplate(NamedTuple):
     graphs: dict[str, GraphTemplate]
     references: dict[str, str]
     """For each attribute that is a reference, the enclosing function's that it refers to."""
+    labels: Labels
 
     @property
     def function_key(self) -> FunctionKey:
@@ -58,9 +60,11 @@ class GraphTemplate(NamedTuple):
     outputs: tuple[str, ...]
     nodes: list[NodeTemplate]
     constants: dict[str, Value]
-    """Made once, so that every call shares the model's weights."""
+    """Made once, so that every call shares the model's weights and large constants."""
     declared: dict[str, Type]
     outer_names: list[str]
+    title: str = ""
+    doc: str = ""
 
     @property
     def parameters(self) -> list[str]:
@@ -80,3 +84,5 @@ class ModelTemplate(NamedTuple):
 
     graph: GraphTemplate
     functions: dict[FunctionKey, FunctionTemplate]
+    stray_ops: set[Op]
+    """The standard operators that it uses although its opsets lack them."""

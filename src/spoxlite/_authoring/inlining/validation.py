@@ -64,6 +64,8 @@ def check_standard_node(node: NodeTemplate) -> None:
             refuse_node(node, f"lacks its input {formal.name}")
     if not node.outputs or signature.output_at(node.output_count - 1) is None:
         refuse_node(node, f"cannot have {len(node.outputs)} outputs")
+    if node.op.is_a("Constant") and len(node.attrs) + len(node.references) != 1:
+        refuse_node(node, "must have exactly one value")
     _check_attributes(node)
     _check_subgraphs(node)
 

@@ -1,0 +1,1 @@
+"""Whole models: loading, editing, running and comparing them."""

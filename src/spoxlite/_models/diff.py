@@ -1,0 +1,160 @@
+"""`diff`: what differs between two models."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Iterator
+from collections.abc import Sequence as Seq
+from typing import TypeAlias
+
+import onnx
+
+from spoxlite._lowering.lower import lower
+from spoxlite._lowering.plan import ModelPlan
+from spoxlite._models.contents import attr_difference, result_difference
+from spoxlite._models.feeds import Feeds, Runnable
+from spoxlite._models.loading import load
+from spoxlite._models.matching import INPUT, OUTPUT, WEIGHT, Item, Items, Matching
+from spoxlite._models.model import Model, cut_of, parts_of
+from spoxlite._ops.domains import domain_name
+from spoxlite._output.proto import model_head
+from spoxlite._runtime.sessions import SessionSettings
+from spoxlite._types.text import printable, shorten
+
+_ModelLike: TypeAlias = Model | onnx.ModelProto | str | os.PathLike[str]
+_MOST_LINES = 20
+
+
+class Diff:
+    """What `diff` found. It is false if nothing differs, and its text says what does."""
+
+    def __init__(self, differences: Seq[str], remark: str) -> None:
+        self.differences = tuple(differences)
+        """All of them, a line each. The text has only the first."""
+        self._remark = remark
+
+    def __bool__(self) -> bool:
+        return bool(self.differences)
+
+    def __repr__(self) -> str:
+        lines = list(self.differences[:_MOST_LINES]) or ["The models are the same."]
+        if (more := len(self.differences) - _MOST_LINES) > 0:
+            lines.append(f"... and {more:,} more differences")
+        return "\n".join(map(printable, filter(None, [*lines, self._remark])))
+
+
+def diff(a: _ModelLike, b: _ModelLike, feeds: Feeds = None) -> Diff:
+    """What differs between two Models or files, as they would be exported.
+
+    Nodes are matched by structure, so the names of nodes and inner values make no difference.
+    With `feeds`, both are run, and the first value whose results differ is named.
+    """
+    models = [each if isinstance(each, Model) else load(each) for each in (a, b)]
+    plans = [lower(*cut_of(model)[:2], parts_of(model)[2]) for model in models]
+    ours, theirs = map(Items, plans)
+    matching = Matching(ours, theirs)
+    differences = [*_of_graphs(ours, theirs, matching), *_of_descriptions(*plans)]
+    renamed = sum(item.name != other.name for item, other in matching.pairs.items())
+    remark = f"{renamed:,} nodes and weights have other names." if renamed else ""
+    if feeds is not None:
+        runs = [Runnable.of("diff", *parts_of(model), feeds) for model in models]
+        if (first := _first_other_result(*runs)) is not None:
+            differences.insert(0, first)
+        elif differences:
+            remark += f"{remark and ' '}On these feeds, the results are the same."
+    return Diff(differences, remark)
+
+
+def _title(item: Item) -> str:
+    return f"{item.kind} {shorten(item.name, 100)!r}"
+
+
+def _of_graphs(ours: Items, theirs: Items, matching: Matching) -> Iterator[str]:
+    # The interface comes first, as what a caller notices.
+    for item in sorted(ours, key=lambda item: item.kind not in (INPUT, OUTPUT)):
+        other = matching.pairs.get(item)
+        if other is None:
+            yield f"- {_title(item)}"
+        elif changes := list(_changes(item, other, matching)):
+            yield f"~ {_title(item)}{_reader(item)}: {shorten('; '.join(changes), 300)}"
+    yield from (f"+ {_title(item)}" for item in theirs if item not in matching.paired_in_b)
+    for kind in (INPUT, OUTPUT):
+        a, b = ([item.name for item in side if item.kind == kind] for side in (ours, theirs))
+        if a != b and Counter(a) == Counter(b):
+            yield f"~ the {kind}s are in another order"
+
+
+def _reader(item: Item) -> str:
+    """A constant's own name says little."""
+    return f" of {_title(item.users[0][0])}" if item.kind == "Constant" and item.users else ""
+
+
+def _changes(a: Item, b: Item, matching: Matching) -> Iterator[str]:
+    if a.kind != b.kind or (a.name != b.name and a.kind in (INPUT, OUTPUT)):
+        yield f"became {_title(b)}"
+        if a.kind != b.kind:
+            return
+    if a.type != b.type:
+        yield f"{a.type} became {b.type}"
+    for name in dict.fromkeys([*a.attrs, *b.attrs]):
+        label = "its default" if a.kind == INPUT else name
+        if name not in a.attrs or name not in b.attrs:
+            yield f"{label} is {'left out' if name in a.attrs else 'added'}"
+        elif (words := attr_difference(a.attrs[name], b.attrs[name])) is not None:
+            yield words if a.kind in (WEIGHT, "Constant") else f"{label}: {words}"
+    if len(a.operands) != len(b.operands):
+        yield f"{len(a.operands)} operands became {len(b.operands)}"
+    for position, (ours, theirs) in enumerate(zip(a.operands, b.operands, strict=False)):
+        if ours is None or theirs is None:
+            if ours is not theirs:
+                yield f"operand {position} is {'left out' if ours else 'added'}"
+            continue
+        # An operand that only one model has is reported on its own.
+        are_paired = ours.item in matching.pairs and theirs.item in matching.paired_in_b
+        if are_paired and (matching.pairs[ours.item], ours.output) != theirs:
+            yield f"operand {position} comes from {_title(theirs.item)}"
+
+
+def _descriptions(plan: ModelPlan) -> dict[str, object]:
+    head, notes = model_head(plan), plan.graph.notes
+    found: dict[str, object] = {
+        f"the opset of {domain_name(domain)}": version for domain, version in plan.opsets.items()
+    }
+    found |= {
+        "the IR version": plan.ir_version,
+        "the producer": f"{head.producer_name} {head.producer_version}".strip(),
+        "the model's version": head.model_version,
+        "the model's domain": head.domain,
+        "the doc string": head.doc_string,
+        "the graph's name": plan.graph.name,
+        "the graph's description": tuple(notes.own),
+        "the quantization annotations": [each[:2] for each in notes.annotations],
+    }
+    return found | {f"metadata {key!r}": v for key, v in (plan.options.metadata or {}).items()}
+
+
+def _of_descriptions(a: ModelPlan, b: ModelPlan) -> Iterator[str]:
+    ours, theirs = _descriptions(a), _descriptions(b)
+    for what in dict.fromkeys([*ours, *theirs]):
+        if ours.get(what) != theirs.get(what):
+            before, after = (shorten(repr(side.get(what))) for side in (ours, theirs))
+            yield f"~ {shorten(what)}: {before} became {after}"
+
+
+def _first_other_result(a: Runnable, b: Runnable) -> str | None:
+    # These plans lack the inputs that nothing reads, so they are matched anew.
+    ours, theirs = Items(a.plan), Items(b.plan)
+    pairs = Matching(ours, theirs).pairs
+    results = [each.all_results(SessionSettings(optimize=False)) for each in (a, b)]
+    for item in filter(pairs.__contains__, ours):
+        if item.kind == OUTPUT:
+            names = [(item.name, pairs[item].name)]
+        else:
+            names = list(zip(item.results, pairs[item].results, strict=False))
+        for name, other in names:
+            if name in results[0] and other in results[1]:
+                words = result_difference(results[0][name], results[1][other])
+                if words is not None:
+                    return f"The first result that differs is {name!r}, of {_title(item)}: {words}"
+    return None

@@ -1,0 +1,158 @@
+"""A graph and its feeds, checked against each other and ready to run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple, TypeAlias
+
+from spoxlite._authoring.editing.cutting import Cut, cut
+from spoxlite._authoring.inlining.binding import listed
+from spoxlite._authoring.var import checked_value
+from spoxlite._graph.nodes import Value
+from spoxlite._lowering.lower import lower
+from spoxlite._lowering.plan import Declaration, ModelPlan, Options
+from spoxlite._payloads.arrays import to_tensor
+from spoxlite._payloads.frames import column_names
+from spoxlite._runtime.diagnosis import diagnosed
+from spoxlite._runtime.sessions import SessionSettings, onnxruntime, run_plan
+from spoxlite._types.algebra import compatible, shape_within, visible, with_shape
+from spoxlite._types.dtypes import INT64
+from spoxlite._types.kinds import Map, Optional, Sequence, Type
+from spoxlite._types.text import ErrorsOf, show
+from spoxlite.errors import BadTypeError, BadValueError, MissingInputError, RunError
+
+Feeds: TypeAlias = Mapping[Any, object] | Any
+"""Data by Var or by the name of a Model's input, or a DataFrame."""
+
+
+class Runnable(NamedTuple):
+    """A plan, the data for its inputs, and the graph that it was made from."""
+
+    plan: ModelPlan
+    data: dict[str, object]
+    graph: Cut
+
+    @staticmethod
+    def of(
+        caller: str,
+        inputs: Mapping[str, Value],
+        outputs: dict[str, Value],
+        options: Options,
+        feeds: Feeds,
+    ) -> Runnable:
+        """`inputs` are those that have names. Any other Var that is fed becomes one."""
+        onnxruntime()
+        with ErrorsOf(caller):
+            inputs, data = _matched(dict(inputs), outputs, feeds)
+            graph = cut(inputs, outputs)
+            plan = lower(graph.inputs, graph.outputs, options._replace(drop_unused_inputs=True))
+            optional = {name for name, _ in plan.graph.initializers}
+            for name, typ in plan.graph.inputs:
+                if name not in data and name not in optional:
+                    if not isinstance(typ, Optional):
+                        raise MissingInputError(f"feeds lacks the input {show(name)} ({typ}).")
+                    data[name] = None
+        return Runnable(plan, data, graph)
+
+    def results(self, settings: SessionSettings) -> list[object]:
+        """The outputs, in order."""
+        try:
+            with diagnosed(self.plan, settings):
+                return run_plan(self.plan, self.data, settings)
+        except RunError as error:
+            raise RunError(f"{error}{self._unequal_lengths()}") from None
+
+    def all_results(self, settings: SessionSettings) -> dict[str, object]:
+        """By name, all that the nodes of the main graph give, constants aside."""
+        graph, declarations = self.plan.graph, []
+        for step in graph.steps:
+            for name, info in zip(step.outputs, step.node.outputs, strict=False):
+                if name and step.node.tensor is None:
+                    declarations.append(
+                        Declaration(name, info.type and with_shape(info.type, None))
+                    )
+        if not declarations:
+            return {}
+        plan = self.plan._replace(graph=graph._replace(outputs=declarations, value_infos=[]))
+        results = self._replace(plan=plan).results(settings)
+        return {name: result for (name, _), result in zip(declarations, results, strict=True)}
+
+    def _unequal_lengths(self) -> str:
+        """A runtime does not check that a name stands for one length, but may then fail."""
+        first_seen: dict[str, tuple[str, int]] = {}
+        for name, typ in self.plan.graph.inputs:
+            lengths = getattr(self.data.get(name), "shape", ())
+            for dim, length in zip(shape_within(typ) or (), lengths, strict=False):
+                if isinstance(dim, str):
+                    other, expected = first_seen.setdefault(dim, (name, length))
+                    if length != expected:
+                        return (
+                            f"\nThe dimension {show(dim)} is {expected} in the feed "
+                            f"{show(other)}, and {length} in {show(name)}."
+                        )
+        return ""
+
+
+def _matched(
+    inputs: dict[str, Value], outputs: Mapping[str, Value], feeds: Feeds
+) -> tuple[dict[str, Value], dict[str, object]]:
+    """All the inputs, and the data by their names."""
+    own_names, data = list(inputs), {}
+    names = {value.identity: name for name, value in inputs.items()}
+    columns = None if isinstance(feeds, Mapping) else column_names(feeds)
+    for key, given in _items(feeds, columns, inputs):
+        if isinstance(key, str) and own_names:
+            if key not in own_names:
+                raise BadValueError(
+                    f"feeds has {show(key)}, but the inputs are {listed(own_names)}."
+                )
+            name, what = key, f"the feed {show(key)}"
+        else:
+            value = checked_value(key, "each key of feeds")
+            name = names.setdefault(value.identity, _unused_name(len(inputs), inputs, outputs))
+            inputs.setdefault(name, value)
+            what = f"the feed {show(name)}" if name in own_names else _described(value)
+        if name in data:
+            raise BadValueError(f"{what} is given twice.")
+        typ = visible(inputs[name].info.believed.type)
+        data[name] = _converted(given, typ, what, is_column=columns is not None)
+    return inputs, data
+
+
+def _items(feeds: Any, columns: list[Any] | None, inputs: Iterable[str]) -> list[tuple[Any, Any]]:
+    if columns is not None and inputs:
+        return [(name, feeds[name]) for name in inputs if name in columns]
+    if not isinstance(feeds, Mapping | None):
+        raise BadTypeError(f"feeds must be a dict from inputs to data, not {show(feeds)}.")
+    return list((feeds or {}).items())
+
+
+def _unused_name(number: int, *taken: Mapping[str, Value]) -> str:
+    name = f"input{number}"
+    while any(name in names for names in taken):
+        name += "_"
+    return name
+
+
+def _described(value: Value) -> str:
+    name = value.given_name and f" {show(value.given_name)}"
+    return f"the feed{name} for the Var made at {value.node.source}"
+
+
+def _converted(given: Any, typ: Type | None, what: str, *, is_column: bool = False) -> object:
+    if isinstance(typ, Optional):
+        return None if given is None else _converted(given, typ.elem_type, what)
+    if isinstance(typ, Sequence):
+        return [_converted(item, typ.elem_type, what) for item in given]
+    if isinstance(typ, Map):
+        return dict(given)
+    if typ is None:
+        raise BadTypeError(f"{what} has no known type. `assume` can state it.")
+    dtype = typ.unwrap_tensor().dtype
+    data = to_tensor(given, what, dtype, hold=True, times=dtype == INT64)
+    # scikit-learn's converters make each column an input of one column.
+    if is_column and len(data.shape) == 1 and (shape_within(typ) or ())[1:] == (1,):
+        return _converted(data.array()[:, None], typ, what)
+    if not compatible(data.type, typ):
+        raise BadValueError(f"{what} has shape {data.shape}, but must be {typ}.")
+    return data.array()

@@ -1,0 +1,76 @@
+"""The forms in which users hand over a graph: a Var, a list or dict of Vars, or a Model."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Sequence as Seq
+from typing import Any, NamedTuple, TypeAlias
+
+from spoxlite._authoring.editing.cutting import Cut
+from spoxlite._authoring.var import Var, checked_value, checked_values
+from spoxlite._graph.nodes import Value
+from spoxlite._lowering.plan import Options
+from spoxlite._models.feeds import Feeds, Runnable
+from spoxlite._models.model import Model, cut_of, parts_of
+from spoxlite._types.text import show
+from spoxlite.errors import BadTypeError
+
+GraphLike: TypeAlias = Var | Iterable[Var] | Mapping[Any, Var] | Model
+
+
+class Graph(NamedTuple):
+    """A graph in any of its forms."""
+
+    given: object
+    keys: list[Hashable]
+    """For each result, its name or position."""
+    results: list[Value]
+
+    @staticmethod
+    def of(graph: object, caller: str) -> Graph:
+        """`caller` names the function, for errors."""
+        if isinstance(graph, Model):
+            outputs = parts_of(graph)[1]
+            return Graph(graph, list(outputs), list(outputs.values()))
+        if isinstance(graph, Mapping):
+            values = [checked_value(var, f"{caller}: each output") for var in graph.values()]
+            return Graph(graph, list(graph), values)
+        if not isinstance(graph, Iterable) or isinstance(graph, str):
+            raise BadTypeError(
+                f"{caller} takes a Var, a list or dict of Vars, or a Model, not {show(graph)}. "
+                "`load` makes a Model of a file."
+            )
+        values = checked_values([graph] if isinstance(graph, Var) else graph, f"{caller}: outputs")
+        return Graph(graph, list(range(len(values))), values)
+
+    @property
+    def model(self) -> Model | None:
+        """The Model, if it is one."""
+        return self.given if isinstance(self.given, Model) else None
+
+    @property
+    def has_names(self) -> bool:
+        """Whether its results go by name."""
+        return isinstance(self.given, Mapping | Model)
+
+    @property
+    def cut(self) -> Cut:
+        """The graph as far back as a Model's inputs. Of any other, they are not known."""
+        if self.model is not None:
+            return cut_of(self.model)
+        return Cut({}, self._numbered, {}, {})
+
+    @property
+    def _numbered(self) -> dict[str, Value]:
+        return {f"output{position}": value for position, value in enumerate(self.results)}
+
+    def runnable(self, caller: str, feeds: Feeds) -> Runnable:
+        """The graph, ready to run on these feeds."""
+        parts = ({}, self._numbered, Options()) if self.model is None else parts_of(self.model)
+        return Runnable.of(caller, *parts, feeds)
+
+    def arranged(self, items: Seq[object]) -> Any:
+        """One item for each result, as the graph holds its results."""
+        if isinstance(self.given, Var):
+            return items[0]
+        return dict(zip(self.keys, items, strict=True)) if self.has_names else list(items)

@@ -1,0 +1,57 @@
+"""Which inputs a Model has after an edit."""
+
+from __future__ import annotations
+
+from collections.abc import Container
+from collections.abc import Sequence as Seq
+
+from spoxlite._authoring.editing.order import Replacements, edit_order
+from spoxlite._graph.nodes import Node, Value
+from spoxlite._graph.walk import operands, walk
+from spoxlite._ops.operators import ARGUMENT
+
+
+def inputs_after_edit(
+    inputs: dict[str, Value],
+    results: Seq[Value],
+    pairs: Seq[tuple[Value, Value]],
+    output_names: Container[str],
+) -> dict[str, Value]:
+    """A replaced input goes unless it is still read, and each new argument is added.
+
+    That has the name that `named` gave it, or else the name of the value that it replaces.
+    """
+    old_names = {value.identity: name for name, value in inputs.items()}
+    needed = edit_order(results, Replacements({}, (), set()), old_names)
+    reads = [*results, *(value for node in needed for value in operands(node))]
+    read = {value.identity for value in reads}
+    firm_names = {value.node: value.name for value in reads if value.is_firm}
+
+    slots: dict[str, Value | None] = dict(inputs)
+    met = {value.node for value in inputs.values()}
+    unlisted = {node: None for node in needed if node.op is ARGUMENT}
+    for old, new in pairs:
+        name = old_names.get(old.identity) or old.given_name
+        if name and old.identity not in read:
+            arguments = [node for node in walk([new], met) if node.op is ARGUMENT]
+            slots[name] = None
+            if len(arguments) == 1 and (name in inputs or name not in output_names):
+                slots[name] = arguments[0].value()
+                unlisted.pop(arguments[0], None)
+
+    named = {}
+    for name, value in slots.items():
+        if value is not None:
+            is_new = value is not inputs.get(name)
+            named[firm_names.get(value.node, name) if is_new else name] = value
+    for node in unlisted:
+        if node.default is None:
+            named[_free_name(node, firm_names, named, output_names)] = node.value()
+    return named
+
+
+def _free_name(node: Node, firm_names: dict[Node, str], *taken: Container[str]) -> str:
+    name = firm_names.get(node) or node.value().given_name or "input"
+    while any(name in names for names in taken):
+        name += "_"
+    return name

@@ -1,0 +1,125 @@
+"""`load`: a file as a Model that writes the same file again."""
+
+from __future__ import annotations
+
+import os
+
+import onnx
+
+from spoxlite._authoring.inlining.inline import replay_alone
+from spoxlite._authoring.inlining.loading import open_model
+from spoxlite._authoring.inlining.reading import read_metadata, read_model
+from spoxlite._authoring.inlining.templates import GraphTemplate, ModelTemplate
+from spoxlite._authoring.sources import new_argument
+from spoxlite._authoring.var import Var
+from spoxlite._graph.labels import Labels
+from spoxlite._graph.nodes import Value
+from spoxlite._lowering.lower import lower
+from spoxlite._lowering.plan import (
+    Annotation,
+    Description,
+    GraphNotes,
+    Options,
+    Original,
+    StatedOutput,
+)
+from spoxlite._models.model import Model, model_of
+from spoxlite._ops.domains import BASE_OPSET, ONNX, domain_key
+from spoxlite._types.kinds import Tensor
+from spoxlite._types.protos import text_of
+from spoxlite.errors import ModelFileError, OpsetError
+
+
+def load(model: onnx.ModelProto | str | os.PathLike[str]) -> Model:
+    """A model, or the one at a path, as a Model to read, edit, run and export.
+
+    Its options hold the file's opsets and descriptions, and its nodes and values keep their
+    names. External weights stay in their files until they are written.
+    """
+    proto, folder = open_model(model, "load")
+    template = read_model(proto, folder, is_loaded=True)
+    graph = template.graph
+    if "" in (*graph.inputs, *graph.outputs):
+        raise ModelFileError("The model has an input or output without a name.")
+    inputs = _inputs(graph, has_defaults=proto.ir_version >= 4)
+    outputs = dict(zip(graph.outputs, replay_alone(template, inputs), strict=True))
+    options = _options(proto, _original(proto, template, outputs))
+    return model_of(_vars(inputs), _vars(outputs), _writable(inputs, outputs, options))
+
+
+def _vars(values: dict[str, Value]) -> dict[str, Var]:
+    return {name: Var(value) for name, value in values.items()}
+
+
+def _inputs(graph: GraphTemplate, *, has_defaults: bool) -> dict[str, Value]:
+    """Before IR version 4, an input that has an initializer is only a weight."""
+    inputs = {}
+    for name in graph.inputs:
+        default = graph.constants[name].node.tensor if name in graph.constants else None
+        if name not in graph.constants or (has_defaults and default is not None):
+            typ = graph.declared.get(name) or (default.type if default else None)
+            inputs[name] = new_argument(typ, default)
+            inputs[name].node.labels = Labels(outputs=(name,))
+    return inputs
+
+
+def _options(proto: onnx.ModelProto, original: Original) -> Options:
+    return Options(
+        opset=dict(original.opsets),
+        name=text_of(proto.graph.name) or "main",
+        doc=text_of(proto.doc_string) or None,
+        metadata={key: text for key, text in read_metadata(proto.metadata_props) if key},
+        producer=(text_of(proto.producer_name), text_of(proto.producer_version)),
+        model_version=proto.model_version or None,
+        original=original,
+    )
+
+
+def _original(
+    proto: onnx.ModelProto, template: ModelTemplate, outputs: dict[str, Value]
+) -> Original:
+    graph, declared = template.graph, template.graph.declared
+    rankless = set()
+    for name in (*graph.inputs, *graph.outputs):
+        typ = declared.get(name)
+        if typ is None or (isinstance(typ, Tensor) and typ.shape is None):
+            rankless.add(name)
+    return Original(
+        {domain_key(text_of(each.domain)): max(each.version, 1) for each in proto.opset_import},
+        min(proto.ir_version, onnx.IR_VERSION),
+        text_of(proto.domain),
+        _notes(proto.graph, graph),
+        {name: StatedOutput(declared.get(name), value.info.key) for name, value in outputs.items()},
+        frozenset(template.stray_ops),
+        frozenset(rankless),
+    )
+
+
+def _notes(proto: onnx.GraphProto, graph: GraphTemplate) -> GraphNotes:
+    described = {}
+    for info in (*proto.value_info, *proto.output, *proto.input):
+        if info.doc_string or info.metadata_props:
+            described[text_of(info.name)] = _description(info)
+    annotations = []
+    for annotation in proto.quantization_annotation:
+        parameters = read_metadata(annotation.quant_parameter_tensor_names)
+        constants = {name: graph.constants.get(name) for _, name in parameters}
+        weights = {name: v.node.tensor for name, v in constants.items() if v and v.node.tensor}
+        annotations.append(Annotation(text_of(annotation.tensor_name), parameters, weights))
+    return GraphNotes(_description(proto), described, tuple(annotations))
+
+
+def _description(proto: onnx.GraphProto | onnx.ValueInfoProto) -> Description:
+    return Description(text_of(proto.doc_string), read_metadata(proto.metadata_props))
+
+
+def _writable(inputs: dict[str, Value], outputs: dict[str, Value], options: Options) -> Options:
+    """What stands for a retired operator may need a newer opset than the file has."""
+    assert options.original is not None
+    opsets = options.original.opsets
+    if opsets.get(ONNX, BASE_OPSET) < BASE_OPSET:
+        try:
+            lower(inputs, outputs, options)
+        except OpsetError:
+            return options._replace(opset={d: v for d, v in opsets.items() if d != ONNX})
+    return options

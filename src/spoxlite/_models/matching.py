@@ -1,0 +1,217 @@
+"""Pairing the nodes of two plans by their structure. Names only break ties."""
+
+from __future__ import annotations
+
+from collections import ChainMap, deque
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, MutableMapping
+from collections.abc import Sequence as Seq
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple, TypeAlias
+
+from spoxlite._attributes import face
+from spoxlite._attributes.classes import Attr, AttrRef, AttrTensor
+from spoxlite._lowering.plan import GraphPlan, ModelPlan, Step
+from spoxlite._payloads.tensors import TensorData
+from spoxlite._types.algebra import visible
+from spoxlite._types.kinds import Type
+
+INPUT, OUTPUT, WEIGHT, PARAMETER = "input", "output", "weight", "subgraph input"
+
+
+class Edge(NamedTuple):
+    """One output of an item."""
+
+    item: Item
+    output: int
+
+
+@dataclass(eq=False)
+class Item:
+    """A node, a weight, an input or an output. A subgraph's results are its owner's operands."""
+
+    kind: str
+    name: str
+    attrs: dict[str, Attr] = field(default_factory=dict)
+    operands: list[Edge | None] = field(default_factory=list)
+    type: Type | None = None
+    results: Seq[str] = ()
+    """The names of its outputs, if they are in the main graph."""
+    users: list[tuple[Item, int]] = field(default_factory=list)
+
+    @cached_property
+    def sketch(self) -> Hashable:
+        """What is equal for equal items, and reads little of a large payload."""
+        return self.kind, self.type, tuple(sorted(map(_sketch, self.attrs.values())))
+
+    @cached_property
+    def signature(self) -> Hashable:
+        """Its sketch, with those of the constants and weights that it reads."""
+        leaves = (e.item.sketch if e and not e.item.operands else None for e in self.operands)
+        return self.sketch, tuple(leaves)
+
+
+def _sketch(attr: Attr) -> tuple[str, int, bytes]:
+    payload = face.payload_of(attr)
+    sample = payload.sample() if isinstance(payload, TensorData) and face.is_large(attr) else b""
+    return attr.name, payload.nbytes, face.small_encoding(attr) or sample
+
+
+_Scope: TypeAlias = MutableMapping[str, Edge]
+
+
+class Items(list[Item]):
+    """A plan's items, producers first. Its functions are written out, as `load` does."""
+
+    def __init__(self, plan: ModelPlan) -> None:
+        self._functions = {(each.domain, each.name): each.body for each in plan.functions}
+        graph, scope = plan.graph, {}
+        weights = {name: {"value": _attr(data)} for name, data in graph.initializers}
+        for name, typ in graph.inputs:
+            if plan.ir_version >= 4 or name not in weights:
+                item = Item(INPUT, name, weights.pop(name, {}), type=visible(typ))
+                scope[name] = self._add(item)
+        scope |= {name: self._add(Item(WEIGHT, name, attrs)) for name, attrs in weights.items()}
+        self._steps(graph, scope, {}, is_main=True)
+        for name, typ in graph.outputs:
+            self._add(Item(OUTPUT, name, operands=[scope[name]], type=visible(typ)))
+
+    def _add(self, item: Item) -> Edge:
+        self.append(item)
+        for position, edge in enumerate(item.operands):
+            if edge is not None:
+                edge.item.users.append((item, position))
+        return Edge(item, 0)
+
+    def _steps(
+        self, graph: GraphPlan, scope: _Scope, given: Mapping[str, Attr], *, is_main: bool = False
+    ) -> list[Edge]:
+        for step in graph.steps:
+            operands, attrs = list(map(scope.get, step.inputs)), _attrs(step, given)
+            body = self._functions.get((step.node.op.domain, step.op_type))
+            if body is not None:
+                inner = {name: e for (name, _), e in zip(body.inputs, operands, strict=True) if e}
+                made = self._steps(body, inner, attrs)
+            else:
+                for name in sorted(step.graphs):
+                    operands += self._subgraph(step.graphs[name], scope, given)
+                kind = ".".join(filter(None, (step.node.op.domain, step.op_type)))
+                item = Item(kind, step.name or next(iter(step.outputs), ""), attrs, operands)
+                item.results = step.outputs if is_main else ()
+                self._add(item)
+                made = [Edge(item, index) for index in range(len(step.outputs))]
+            scope.update(pair for pair in zip(step.outputs, made, strict=False) if pair[0])
+        return [scope[name] for name, _ in graph.outputs]
+
+    def _subgraph(self, graph: GraphPlan, outer: _Scope, given: Mapping[str, Attr]) -> list[Edge]:
+        own = {
+            name: self._add(Item(f"{PARAMETER} {position}", name))
+            for position, (name, _) in enumerate(graph.inputs)
+        }
+        return self._steps(graph, ChainMap(own, outer), given)
+
+
+def _attr(data: TensorData) -> Attr:
+    return face.from_payload(AttrTensor, data, "value")
+
+
+def _attrs(step: Step, given: Mapping[str, Attr]) -> dict[str, Attr]:
+    """Those that are not at their default. `given` are the enclosing function's."""
+    attrs = {}
+    for attr in step.attrs:
+        found = given.get(face.referent_of(attr)[0]) if isinstance(attr, AttrRef) else attr
+        default = step.node.op.signature.defaults.get(attr.name)
+        if found is not None and (
+            default is None or face.is_large(found) or found.value != default
+        ):
+            attrs[attr.name] = face.renamed(found, attr.name)
+    return attrs
+
+
+_Key: TypeAlias = Callable[[Item], Hashable]
+
+
+class Matching:
+    """Which item of `b` stands for each of `a`."""
+
+    def __init__(self, a: Items, b: Items) -> None:
+        self._sides = a, b
+        self._start()
+        self._spread(lambda item: item.kind)
+        if len(self.pairs) == len(a) == len(b) and all(map(self._is_wired_alike, a)):
+            return
+        # From the items that are sure, pairs spread first over equal items, then over alike ones.
+        self._start()
+        ends = list(self.pairs)
+        self._anchor(lambda item: (item.name, item.signature), lambda item: item.signature)
+        self._anchor(lambda item: item.signature, lambda item: item.signature)
+        self._spread(lambda item: item.signature, ends)
+        self._spread(lambda item: item.kind)
+        self._anchor(lambda item: (item.name, item.kind), lambda item: item.kind)
+        self._spread(lambda item: bool(item.operands))
+
+    def _start(self) -> None:
+        """With only the inputs and outputs paired: by name, and the rest in order."""
+        self.pairs: dict[Item, Item] = {}
+        self.paired_in_b: set[Item] = set()
+        for kind in (OUTPUT, INPUT):
+            a, b = ([item for item in side if item.kind == kind] for side in self._sides)
+            self._pair_alike(a, b, key=lambda item: item.name)
+            self._pair_alike(a, b, key=lambda item: None)
+
+    def _is_wired_alike(self, item: Item) -> bool:
+        expected = [edge and (self.pairs[edge.item], edge.output) for edge in item.operands]
+        return expected == self.pairs[item].operands
+
+    def _is_free(self, item: Item) -> bool:
+        return item not in self.pairs and item not in self.paired_in_b
+
+    def _pair_alike(
+        self, a: Iterable[Item], b: Iterable[Item], key: _Key, most: float = float("inf")
+    ) -> list[Item]:
+        """Pair, in order, the free items that have one key, if both sides have as many."""
+        groups: dict[Hashable, tuple[list[Item], list[Item]]] = {}
+        for side, items in enumerate((a, b)):
+            for item in dict.fromkeys(filter(self._is_free, items)):
+                groups.setdefault(key(item), ([], []))[side].append(item)
+        paired = []
+        for ours, theirs in groups.values():
+            if len(ours) == len(theirs) <= most:
+                self.pairs.update(zip(ours, theirs, strict=True))
+                self.paired_in_b.update(theirs)
+                paired += ours
+        return paired
+
+    def _anchor(self, unique: _Key, key: _Key) -> None:
+        a, b = ([i for i in side if i.kind not in (INPUT, OUTPUT)] for side in self._sides)
+        self._spread(key, self._pair_alike(a, b, key=unique, most=1))
+
+    def _spread(self, key: _Key, seeds: Iterable[Item] | None = None) -> None:
+        """An operand's position is sure, so all ways back are taken before a way forward."""
+        backward = deque(self.pairs if seeds is None else seeds)
+        forward: deque[Item] = deque()
+        while backward or forward:
+            if backward:
+                item = backward.popleft()
+                forward.append(item)
+                neighbours = _operands(item, self.pairs[item])
+            else:
+                item = forward.popleft()
+                neighbours = _users(item, self.pairs[item])
+            for ours, theirs in neighbours:
+                backward += self._pair_alike(ours, theirs, key)
+
+
+def _operands(a: Item, b: Item) -> Iterator[tuple[list[Item], list[Item]]]:
+    for ours, theirs in zip(a.operands, b.operands, strict=False):
+        if ours and theirs and INPUT not in (ours.item.kind, theirs.item.kind):
+            yield [ours.item], [theirs.item]
+
+
+def _users(a: Item, b: Item) -> Iterator[tuple[list[Item], list[Item]]]:
+    by_position: dict[int, tuple[list[Item], list[Item]]] = {}
+    for side, item in enumerate((a, b)):
+        for user, position in item.users:
+            if user.kind != OUTPUT:
+                by_position.setdefault(position, ([], []))[side].append(user)
+    return iter(by_position.values())
