@@ -67,8 +67,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         # The reader, such as `head`, has had enough. Python would try to flush again.
         sys.stdout = None
         return TROUBLE
-    except (SpoxliteError, OSError) as error:
-        print(printable(f"spoxlite: {' '.join(str(error).split())}"), file=sys.stderr)
+    except Exception as error:
+        # Python's own status for any error is 1, which would say that two models differ.
+        words = str(error) if isinstance(error, SpoxliteError | OSError) else repr(error)
+        print(printable(f"spoxlite: {' '.join(words.split())}"), file=sys.stderr)
         return TROUBLE
 
 
