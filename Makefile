@@ -13,7 +13,7 @@ demo: $(VENV)/has-onnxruntime
 test: $(VENV)/has-test
 	$(BIN)/python -m pytest -q -n 2 --dist loadgroup
 
-test-large: $(VENV)/has-test $(VENV)/has-large
+test-large: $(VENV)/has-test $(VENV)/has-large $(VENV)/has-check $(VENV)/has-test-torch
 	$(BIN)/python -m pytest -q -rP -m large
 
 test-versions:

@@ -36,7 +36,7 @@ def measure(jobs: list[str], repeats: int) -> Figures:
     for turn in range(3 * repeats):
         for job, found in runs.items():
             # Short jobs are the noisiest, and cheap to repeat.
-            if turn % 3 == 0 or (found[0]["time"] < 1 and job.startswith("graphs")):
+            if turn % 3 == 0 or (found[0]["time"] < 1 and job.startswith(("graphs", "rewriting"))):
                 print(f"round {turn // 3 + 1} of {repeats}: {job}", file=sys.stderr)
                 found.append(json.loads(in_fresh_process("job", *job.split()).splitlines()[-1]))
     return {

@@ -43,6 +43,14 @@ def _chains(first: str, target: float | None) -> list[Ratio]:
     ]
 
 
+def _programs(job: str, count: int) -> list[Ratio]:
+    spox, build, export = (f"graphs.{job} {name} {count}" for name in ("spox", "build", "export"))
+    return [
+        Ratio(f"{job}, Spox / build and save", spox, build, 20),
+        Ratio(f"{job}, Spox / export", spox, export),
+    ]
+
+
 def _layouts(kind: str, batch: float | None, making: float | None) -> list[Ratio]:
     encoder, hashed = (f"serving.table {layout} {kind}" for layout in ("encoder", "hashed"))
     return [
@@ -99,8 +107,18 @@ CASES: dict[str, list[Ratio]] = {
         for kind in ("int64", "non-ascii", "long", "tensor")
     ],
     "nodes": [*_chains("Add", 40), *_chains("Concat", None)],
-    "rules": [
-        Ratio("rules, Spox / build and save", "graphs.rules spox 2000", "graphs.rules build 2000"),
+    "programs": [
+        *_programs("rules", 2000),
+        *_programs("attention", 200),
+    ],
+    "rewriting": [
+        Ratio(
+            f"{job}, onnx-ir / load and export",
+            f"rewriting.copy onnx-ir {job}",
+            f"rewriting.copy load {job}",
+            target,
+        )
+        for job, target in (("rules", 2), ("encoder", 5))
     ],
     "growth": [
         *_growth("nodes", "graphs.chain build Add", 60_000),
@@ -133,6 +151,9 @@ CASES: dict[str, list[Ratio]] = {
             1,
         )
         for label, unit in (("", ""), (", memory", ":memory"))
+    ],
+    "llama": [
+        Ratio("decoding, standard / fused", "llama.generate standard", "llama.generate fused")
     ],
     "import": [
         Ratio(

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from functools import reduce
+
 import numpy as np
 
 from benchmarks.builders import Builder
@@ -41,6 +44,30 @@ def rules(name: str, count: str) -> Work:
         return builder.write({"x": x}, {"y": total})
 
     return work
+
+
+def attention(name: str, count: str) -> Work:
+    """Layers of self-attention with small weights, whose shapes are computed in the graph."""
+    builder, heads, hidden = Builder(name), 4, 32
+    op, x = builder.op, builder.argument(np.float32, "B", "S", hidden)
+    weights = np.random.default_rng(0).normal(size=(int(count), 4, hidden, hidden))
+    weights = weights.astype(np.float32)
+
+    def layer(y: object, matrices: Iterable[object]) -> object:
+        *projections, last = map(op.const, matrices)
+        shape = op.shape(y)
+        outer = op.slice(shape, op.const([0]), op.const([2]))
+        by_head = op.concat([outer, op.const([heads, hidden // heads])], axis=0)
+        q, k, v = (op.reshape(op.matmul(y, matrix), by_head) for matrix in projections)
+        scores = op.matmul(op.transpose(q, perm=[0, 2, 1, 3]), op.transpose(k, perm=[0, 2, 3, 1]))
+        shares = op.softmax(op.mul(scores, op.const(0.35, np.float32)))
+        mixed = op.transpose(
+            op.matmul(shares, op.transpose(v, perm=[0, 2, 1, 3])), perm=[0, 2, 1, 3]
+        )
+        total = op.add(y, op.matmul(op.reshape(mixed, shape), last))
+        return op.layer_normalization(total, op.const(np.ones(hidden, np.float32)))[0]
+
+    return lambda: builder.write({"x": x}, {"y": reduce(layer, weights, x)})
 
 
 def branches(name: str, count: str) -> Work:

@@ -84,8 +84,8 @@ def test_a_wrong_declared_length_changes_no_result(liar, use, opset):
 
 def test_a_declared_shape_shows_only_where_the_operands_fit():
     model = spoxlite.inline(
-        parse("""<ir_version: 8, opset_import: ["": 17, "com.microsoft": 1]>
-        g (float[1, S, 8] x) => (float[1, S, 8] y) { y = com.microsoft.Gelu(x) }""")
+        parse("""<ir_version: 8, opset_import: ["": 17, "unknown": 1]>
+        g (float[1, S, 8] x) => (float[1, S, 8] y) { y = unknown.Gelu(x) }""")
     )
     x = arg(f32, 1, "length", 8)
     pooled = op.reduce_mean(model(x)["y"], [1], keepdims=0) @ np.ones((8, 2), f32)

@@ -148,7 +148,6 @@ def test_indexing_needs_no_rank():
         ((0, 0, 0), IndexError),
         ((..., ...), IndexError),
         (1.0, TypeError),
-        ([0, 1], TypeError),
         (True, TypeError),
         (slice(None, None, 0), ValueError),
     ],

@@ -253,9 +253,10 @@ def test_a_rule_may_make_a_loop_and_an_edit_may_be_made_in_one():
 
 FIXED = """
     g (float[1, 2] x) => (float[1, 3] y)
-    <float[2, 3] w = {1, 2, 3, 4, 5, 6}, float[1, 3] h, float[1, 3] g> {
+    <float[2, 3] w = {1, 2, 3, 4, 5, 6}, int64[4] pads = {0, 0, 0, 0},
+     float[1, 3] h, float[1, 3] g> {
         ["dense"] h = MatMul(x, w)
-        g = com.microsoft.QuickGelu(h)
+        g = com.microsoft.Pad(h, pads)
         shape = Shape<end = 1>(x)
         one = Constant<value_ints = [1]>()
         is_single = Equal(shape, one)

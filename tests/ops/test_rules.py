@@ -36,7 +36,9 @@ def test_every_rule_has_an_operator_that_exists():
         for (domain, name, versions), _ in (
             () if table in (RETIRED, OWN_STANDARD_OPERATORS) else table
         ):
-            if domain in ("", "ai.onnx.ml"):
+            if domain in ("", "ai.onnx.ml") and not OWN_STANDARD_OPERATORS.find(
+                Op(name, domain, 1)
+            ):
                 found = [each for each in versions_of(name, domain) if each.version in versions]
                 assert found, (table.purpose, name, versions)
 
@@ -56,15 +58,13 @@ def own_tables(monkeypatch):
 
 def test_one_rule_gives_types_to_an_operator_of_another_domain(own_tables):
     model = parse(
-        '<ir_version: 8, opset_import: ["": 17, "com.microsoft": 1]>'
-        "g (float[N] x) => (float[?] y) { y = com.microsoft.QuickGelu(x) }"
+        '<ir_version: 8, opset_import: ["": 17, "com.example": 1]>'
+        "g (float[N] x) => (float[?] y) { y = com.example.Double(x) }"
     )
     x = arg(f32, "rows")
     assert spoxlite.inline(model)(x)["y"].shape == (None,)
-    TYPES.add(lambda call: [call.type(0)], "QuickGelu", domain=MICROSOFT)
-    y = spoxlite.inline(model)(x)["y"]
-    assert y.shape == ("rows",)
-    assert evaluate(y, {x: [0, 20]}).tolist() == [0, 20]
+    TYPES.add(lambda call: [call.type(0)], "Double", domain="com.example")
+    assert spoxlite.inline(model)(x)["y"].shape == ("rows",)
 
 
 def test_a_signature_need_not_come_from_onnx(own_tables):

@@ -12,8 +12,8 @@ import spoxlite.opset.ai.onnx.v21 as op
 from spoxlite._authoring.apply import apply
 from spoxlite._ops.standard import standard_op
 from spoxlite.errors import OpsetError
-from tests.support import arg, evaluate
-from tools.opset_gen.modules import generate
+from tests.support import IS_RECORDED_RELEASE, arg, evaluate
+from tools.opset_gen.modules import generate, generate_microsoft
 
 FOLDER = Path(spoxlite.__file__).parent / "opset"
 SPOX_FOLDER = Path(importlib.import_module("spox").__file__).parent / "opset"
@@ -29,10 +29,29 @@ SPOX_MODULES = sorted(
     reason="the modules come from another release of onnx",
 )
 def test_regenerating_changes_nothing():
-    files = {path.relative_to(FOLDER).as_posix(): path for path in FOLDER.rglob("*.py")}
-    generated = generate()
+    _assert_is_on_disk(generate(), [FOLDER / "__init__.py", *(FOLDER / "ai").rglob("*.py")])
+
+
+@pytest.mark.skipif(not IS_RECORDED_RELEASE, reason="it comes from another release of onnxruntime")
+def test_regenerating_onnxruntimes_operators_changes_nothing():
+    paths = [FOLDER.parent / "_ops/microsoft.json", *(FOLDER / "com").rglob("*.py")]
+    _assert_is_on_disk(generate_microsoft(), paths)
+
+
+def _assert_is_on_disk(generated, paths):
+    files = {path.relative_to(FOLDER.parent).as_posix(): path for path in paths}
     assert files.keys() == generated.keys()
     assert [name for name in files if files[name].read_text("utf-8") != generated[name]] == []
+
+
+@pytest.mark.parametrize(
+    "name", ["ai.onnx.v17", "ai.onnx.v29", "ai.onnx.ml.v5", "com.microsoft.v1"]
+)
+def test_each_docstring_starts_with_a_line_of_its_own(name):
+    module = importlib.import_module(f"spoxlite.opset.{name}")
+    first_lines = [getattr(module, function).__doc__.splitlines()[0] for function in module.__all__]
+    assert len(set(first_lines)) == len(first_lines)
+    assert [line for line in first_lines if ", since " in line or not line.endswith(".")] == []
 
 
 def _differences(theirs, ours):

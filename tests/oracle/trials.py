@@ -50,6 +50,11 @@ def _attribute(name, value):
     return helper.make_attribute(name, value, attr_type=kind)
 
 
+def needs_lengths(drawn):
+    """Whether onnxruntime refuses the node unless its operands' lengths are declared."""
+    return drawn.op.name.endswith("EmbedLayerNormalization")
+
+
 def model_of(drawn):
     """The node as a model that spoxlite had no part in."""
     feeds, domain = feeds_of(drawn), drawn.op.domain
@@ -57,7 +62,8 @@ def model_of(drawn):
     outputs = [f"y{i}" for i in range(drawn.outputs)]
     node = helper.make_node(drawn.op.name, inputs, outputs, domain=domain)
     node.attribute.extend(_attribute(name, value) for name, value in drawn.attrs.items())
-    declared = [helper.make_value_info(n, to_proto(_vague_type(data))) for n, data in feeds.items()]
+    type_of = (lambda data: Tensor(data.dtype, data.shape)) if needs_lengths(drawn) else _vague_type
+    declared = [helper.make_value_info(n, to_proto(type_of(data))) for n, data in feeds.items()]
     graph = helper.make_graph([node], "g", declared, [onnx.ValueInfoProto(name=n) for n in outputs])
     opsets = {"": 17, domain: drawn.op.version} if domain else {"": max(drawn.op.version, 7)}
     imports = [helper.make_opsetid(*pair) for pair in opsets.items()]
@@ -77,18 +83,18 @@ def depths(*, quick, deep):
     return pytest.mark.parametrize("count", [quick, pytest.param(deep, marks=pytest.mark.large)])
 
 
-def truths(name, count):
+def truths(name, count, draw=draw_node):
     """The dice, the node and onnxruntime's results, for `count` nodes that it runs."""
     found = 0
     for seed in range(20 * count):
-        d, drawn = draw_node(name, seed)
+        d, drawn = draw(name, seed)
         truth = truth_of(drawn)
         if not isinstance(truth, Exception):
             yield d, drawn, truth
             found += 1
         if found == count:
             return
-    assert found, f"onnxruntime runs no drawn {name}"
+    assert found, f"onnxruntime runs no drawn {name}: {truth}"
 
 
 class Operands:

@@ -1,1 +1,1 @@
-"""Writes src/spoxlite/opset/ from onnx's schemas. Run it with `make opset`."""
+"""Writes src/spoxlite/opset/ from onnx's and onnxruntime's schemas. Run it with `make opset`."""

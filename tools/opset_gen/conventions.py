@@ -23,7 +23,18 @@ IRREGULAR_NAMES = {
     "LogCumSumExp": "log_cumsum_exp",
     "SwiGLU": "swiglu",
 }
-ALIASES = {"CumSum": "cum_sum"}
+
+# Words of onnxruntime's names, spelled as they are in the standard operators' functions.
+_WORDS = {
+    "c_dist": "cdist",
+    "mat_mul": "matmul",
+    "mo_e": "moe",
+    "n_bits": "nbits",
+    "n_gram": "ngram",
+    "q_linear": "qlinear",
+    "q_lo_ra": "qlora",
+    "si_lu": "silu",
+}
 
 DTYPE_ATTRIBUTES = {
     "dtype",
@@ -45,9 +56,10 @@ OMITTED_AT_DEFAULT = {("CastLike", "round_mode")}
 # The annotation and the Attr class for each type of attribute.
 ATTRIBUTE_KINDS = {
     "DTYPE": ("DTypeLike", "AttrDtype"),
-    "FLOAT": ("float | Attr", "AttrFloat32"),
+    "FLOAT": ("Float", "AttrFloat32"),
     "FLOATS": ("Floats", "AttrFloat32s"),
-    "INT": ("int | Attr", "AttrInt64"),
+    "GRAPH": ("GraphLike", "AttrGraph"),
+    "INT": ("Int", "AttrInt64"),
     "INTS": ("Ints", "AttrInt64s"),
     "SPARSE_TENSOR": ("object", "AttrSparseTensor"),
     "STRING": ("str | Attr", "AttrString"),
@@ -64,5 +76,14 @@ def snake_case(operator: str) -> str:
 
 def function_name(operator: str) -> str:
     """The name of the operator's function."""
-    name = IRREGULAR_NAMES.get(operator) or snake_case(operator)
+    name = IRREGULAR_NAMES.get(operator)
+    if name is None:
+        name = re.sub("|".join(_WORDS), lambda word: _WORDS[word[0]], snake_case(operator))
     return name + "_" * keyword.iskeyword(name)
+
+
+def alias(operator: str, domain: str) -> str | None:
+    """The plain snake case, where that names the function too."""
+    has_alias = operator == "CumSum" or domain == "com.microsoft"
+    plain = snake_case(operator)
+    return plain if has_alias and plain != function_name(operator) else None

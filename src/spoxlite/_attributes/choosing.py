@@ -13,6 +13,7 @@ from spoxlite._attributes.classes import CLASSES, Attr, AttrDtype, AttrRef, Attr
 from spoxlite._attributes.face import kind_of, renamed
 from spoxlite._payloads.blocks import Block, PackedText
 from spoxlite._payloads.columns import blocks_of, consume
+from spoxlite._payloads.foreign import as_numpy
 from spoxlite._types.text import show
 from spoxlite.errors import BadTypeError
 
@@ -31,6 +32,7 @@ def attribute_of(value: object, name: str) -> Attr:
     """An attribute of the kind that the value's own type suggests. An empty list is of ints."""
     if isinstance(value, Attr):
         return renamed(value, name)
+    value = as_numpy(value, name)
     if (cls := _class_for([type(value)], is_list=False)) is not None:
         return cls(value, name)
     if isinstance(value, Iterator):

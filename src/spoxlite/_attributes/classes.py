@@ -309,7 +309,7 @@ class AttrRef(Attr):
     def __eq__(self, other: object) -> bool:
         if other is None or isinstance(other, Attr):
             return self is other
-        if getattr(other, "__array_ufunc__", True) is None:
+        if hasattr(other, "unwrap_type"):
             # A Var, which compares elementwise.
             return NotImplemented
         # `if mode == "a"` in a body would otherwise be silently false.

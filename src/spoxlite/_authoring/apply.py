@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
+import onnx
 
+from spoxlite._attributes.choosing import attribute_of
 from spoxlite._attributes.classes import Attr, AttrInt64, AttrTensor
+from spoxlite._attributes.face import small_encoding
 from spoxlite._authoring.control_flow import MAKERS
 from spoxlite._authoring.making import emit, requested_node
 from spoxlite._authoring.sources import data_of
 from spoxlite._authoring.var import (
+    Data,
     Var,
     VarLike,
     checked_list,
@@ -21,18 +25,26 @@ from spoxlite._authoring.var import (
     outputs_of,
     unwrap,
 )
+from spoxlite._graph.info import Info
 from spoxlite._graph.nodes import Attrs, Body, Inputs, Value
+from spoxlite._inference.infer import infer
+from spoxlite._inference.mixed import MixedList
 from spoxlite._ops.operators import Op
 from spoxlite._ops.standard import plainest_op
 from spoxlite._types.algebra import static_shape
+from spoxlite._types.dtypes import as_dtype
+from spoxlite._types.kinds import Type, checked_type
 from spoxlite._types.text import show
 from spoxlite.errors import BadTypeError, InferenceError
 
-Floats: TypeAlias = "Iterable[float] | Attr"
-Ints: TypeAlias = "Iterable[int] | Attr"
+Float: TypeAlias = "float | np.floating[Any] | np.integer[Any] | Attr"
+Int: TypeAlias = "int | np.integer[Any] | np.bool_ | Attr"
+Floats: TypeAlias = "Iterable[float | np.floating[Any] | np.integer[Any]] | Attr"
+Ints: TypeAlias = "Iterable[int | np.integer[Any] | np.bool_] | Attr"
+GraphLike: TypeAlias = "onnx.GraphProto | Attr"
 Strings: TypeAlias = "Iterable[str] | Attr"
-TensorLike: TypeAlias = "npt.ArrayLike | Iterable[object] | Attr"
-DTypeLike: TypeAlias = "npt.DTypeLike | int | Attr"
+TensorLike: TypeAlias = "Data | Attr"
+DTypeLike: TypeAlias = "npt.DTypeLike | Int"
 
 _Operands: TypeAlias = "tuple[VarLike | None, ...]"
 _MaybeAttrs: TypeAlias = tuple[Attr | None, ...]
@@ -91,8 +103,34 @@ def unless_default(value: str | Attr, default: str) -> str | Attr | None:
     return None if isinstance(value, str) and value == default else value
 
 
+def without_defaults(op: Op, attrs: _MaybeAttrs) -> _MaybeAttrs:
+    """onnxruntime adds attributes to its operators, and an older release refuses those."""
+    return tuple(attr for attr in _given(attrs) if not _is_default(op, attr))
+
+
+def _is_default(op: Op, attr: Attr) -> bool:
+    default = op.signature.defaults[attr.name]
+    if default is None or (encoded := small_encoding(attr)) is None:
+        return False
+    return encoded == small_encoding(attribute_of(default, attr.name))
+
+
+def apply_typed(
+    op: Op, operands: _Operands, attrs: _MaybeAttrs, output_types: Iterable[Type]
+) -> tuple[Var, ...]:
+    """Make a node whose outputs only the user knows."""
+    types = [checked_type(typ, f"{op.name}: each of output_types") for typ in output_types]
+    inputs, given = _inputs(op, operands), _given(attrs)
+    # Only to check the operands and attributes.
+    infer(op, inputs, given, len(types))
+    stated = Op(op.name, op.domain, op.version)
+    return outputs_of(emit.node(stated, inputs, given, map(Info, types)))
+
+
 def apply_const(op: Op, value: TensorLike, dtype: npt.DTypeLike | None) -> Var:
     """A Constant in the module's version, or in a later one if the dtype needs that."""
+    if isinstance(mixed := unwrap(value), MixedList):
+        return Var(emit.constant(mixed, None if dtype is None else as_dtype(dtype)))
     data = data_of(value, dtype, hold=False)
     for candidate in (op, plainest_op("Constant", (), [data.type])):
         if candidate.signature.type_problem((), [data.type]) is None:

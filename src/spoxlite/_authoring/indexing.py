@@ -123,8 +123,8 @@ def _checked_bound(part: object) -> _Position | None:
 
 def _no_index(shown: str) -> BadTypeError:
     return BadTypeError(
-        f"An index is an int, a slice, ..., None or a scalar integer Var, not {shown}. "
-        "See op.gather and op.compress."
+        f"A position is an int or a scalar integer Var, not {shown}. An index may also have "
+        "slices, ..., None, and one list, integer Var or mask."
     )
 
 

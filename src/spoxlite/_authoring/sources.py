@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 import numpy.typing as npt
+import onnx
 
 from spoxlite._attributes.classes import AttrTensor
 from spoxlite._attributes.face import tensor_of
 from spoxlite._authoring.making import emit
-from spoxlite._authoring.var import Var, checked_value
+from spoxlite._authoring.var import Data, Var, checked_value
 from spoxlite._graph.info import Info
 from spoxlite._graph.nodes import NamedValue, Value
 from spoxlite._ops.operators import ARGUMENT
@@ -22,7 +21,7 @@ from spoxlite._types.text import checked_text
 from spoxlite.errors import BadTypeError, BadValueError, InferenceError
 
 
-def argument(typ: Type, *, default: npt.ArrayLike | Iterable[object] | None = None) -> Var:
+def argument(typ: Type, *, default: Data | None = None) -> Var:
     """A model input of type `typ`. It gets its name from `build` or `export`.
 
     With a `default`, which is converted to its dtype, the input is optional.
@@ -63,7 +62,7 @@ def assume(var: Var, typ: Type) -> Var:
 
 
 def initializer(
-    value: npt.ArrayLike | Iterable[object],
+    value: Data,
     dtype: npt.DTypeLike | None = None,
     *,
     name: str | None = None,
@@ -72,9 +71,11 @@ def initializer(
 
     A read-only array or memory map is held without a copy, provided that no array it
     is a view of is writable; its contents must then stay as they are. Any other data
-    is copied now. `name` is kept unless another value has it.
+    is copied now. `name`, by default a TensorProto's own, is kept unless another value has it.
     """
     data = data_of(value, dtype, hold=True)
+    if name is None and isinstance(value, onnx.TensorProto):
+        name = value.name or None
     if name is not None:
         name = checked_text(name, "initializer: name")
     return Var(emit.weight(data, name))

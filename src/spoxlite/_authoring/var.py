@@ -5,31 +5,57 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from collections.abc import Sequence as Seq
+from contextlib import suppress
 from types import MappingProxyType
-from typing import Any, NoReturn, TypeAlias, TypeVar, cast
+from typing import TYPE_CHECKING, Any, NoReturn, Protocol, TypeAlias, TypeVar, cast
 from weakref import WeakValueDictionary, ref
 
 import numpy as np
 import numpy.typing as npt
+import onnx
 
 from spoxlite import settings
 from spoxlite._attributes.classes import Attr
 from spoxlite._authoring.equality import Equality
-from spoxlite._authoring.indexing import index
+from spoxlite._authoring.making import emit
+from spoxlite._authoring.numpy_calls import refusal
 from spoxlite._authoring.promotion import apply_ufunc
+from spoxlite._authoring.selecting import select
 from spoxlite._graph import nodes
 from spoxlite._graph.nodes import Value
 from spoxlite._graph.pickling import prelude
+from spoxlite._inference.mixed import MixedList
 from spoxlite._ops.operators import ARGUMENT, PARAMETER
 from spoxlite._runtime.values import value_of
-from spoxlite._types.algebra import visible
-from spoxlite._types.dtypes import DType
+from spoxlite._types.algebra import shape_within, visible
+from spoxlite._types.dtypes import DType, as_dtype
 from spoxlite._types.kinds import Map, Optional, Sequence, Shape, Tensor, Type
 from spoxlite._types.shared import Shared
 from spoxlite._types.text import shorten, show
 from spoxlite.errors import BadTypeError, SpoxliteError
 
 _T = TypeVar("_T")
+
+
+_REFLECTED: dict[np.ufunc, str] = {
+    np.add: "__radd__",
+    np.subtract: "__rsub__",
+    np.multiply: "__rmul__",
+    np.divide: "__rtruediv__",
+    np.floor_divide: "__rfloordiv__",
+    np.remainder: "__rmod__",
+    np.power: "__rpow__",
+    np.matmul: "__rmatmul__",
+    np.bitwise_and: "__rand__",
+    np.bitwise_or: "__ror__",
+    np.bitwise_xor: "__rxor__",
+    np.equal: "__eq__",
+    np.not_equal: "__ne__",
+    np.less: "__gt__",
+    np.less_equal: "__ge__",
+    np.greater: "__lt__",
+    np.greater_equal: "__le__",
+}
 
 
 def _unary(ufunc: np.ufunc) -> Callable[[Var], Var]:
@@ -54,9 +80,8 @@ class Var(Shared):
 
     __slots__ = ("__weakref__", "_graph_value")
 
-    # NumPy and pandas then leave `array + var` to `__radd__`.
-    __array_ufunc__ = None
-    __pandas_priority__ = 5000
+    # Masked arrays and pandas then leave `array + var` to `__radd__`.
+    __array_priority__ = __pandas_priority__ = 5000
 
     _graph_value: Value
 
@@ -115,6 +140,22 @@ class Var(Shared):
         return self.unwrap_tensor().shape
 
     @property
+    def ndim(self) -> int | None:
+        """The rank of a tensor, or None if it is unknown."""
+        return None if self.shape is None else len(self.shape)
+
+    @property
+    def T(self) -> Var:
+        """The tensor with its axes reversed."""
+        is_its_own = shape_within(self._graph_value.type) is not None and self.ndim in (0, 1)
+        return self if is_its_own else Var(emit("Transpose", self._graph_value))
+
+    def astype(self, dtype: npt.DTypeLike) -> Var:
+        """The tensor cast to `dtype`. That takes no node if it has the dtype already."""
+        self.unwrap_tensor()
+        return Var(emit.cast(self._graph_value, as_dtype(dtype)))
+
+    @property
     def value(self) -> Any:
         """The read-only constant value, computed on first use, or None if it is unknown."""
         return value_of(self._graph_value, settings.BACKEND.get())
@@ -156,12 +197,35 @@ class Var(Shared):
     def __iter__(self) -> NoReturn:
         raise BadTypeError("A Var cannot be iterated. Index it, or use op.split or op.scan.")
 
-    def __array__(self, *args: object, **kwargs: object) -> NoReturn:
-        raise BadTypeError("A Var is not data. Use its .value, or an operator such as op.concat.")
+    # With these in sight, a type checker would take `array * var` for an array.
+    if not TYPE_CHECKING:
+
+        def __array__(self, *args: object, **kwargs: object) -> NoReturn:
+            raise BadTypeError(
+                "A Var is not data. Use its .value, or an operator such as op.concat."
+            )
+
+        def __array_ufunc__(
+            self, ufunc: np.ufunc, method: str, *operands: object, **options: object
+        ) -> Var:
+            # This is how NumPy asks for `array * var`.
+            is_reflected = isinstance(operands[0], np.ndarray | np.generic) and operands[-1] is self
+            if method != "__call__" or options or not is_reflected or ufunc not in _REFLECTED:
+                name = ufunc.__name__
+                raise refusal(name if method == "__call__" else f"{name}.{method}")
+            return getattr(self, _REFLECTED[ufunc])(operands[0])
+
+        def __array_function__(
+            self, function: Any, types: object, args: Any, kwargs: Any
+        ) -> object:
+            # A few, such as np.shape and np.result_type, need no data.
+            with suppress(AttributeError, TypeError, ValueError):
+                return function._implementation(*args, **kwargs)
+            raise refusal(function.__name__)
 
     def __getitem__(self, key: object) -> Var:
         parts = key if isinstance(key, tuple) else (key,)
-        return Var(index(self._graph_value, [_unwrap_index(part) for part in parts]))
+        return Var(select(self._graph_value, [_unwrap_index(part) for part in parts]))
 
     __add__, __radd__ = _binary(np.add), _reflected(np.add)
     __sub__, __rsub__ = _binary(np.subtract), _reflected(np.subtract)
@@ -315,7 +379,14 @@ def _restore_node(prelude: object, record: nodes.Node) -> Node:
     return Node(record)
 
 
-VarLike: TypeAlias = "Var | npt.ArrayLike | Seq[object]"
+class _DLPack(Protocol):
+    def __dlpack_device__(self) -> object: ...
+
+
+Data: TypeAlias = "npt.ArrayLike | Iterable[object] | _DLPack | onnx.TensorProto"
+"""A scalar, a list, a column, or an array or tensor of any library."""
+
+VarLike: TypeAlias = "Var | npt.ArrayLike | Seq[object] | _DLPack | onnx.TensorProto"
 """A Var, or a scalar, list or array that becomes a constant."""
 
 
@@ -323,9 +394,17 @@ def _restore(prelude: object, value: Value) -> Var:
     return Var(value)
 
 
-def unwrap(operand: object) -> object:
-    """A Var's Value. Anything else is a literal, and stays as it is."""
-    return operand._graph_value if isinstance(operand, Var) else operand
+_PLAIN = frozenset([bool, int, float, str])
+
+
+def unwrap(operand: Any) -> object:
+    """A Var's Value. Anything else is a literal, and stays as it is unless it holds Vars."""
+    if isinstance(operand, Var):
+        return operand._graph_value
+    if type(operand) not in (list, tuple) or _PLAIN.issuperset(map(type, operand)):
+        return operand
+    entries = list(map(unwrap, operand))
+    return MixedList(entries) if any(isinstance(e, Value | MixedList) for e in entries) else operand
 
 
 def _unwrap_index(part: object) -> object:

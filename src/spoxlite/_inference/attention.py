@@ -34,7 +34,7 @@ def attention_shape(call: Call, index: int) -> Shape | None:
         result = (query.batch, query.length, sizes.multiply(query.heads, value.width))
     scores = query._replace(width=total)
     outputs = (result, key._replace(length=total), value._replace(length=total), scores)
-    return tuple(map(sizes.to_dim, outputs[index]))
+    return tuple(map(sizes.to_product_dim, outputs[index]))
 
 
 def _with_heads(shape: Shape | None, heads: int | None) -> _Heads:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from collections.abc import Sequence as Seq
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from spoxlite._attributes import face
@@ -17,6 +18,7 @@ from spoxlite._graph.origin import Origin
 from spoxlite._inference.entries import constant_info
 from spoxlite._inference.infer import guess, infer
 from spoxlite._inference.literals import literal_dtype
+from spoxlite._inference.mixed import MixedList, check_entry
 from spoxlite._ops.operators import INITIALIZER, Op
 from spoxlite._ops.signature import Formal
 from spoxlite._ops.standard import plainest_op
@@ -129,11 +131,27 @@ class Emitter:
         """A Constant that holds a literal exactly. `name` is the literal's, for errors."""
         if isinstance(literal, Attr):
             return self._attribute_as_value(literal, dtype, name)
+        if isinstance(literal, MixedList):
+            return self._stacked(literal, literal.dtype if dtype is None else dtype, name)
         key = _literal_key(literal, dtype)
         parts = _LITERALS.get(key) or _constant_parts(to_tensor(literal, name, dtype))
         if key is not None:
             _LITERALS.keep(key, parts)
         return self.node(parts.op, (), parts.attrs, parts.outputs).value()
+
+    def _stacked(self, mixed: MixedList, dtype: DType, name: str) -> Value:
+        parts = []
+        for is_data, run in groupby(mixed.entries, lambda e: not isinstance(e, Value | MixedList)):
+            if is_data:
+                parts.append(self.constant(list(run), dtype, name))
+                continue
+            for entry in run:
+                if isinstance(entry, MixedList):
+                    entry = self._stacked(entry, dtype, name)
+                else:
+                    check_entry(entry, dtype, name)
+                parts.append(self("Unsqueeze", self.cast(entry, dtype), [0]))
+        return parts[0] if len(parts) == 1 else self("Concat", *parts, axis=0)
 
     def _attribute_as_value(self, attr: Attr, dtype: DType | None, name: str) -> Value:
         """A ready attribute, or an attribute of the enclosing function, as an operand."""

@@ -10,6 +10,7 @@ from spoxlite._attributes.face import resolved_by_name, small_encoding
 from spoxlite._graph.calls import Call, describe_operands
 from spoxlite._graph.info import Info
 from spoxlite._graph.nodes import Attrs, Inputs, infos_of, types_of
+from spoxlite._inference import microsoft  # noqa: F401
 from spoxlite._inference.checks import check_form, require_types
 from spoxlite._inference.entries import READS_FLOATS, entries_of_output
 from spoxlite._inference.onnx_rules import ask_onnx, from_constraints

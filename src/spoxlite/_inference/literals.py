@@ -9,10 +9,12 @@ import numpy as np
 
 from spoxlite._attributes.classes import Attr
 from spoxlite._graph.nodes import Value
+from spoxlite._inference.mixed import MixedList
 from spoxlite._ops.operators import Op
 from spoxlite._ops.rules import RuleTable
 from spoxlite._ops.signature import Formal
 from spoxlite._payloads.arrays import to_tensor
+from spoxlite._payloads.foreign import as_numpy, has_dtype
 from spoxlite._types.algebra import innermost
 from spoxlite._types.dtypes import FLOAT32, FLOAT64, FLOATS, INT64, STRING, DType
 from spoxlite._types.protos import DTYPE_OF_SCHEMA_NAME
@@ -28,8 +30,9 @@ PREFERS_FLOAT.add("X", "Pow")
 
 def natural_dtype(literal: object, name: str) -> DType | None:
     """The dtype that NumPy would give, or None for an empty list."""
-    if isinstance(literal, Attr):
-        literal = literal.value
+    if isinstance(literal, MixedList):
+        return literal.dtype
+    literal = literal.value if isinstance(literal, Attr) else as_numpy(literal, name)
     if isinstance(literal, np.ndarray) and literal.dtype.kind != "O":
         literal = np.empty(0, literal.dtype)
     data = to_tensor(literal, name)
@@ -52,7 +55,7 @@ def literal_dtype(op: Op, operands: Seq[object], position: int) -> DType | None:
 
     # As in NumPy 2, an array's dtype prevails over Python's numbers.
     literals = [partner for partner in partners if not isinstance(partner, Value)]
-    arrays = [literal for literal in literals if hasattr(literal, "dtype")]
+    arrays = [literal for literal in literals if has_dtype(literal)]
     natural = _common_dtype(arrays or literals, formal.name)
     is_flexible = natural == FLOAT64 or natural not in allowed
     if not arrays and (is_flexible or PREFERS_FLOAT.find(op) == formal.name):

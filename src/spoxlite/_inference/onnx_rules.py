@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 
 import numpy as np
 import onnx
@@ -16,7 +17,7 @@ from spoxlite._inference.optional_outputs import impossible_outputs
 from spoxlite._ops.rules import RuleTable
 from spoxlite._ops.standard import StandardOp
 from spoxlite._types.algebra import static_shape, with_shape
-from spoxlite._types.dtypes import DTYPE_OF_CODE
+from spoxlite._types.dtypes import DTYPE_OF_CODE, DType
 from spoxlite._types.kinds import Tensor, Type, tensor
 from spoxlite._types.protos import DTYPE_OF_SCHEMA_NAME, from_proto, to_proto
 from spoxlite._types.text import shorten
@@ -24,6 +25,10 @@ from spoxlite.errors import InferenceError
 
 SHOWN_WHOLE: RuleTable[str] = RuleTable("an attribute that onnx must see however long it is")
 SHOWN_WHOLE.add("split", "Split")
+
+OPEN_DTYPES: RuleTable[Callable[[Call], DType | None]] = RuleTable(
+    "gives the dtype of an output that its signature leaves open"
+)
 
 _ONNX_ERRORS = (
     onnx.shape_inference.InferenceError,
@@ -71,6 +76,8 @@ def from_constraints(call: Call, index: int) -> Type | None:
     if len(output.allowed) == 1:
         (spelled,) = output.allowed
         dtype = DTYPE_OF_SCHEMA_NAME.get(spelled)
+    elif (rule := OPEN_DTYPES.find(call.op)) is not None:
+        dtype = rule(call)
     else:
         dtype = DTYPE_OF_CODE.get(call.attr("to"))
     return None if dtype is None else tensor(dtype, None)

@@ -37,7 +37,8 @@ def kept_outputs(node: Node, used: Container[ValueId]) -> list[bool]:
     if len(indices) == 1:
         return [True]
     if signature is UNSTATED:
-        return [not info.is_absent for info in node.outputs]
+        unused = {index for index in node.op.optional_outputs if (node, index) not in used}
+        return [not (node.outputs[index].is_absent or index in unused) for index in indices]
     kept = set()
     for index in indices:
         formal = signature.output_at(index)

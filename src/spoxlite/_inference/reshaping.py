@@ -55,12 +55,14 @@ def _axes_that_a_zero_changes(old: Seq[Size] | None, target: Seq[Size], new: Seq
     if len(names) > _MOST_NAMES or any(map(_may_cancel, target)):
         return {*at_risk, *rest_axes}
 
+    # Names that were flattened into an axis are taken not to be 0. The tensor is empty if one is,
+    # and otherwise no flattening could be undone by name.
+    products = [length for length in old if sizes.to_dim(length) is None]
+    flattened = set().union(*map(sizes.names_in, products))
     changed: set[int] = set()
     for count in range(1, len(names) + 1):
         for zeros in map(set, itertools.combinations(names, count)):
-            # Names that were flattened into one axis are taken not to be 0 together. The
-            # tensor is empty then, and otherwise no flattening could be undone by name.
-            if any(len(zeros & sizes.names_in(length)) > 1 for length in old):
+            if not zeros.isdisjoint(flattened):
                 continue
             real = _lengths_with_zeros(old, target, zeros) or ()
             for axis, length in enumerate(real):

@@ -32,8 +32,7 @@ def _of_rank(rank: int | None) -> Shape | None:
 
 
 def _as_dim(length: Size) -> Dim:
-    is_negative = isinstance(length, int) and length < 0
-    return None if is_negative else sizes.to_dim(length)
+    return sizes.to_product_dim(length) if sizes.at_least(length, 0) else None
 
 
 def _as_shape(lengths: Iterable[Size]) -> Shape:

@@ -8,13 +8,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-import numpy as np
-
 from spoxlite._attributes.classes import Attr, AttrSparseTensor, AttrTensor
 from spoxlite._attributes.face import dtype_of, kind_of, length_of, records_of, tensor_of
 from spoxlite._graph.calls import Call
 from spoxlite._inference.checks import require
-from spoxlite._ops.domains import MICROSOFT, ML
+from spoxlite._ops.domains import ML
 from spoxlite._ops.rules import RuleTable
 from spoxlite._types import sizes
 from spoxlite._types.algebra import dims_differ, innermost
@@ -239,9 +237,3 @@ def _tree_ensemble(call: Call) -> list[Type]:
     for name, needed in expected.items():
         require(dtype_of(call.attrs[name]) == needed, f"{name} must be {needed}")
     return [tensor(dtype, [_rows(call), call.attr("n_targets")])]
-
-
-@TYPES.rule("MurmurHash3", domain=MICROSOFT)
-def _murmur_hash(call: Call) -> list[Type]:
-    dtype = np.int32 if call.attr("positive") == 0 else np.uint32
-    return [tensor(np.dtype(dtype), call.shape(0))]

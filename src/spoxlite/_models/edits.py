@@ -18,11 +18,13 @@ from spoxlite._graph import nodes as records
 from spoxlite._graph.labels import Labels
 from spoxlite._graph.nodes import Value, ValueId, tick
 from spoxlite._graph.walk import MadeBefore, operands, walk
+from spoxlite._inference.mixed import MixedList
 from spoxlite._models.graphs import Graph, GraphLike
 from spoxlite._models.inputs import inputs_after_edit
 from spoxlite._models.model import model_of, parts_of
 from spoxlite._ops.operators import ARGUMENT, INITIALIZER, PARAMETER
 from spoxlite._payloads.arrays import to_tensor
+from spoxlite._payloads.foreign import has_dtype
 from spoxlite._types.algebra import compatible
 from spoxlite._types.kinds import Tensor
 from spoxlite._types.text import ErrorsOf, show
@@ -96,8 +98,9 @@ def _as_value(given: object, old: Value) -> Value:
     """Data becomes what the old value was, if that was a constant or had a default."""
     if isinstance(value := unwrap(given), Value):
         return value
-    has_dtype = isinstance(given, Attr) or hasattr(given, "dtype")
-    if has_dtype or not isinstance(old.type, Tensor):
+    if isinstance(value, MixedList):
+        return emit.constant(value, old.dtype if isinstance(old.type, Tensor) else None)
+    if isinstance(given, Attr) or has_dtype(given) or not isinstance(old.type, Tensor):
         data = data_of(given, None, hold=True)
     else:
         data = to_tensor(given, "the new value", old.dtype)
@@ -171,7 +174,7 @@ def _new_outputs(node: records.Node, answer: object) -> dict[int, Value]:
         )
     new = {}
     for old, each in zip(node.values(), given, strict=True):
-        if not (each is None or isinstance(each, Var) or hasattr(each, "dtype")):
+        if not (each is None or isinstance(each, Var) or has_dtype(each)):
             raise BadTypeError(f"rewrite: the rule gave {show(each)} for {node}, and no Var.")
         value = old if each is None else _as_value(each, old)
         if value.identity != old.identity or value.is_firm or value.info is not old.info:

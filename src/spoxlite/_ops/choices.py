@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from spoxlite._ops.domains import ML
+from spoxlite._ops.domains import MICROSOFT, ML
 from spoxlite._ops.operators import Op
 from spoxlite._ops.rules import RuleTable
 
@@ -97,3 +97,16 @@ _add(_of("kernel_type", "LINEAR", "POLY", "RBF", "SIGMOID"), *_SVMS, domain=ML)
 _add(_of("aggregate_function", "AVERAGE", "SUM", "MIN", "MAX"), "TreeEnsembleRegressor", domain=ML)
 _add(_of("nodes_modes", "BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE", "BRANCH_GT"), *_TREES, domain=ML)
 _add(_of("nodes_modes", "BRANCH_EQ", "BRANCH_NEQ", "LEAF"), *_TREES, domain=ML)
+
+_OWN_WINDOWS = ("FusedConv", "NhwcConv", "NhwcFusedConv", "NhwcMaxPool", "QLinearAveragePool")
+_AUTO_PADS = _of("auto_pad", "NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID")
+_add(_AUTO_PADS, *_OWN_WINDOWS, "ConvTransposeWithDynamicPads", "QLinearConv", domain=MICROSOFT)
+_DIRECTIONS = _of("direction", "forward", "reverse", "bidirectional")
+_add(_DIRECTIONS, "AttnLSTM", "DynamicQuantizeLSTM", domain=MICROSOFT)
+_add(_of("mode", "constant", "reflect", "edge"), "Pad", domain=MICROSOFT)
+_add(_of("mode", "nearest", "bilinear", "bicubic"), "GridSample", domain=MICROSOFT)
+_add(_of("padding_mode", "zeros", "border", "reflection"), "GridSample", domain=MICROSOFT)
+_add(_of("mode", "nearest", "bilinear"), "CropAndResize", domain=MICROSOFT)
+_add(_of("metric", "euclidean", "sqeuclidean"), "CDist", domain=MICROSOFT)
+_UPDATE_RULES = _of("update_rule", "linear", "gated", "delta", "gated_delta")
+_add(_UPDATE_RULES, "LinearAttention", domain=MICROSOFT)

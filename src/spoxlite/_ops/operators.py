@@ -12,6 +12,9 @@ from spoxlite._types.shared import Shared
 class Op(Shared):
     """One version of an operator. Without a signature, `version` is that of its domain."""
 
+    optional_outputs: frozenset[int] = frozenset()
+    """Without a signature, the outputs that are left out if nothing uses them."""
+
     def __init__(
         self, name: str, domain: str, version: int, signature: Signature = UNSTATED
     ) -> None:

@@ -82,7 +82,7 @@ class StandardOp(Op):
 def _signature_of(schema: OpSchema) -> Signature:
     defaults, required = {}, set()
     for name, attribute in schema.attributes.items():
-        defaults[name] = plain_default(attribute)
+        defaults[name] = plain_value(attribute.default_value)
         if attribute.required and attribute.type != OpSchema.AttrType.GRAPH:
             required.add(name)
     return Signature(
@@ -114,9 +114,9 @@ def _formals(
     return tuple(formals)
 
 
-def plain_default(attribute: OpSchema.Attribute) -> object:
-    """An attribute's default as `Attr.value` would give it, or None."""
-    default = onnx.helper.get_attribute_value(attribute.default_value)
+def plain_value(attribute: onnx.AttributeProto) -> object:
+    """A schema's default as `Attr.value` would give it, or None if it is empty."""
+    default = onnx.helper.get_attribute_value(attribute)
     if isinstance(default, list):
         return tuple(map(_as_text, default))
     return _as_text(default)

@@ -11,6 +11,7 @@ import numpy as np
 
 from spoxlite._payloads.blocks import BadEntry, Block, PackedText, refused
 from spoxlite._payloads.columns import blocks_of, consume, refuse_unordered, unmasked
+from spoxlite._payloads.foreign import as_numpy, is_foreign_tensor
 from spoxlite._payloads.frames import frame_blocks
 from spoxlite._payloads.numbers import to_numbers
 from spoxlite._payloads.records import STRING_DATA
@@ -67,6 +68,7 @@ def to_tensor(
         return value
     if (plain := _plain_literal(value, dtype)) is not None:
         return held(plain)
+    value = as_numpy(value, name)
     shape, entries = _flatten(value, name)
     if isinstance(entries, np.ndarray):
         are_times = times and entries.dtype.kind in "Mm"
@@ -116,6 +118,8 @@ def _flatten(value: object, name: str) -> _Flat:
     if isinstance(value, str | bytes):
         return _Flat((), [value])
     if isinstance(value, list | tuple):
+        if value and is_foreign_tensor(value[0]):
+            value = [as_numpy(row, name) for row in value]
         is_column = not value or not is_nested(value[0])
         return _Flat(None, value) if is_column else _flatten_rows(value, name)
     refuse_unordered(value, name)
@@ -136,7 +140,9 @@ def _flatten(value: object, name: str) -> _Flat:
 
 def is_nested(entry: object) -> bool:
     """Whether an entry is a row."""
-    return isinstance(entry, list | tuple | range) or getattr(entry, "ndim", 0) > 0
+    return hasattr(entry, "__len__") and (
+        isinstance(entry, list | tuple | range) or getattr(entry, "ndim", 0) > 0
+    )
 
 
 def _flatten_rows(nested: Iterable[object], name: str) -> _Flat:

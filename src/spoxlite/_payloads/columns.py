@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
 from spoxlite._payloads.blocks import BLOCK, BadEntry, Block, block_starts, length, missing
+from spoxlite._payloads.foreign import as_numpy
 from spoxlite._payloads.frames import frame_blocks, is_table
 from spoxlite._types.dtypes import Array
 from spoxlite._types.text import show
@@ -30,12 +32,13 @@ def unmasked(array: Array) -> Array:
     return np.asarray(array)
 
 
-def blocks_of(data: object, name: str) -> Iterator[Block]:
+def blocks_of(data: Any, name: str) -> Iterator[Block]:
     """The blocks of a list, a range, an array, a library's column or any other iterable."""
     if isinstance(data, list | tuple):
         return (data[start : start + BLOCK] for start in range(0, len(data), BLOCK))
     if isinstance(data, str | bytes | bytearray):
         raise BadTypeError(f"{name} is one {type(data).__name__}, {show(data)}. Give a list.")
+    data = as_numpy(data, name)
     refuse_unordered(data, name)
     if (blocks := frame_blocks(data)) is not None:
         return blocks
@@ -47,7 +50,7 @@ def blocks_of(data: object, name: str) -> Iterator[Block]:
             raise EntryError(f"{name} must be 1-D, but has shape {array.shape}.")
         return (unmasked(array[start : start + BLOCK]) for start in block_starts(array))
     try:
-        entries = iter(data)  # type: ignore[call-overload]
+        entries = iter(data)
     except TypeError:
         raise BadTypeError(f"{name} must be a list or a column, not {show(data)}.") from None
     return iter(lambda: list(islice(entries, BLOCK)), [])

@@ -14,6 +14,7 @@ from spoxlite._attributes.classes import Attr
 from spoxlite._payloads.arrays import is_nested, is_text, to_tensor
 from spoxlite._payloads.blocks import BadEntry, Block, PackedText, length
 from spoxlite._payloads.columns import blocks_of, consume
+from spoxlite._payloads.foreign import as_numpy
 from spoxlite._payloads.frames import frame_blocks
 from spoxlite._payloads.numbers import to_numbers
 from spoxlite._payloads.records import Records
@@ -36,7 +37,9 @@ class Column(NamedTuple):
         """A column of any data, a ready attribute included."""
         if isinstance(data, str | bytes):
             raise BadTypeError(f"{name} is one {type(data).__name__}, {show(data)}. Give a list.")
-        return Column(name, _contents(data, name) if isinstance(data, Attr) else data)
+        return Column(
+            name, _contents(data, name) if isinstance(data, Attr) else as_numpy(data, name)
+        )
 
     @property
     def expected_length(self) -> int:

@@ -7,6 +7,7 @@ from itertools import chain, islice
 from operator import itemgetter
 from typing import Any, NamedTuple
 
+from spoxlite._payloads.foreign import as_numpy
 from spoxlite._payloads.frames import column_names, is_instance, is_table
 from spoxlite._tables.columns import Column
 from spoxlite._types.text import shorten, show
@@ -50,6 +51,7 @@ def _key_columns(keys: Any) -> list[Column]:
     if is_instance(keys, "pandas", "MultiIndex"):
         parts = [keys.get_level_values(level) for level in range(keys.nlevels)]
     else:
+        keys = as_numpy(keys, "keys")
         first = _first_entries(keys)
         if isinstance(keys, Iterator):
             keys = chain(first, keys)

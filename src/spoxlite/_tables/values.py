@@ -9,6 +9,7 @@ import numpy as np
 from spoxlite._authoring.making import emit
 from spoxlite._authoring.var import unwrap
 from spoxlite._graph.nodes import Value
+from spoxlite._inference.mixed import MixedList
 from spoxlite._payloads.arrays import to_tensor
 from spoxlite._payloads.records import STRING_DATA, Records
 from spoxlite._payloads.tensors import TensorData, held
@@ -49,6 +50,8 @@ class Values:
         """The default in the values' dtype. `name` is what errors call it."""
         dtype, row_shape = self.data.dtype, self.data.shape[1:]
         value = unwrap(default)
+        if isinstance(value, MixedList):
+            return emit.constant(value, dtype, name)
         if isinstance(value, Value):
             if not _widens(_checked_dtype(value, name), dtype):
                 raise BadTypeError(

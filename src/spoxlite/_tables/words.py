@@ -13,8 +13,7 @@ import numpy as np
 from spoxlite._attributes.classes import AttrInt64
 from spoxlite._authoring.making import emit
 from spoxlite._graph.nodes import Value
-from spoxlite._ops.domains import MICROSOFT
-from spoxlite._ops.operators import Op
+from spoxlite._ops.microsoft import microsoft_op
 from spoxlite._payloads.slabs import Slabs
 from spoxlite._payloads.strings import Run, observe_strings
 from spoxlite._payloads.tensors import held
@@ -23,7 +22,7 @@ from spoxlite._tables.columns import Column
 from spoxlite._tables.murmur import murmur3
 from spoxlite._types.dtypes import FLOAT64, INT64, Array
 
-_MURMUR = Op("MurmurHash3", MICROSOFT, 1)
+_MURMUR = microsoft_op("MurmurHash3")
 
 # Some strings collide under every seed, so more seeds would not add up to more bits. A prefix
 # moves the text across the hash's four-byte words, and each length of prefix does so anew.

@@ -95,7 +95,9 @@ class Tensor(Type):
 
     __slots__ = ("_dtype", "_shape")
 
-    def __init__(self, dtype: npt.DTypeLike, shape: Iterable[Dim] | None = None) -> None:
+    def __init__(
+        self, dtype: npt.DTypeLike, shape: Iterable[Dim | SupportsIndex] | None = None
+    ) -> None:
         if isinstance(shape, str | bytes | set) or not isinstance(shape, Iterable | None):
             raise BadTypeError(f"A shape is a tuple of dimensions or None, not {show(shape)}.")
         dims = None if shape is None else map(_checked_dim, shape)

@@ -23,6 +23,7 @@ from spoxlite._graph.nodes import Attrs, Value, tick
 from spoxlite._lowering.conversions.steps import RETIRED
 from spoxlite._lowering.plan import FUNCTION_CALL_NOTE
 from spoxlite._ops.domains import STANDARD_DOMAINS, domain_key, domain_name, newest_opset
+from spoxlite._ops.microsoft import is_microsoft_op, microsoft_op
 from spoxlite._ops.operators import Op
 from spoxlite._ops.standard import StandardOp, op_at, plainest_op, versions_of
 from spoxlite._runtime.workarounds import OWN_DOMAINS, OWN_STANDARD_OPERATORS, is_ignored_attribute
@@ -185,6 +186,7 @@ class _Reader:
             self._source.called.append(key)
         else:
             self._check_foreign(node, proto)
+            return _with_known_signature(node)
         return node
 
     def _check_foreign(self, node: NodeTemplate, proto: onnx.NodeProto) -> None:
@@ -220,6 +222,19 @@ class _Reader:
     def _stray(self, op: Op) -> Op:
         self._source.stray_ops.add(op)
         return op
+
+
+def _with_known_signature(node: NodeTemplate) -> NodeTemplate:
+    """A node for another release of onnxruntime may not fit our schema, and then stays as it is."""
+    op = node.op
+    if node.graphs or not is_microsoft_op(op.name, op.domain, op.version):
+        return node
+    known = node._replace(op=microsoft_op(op.name))
+    try:
+        validation.check_standard_node(known)
+    except ModelFileError:
+        return node
+    return node if known.op.signature.outputs[-1].variadic else known
 
 
 def read_metadata(entries: Iterable[onnx.StringStringEntryProto]) -> Metadata:

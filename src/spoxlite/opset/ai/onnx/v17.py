@@ -13,7 +13,9 @@ import numpy.typing as npt
 
 from spoxlite._authoring.apply import (
     DTypeLike,
+    Float,
     Floats,
+    Int,
     Ints,
     Strings,
     TensorLike,
@@ -45,8 +47,9 @@ _ABS = standard_op("Abs", 13)
 
 
 def abs(X: VarLike) -> Var:
-    """Abs, since ai.onnx 13.
+    """The absolute value of each element.
 
+    Abs, since ai.onnx 13.
     Inputs: X (T).
     Outputs: Y (T).
     T: bfloat16, double, float, float16, int16, int32, int64, int8, uint16, uint32, uint64, uint8.
@@ -60,8 +63,9 @@ _ACOS = standard_op("Acos", 7)
 
 
 def acos(input: VarLike) -> Var:
-    """Acos, since ai.onnx 7.
+    """The inverse cosine of each element.
 
+    Acos, since ai.onnx 7.
     Inputs: input (T).
     Outputs: output (T).
     T: double, float, float16.
@@ -75,8 +79,9 @@ _ACOSH = standard_op("Acosh", 9)
 
 
 def acosh(input: VarLike) -> Var:
-    """Acosh, since ai.onnx 9.
+    """The inverse hyperbolic cosine of each element.
 
+    Acosh, since ai.onnx 9.
     Inputs: input (T).
     Outputs: output (T).
     T: double, float, float16.
@@ -90,8 +95,9 @@ _ADD = standard_op("Add", 14)
 
 
 def add(A: VarLike, B: VarLike) -> Var:
-    """Add, since ai.onnx 14.
+    """The sum of two tensors, which broadcast.
 
+    Add, since ai.onnx 14.
     Inputs: A (T), B (T).
     Outputs: C (T).
     T: bfloat16, double, float, float16, int16, int32, int64, int8, uint16, uint32, uint64, uint8.
@@ -105,8 +111,9 @@ _AND = standard_op("And", 7)
 
 
 def and_(A: VarLike, B: VarLike) -> Var:
-    """And, since ai.onnx 7.
+    """Where two bool tensors are both true.
 
+    And, since ai.onnx 7.
     Inputs: A (T), B (T).
     Outputs: C (T1).
     T: bool.
@@ -120,15 +127,10 @@ def and_(A: VarLike, B: VarLike) -> Var:
 _ARG_MAX = standard_op("ArgMax", 13)
 
 
-def arg_max(
-    data: VarLike,
-    *,
-    axis: int | Attr = 0,
-    keepdims: int | Attr = 1,
-    select_last_index: int | Attr = 0,
-) -> Var:
-    """ArgMax, since ai.onnx 13.
+def arg_max(data: VarLike, *, axis: Int = 0, keepdims: Int = 1, select_last_index: Int = 0) -> Var:
+    """The position of the largest element along an axis.
 
+    ArgMax, since ai.onnx 13.
     Inputs: data (T).
     Attributes: axis (int), keepdims (int), select_last_index (int).
     Outputs: reduced (int64).
@@ -148,15 +150,10 @@ def arg_max(
 _ARG_MIN = standard_op("ArgMin", 13)
 
 
-def arg_min(
-    data: VarLike,
-    *,
-    axis: int | Attr = 0,
-    keepdims: int | Attr = 1,
-    select_last_index: int | Attr = 0,
-) -> Var:
-    """ArgMin, since ai.onnx 13.
+def arg_min(data: VarLike, *, axis: Int = 0, keepdims: Int = 1, select_last_index: Int = 0) -> Var:
+    """The position of the smallest element along an axis.
 
+    ArgMin, since ai.onnx 13.
     Inputs: data (T).
     Attributes: axis (int), keepdims (int), select_last_index (int).
     Outputs: reduced (int64).
@@ -177,8 +174,9 @@ _ASIN = standard_op("Asin", 7)
 
 
 def asin(input: VarLike) -> Var:
-    """Asin, since ai.onnx 7.
+    """The inverse sine of each element.
 
+    Asin, since ai.onnx 7.
     Inputs: input (T).
     Outputs: output (T).
     T: double, float, float16.
@@ -192,8 +190,9 @@ _ASINH = standard_op("Asinh", 9)
 
 
 def asinh(input: VarLike) -> Var:
-    """Asinh, since ai.onnx 9.
+    """The inverse hyperbolic sine of each element.
 
+    Asinh, since ai.onnx 9.
     Inputs: input (T).
     Outputs: output (T).
     T: double, float, float16.
@@ -207,8 +206,9 @@ _ATAN = standard_op("Atan", 7)
 
 
 def atan(input: VarLike) -> Var:
-    """Atan, since ai.onnx 7.
+    """The inverse tangent of each element.
 
+    Atan, since ai.onnx 7.
     Inputs: input (T).
     Outputs: output (T).
     T: double, float, float16.
@@ -222,8 +222,9 @@ _ATANH = standard_op("Atanh", 9)
 
 
 def atanh(input: VarLike) -> Var:
-    """Atanh, since ai.onnx 9.
+    """The inverse hyperbolic tangent of each element.
 
+    Atanh, since ai.onnx 9.
     Inputs: input (T).
     Outputs: output (T).
     T: double, float, float16.
@@ -240,14 +241,15 @@ def average_pool(
     X: VarLike,
     *,
     auto_pad: str | Attr = "NOTSET",
-    ceil_mode: int | Attr = 0,
-    count_include_pad: int | Attr = 0,
+    ceil_mode: Int = 0,
+    count_include_pad: Int = 0,
     kernel_shape: Ints,
     pads: Ints | None = None,
     strides: Ints | None = None,
 ) -> Var:
-    """AveragePool, since ai.onnx 11.
+    """The mean in each window that slides over the spatial axes.
 
+    AveragePool, since ai.onnx 11.
     Inputs: X (T).
     Attributes: auto_pad (string), ceil_mode (int), count_include_pad (int), kernel_shape (ints),
         pads (ints), strides (ints).
@@ -278,12 +280,13 @@ def batch_normalization(
     input_mean: VarLike,
     input_var: VarLike,
     *,
-    epsilon: float | Attr = 9.999999747378752e-06,
-    momentum: float | Attr = 0.8999999761581421,
-    training_mode: int | Attr = 0,
+    epsilon: Float = 9.999999747378752e-06,
+    momentum: Float = 0.8999999761581421,
+    training_mode: Int = 0,
 ) -> tuple[Var, Var, Var]:
-    """BatchNormalization, since ai.onnx 15.
+    """Each channel standardized by a mean and a variance, then scaled and shifted.
 
+    BatchNormalization, since ai.onnx 15.
     Inputs: X (T), scale (T1), B (T1), input_mean (T2), input_var (T2).
     Attributes: epsilon (float), momentum (float), training_mode (int).
     Outputs: Y (T), running_mean (T2, optional), running_var (T2, optional).
@@ -308,11 +311,10 @@ def batch_normalization(
 _BERNOULLI = standard_op("Bernoulli", 15)
 
 
-def bernoulli(
-    input: VarLike, *, dtype: DTypeLike | None = None, seed: float | Attr | None = None
-) -> Var:
-    """Bernoulli, since ai.onnx 15.
+def bernoulli(input: VarLike, *, dtype: DTypeLike | None = None, seed: Float | None = None) -> Var:
+    """A random 0 or 1 for each probability.
 
+    Bernoulli, since ai.onnx 15.
     Inputs: input (T1).
     Attributes: dtype (int), seed (float).
     Outputs: output (T2).
@@ -331,8 +333,9 @@ _BIT_SHIFT = standard_op("BitShift", 11)
 
 
 def bit_shift(X: VarLike, Y: VarLike, *, direction: str | Attr) -> Var:
-    """BitShift, since ai.onnx 11.
+    """The bits of each integer, moved left or right.
 
+    BitShift, since ai.onnx 11.
     Inputs: X (T), Y (T).
     Attributes: direction (string).
     Outputs: Z (T).
@@ -348,11 +351,10 @@ def bit_shift(X: VarLike, Y: VarLike, *, direction: str | Attr) -> Var:
 _BLACKMAN_WINDOW = standard_op("BlackmanWindow", 17)
 
 
-def blackman_window(
-    size: VarLike, *, output_datatype: DTypeLike = 1, periodic: int | Attr = 1
-) -> Var:
-    """BlackmanWindow, since ai.onnx 17.
+def blackman_window(size: VarLike, *, output_datatype: DTypeLike = 1, periodic: Int = 1) -> Var:
+    """A Blackman window of the given length.
 
+    BlackmanWindow, since ai.onnx 17.
     Inputs: size (T1).
     Attributes: output_datatype (int), periodic (int).
     Outputs: output (T2).
@@ -373,8 +375,9 @@ _CAST = standard_op("Cast", 13)
 
 
 def cast(input: VarLike, *, to: DTypeLike) -> Var:
-    """Cast, since ai.onnx 13.
+    """Each element converted to another dtype.
 
+    Cast, since ai.onnx 13.
     Inputs: input (T1).
     Attributes: to (int).
     Outputs: output (T2).
@@ -394,8 +397,9 @@ _CAST_LIKE = standard_op("CastLike", 15)
 
 
 def cast_like(input: VarLike, target_type: VarLike) -> Var:
-    """CastLike, since ai.onnx 15.
+    """Each element converted to the dtype of a second tensor.
 
+    CastLike, since ai.onnx 15.
     Inputs: input (T1), target_type (T2).
     Outputs: output (T2).
     T1: bfloat16, bool, double, float, float16, int16, int32, int64, int8, string, uint16, uint32,
@@ -412,8 +416,9 @@ _CEIL = standard_op("Ceil", 13)
 
 
 def ceil(X: VarLike) -> Var:
-    """Ceil, since ai.onnx 13.
+    """Each element rounded up to a whole number.
 
+    Ceil, since ai.onnx 13.
     Inputs: X (T).
     Outputs: Y (T).
     T: bfloat16, double, float, float16.
@@ -426,9 +431,10 @@ def ceil(X: VarLike) -> Var:
 _CELU = standard_op("Celu", 12)
 
 
-def celu(X: VarLike, *, alpha: float | Attr = 1.0) -> Var:
-    """Celu, since ai.onnx 12.
+def celu(X: VarLike, *, alpha: Float = 1.0) -> Var:
+    """An exponential linear unit whose slope is continuous at zero.
 
+    Celu, since ai.onnx 12.
     Inputs: X (T).
     Attributes: alpha (float).
     Outputs: Y (T).
@@ -445,8 +451,9 @@ _CLIP = standard_op("Clip", 13)
 
 
 def clip(input: VarLike, min: VarLike | None = None, max: VarLike | None = None) -> Var:
-    """Clip, since ai.onnx 13.
+    """Each element held between a lowest and a highest value.
 
+    Clip, since ai.onnx 13.
     Inputs: input (T), min (T, optional), max (T, optional).
     Outputs: output (T).
     T: bfloat16, double, float, float16, int16, int32, int64, int8, uint16, uint32, uint64, uint8.
@@ -459,9 +466,10 @@ def clip(input: VarLike, min: VarLike | None = None, max: VarLike | None = None)
 _COMPRESS = standard_op("Compress", 11)
 
 
-def compress(input: VarLike, condition: VarLike, *, axis: int | Attr | None = None) -> Var:
-    """Compress, since ai.onnx 11.
+def compress(input: VarLike, condition: VarLike, *, axis: Int | None = None) -> Var:
+    """The slices along an axis for which a condition is true.
 
+    Compress, since ai.onnx 11.
     Inputs: input (T), condition (T1).
     Attributes: axis (int).
     Outputs: output (T).
@@ -479,9 +487,10 @@ def compress(input: VarLike, condition: VarLike, *, axis: int | Attr | None = No
 _CONCAT = standard_op("Concat", 13)
 
 
-def concat(inputs: Sequence[VarLike], *, axis: int | Attr) -> Var:
-    """Concat, since ai.onnx 13.
+def concat(inputs: Sequence[VarLike], *, axis: Int) -> Var:
+    """Tensors joined along an axis that they have.
 
+    Concat, since ai.onnx 13.
     Inputs: inputs (T, variadic).
     Attributes: axis (int).
     Outputs: concat_result (T).
@@ -498,11 +507,10 @@ def concat(inputs: Sequence[VarLike], *, axis: int | Attr) -> Var:
 _CONCAT_FROM_SEQUENCE = standard_op("ConcatFromSequence", 11)
 
 
-def concat_from_sequence(
-    input_sequence: VarLike, *, axis: int | Attr, new_axis: int | Attr = 0
-) -> Var:
-    """ConcatFromSequence, since ai.onnx 11.
+def concat_from_sequence(input_sequence: VarLike, *, axis: Int, new_axis: Int = 0) -> Var:
+    """The tensors of a sequence, joined along an axis or stacked on a new one.
 
+    ConcatFromSequence, since ai.onnx 11.
     Inputs: input_sequence (S).
     Attributes: axis (int), new_axis (int).
     Outputs: concat_result (T).
@@ -525,15 +533,16 @@ def constant(
     *,
     sparse_value: object | None = None,
     value: TensorLike | None = None,
-    value_float: float | Attr | None = None,
+    value_float: Float | None = None,
     value_floats: Floats | None = None,
-    value_int: int | Attr | None = None,
+    value_int: Int | None = None,
     value_ints: Ints | None = None,
     value_string: str | Attr | None = None,
     value_strings: Strings | None = None,
 ) -> Var:
-    """Constant, since ai.onnx 13.
+    """A tensor that is stored in the node.
 
+    Constant, since ai.onnx 13.
     Attributes: sparse_value (sparse_tensor), value (tensor), value_float (float), value_floats
         (floats), value_int (int), value_ints (ints), value_string (string), value_strings
         (strings).
@@ -566,8 +575,9 @@ _CONSTANT_OF_SHAPE = standard_op("ConstantOfShape", 9)
 
 
 def constant_of_shape(input: VarLike, *, value: TensorLike | None = None) -> Var:
-    """ConstantOfShape, since ai.onnx 9.
+    """A tensor of the given shape, filled with one value.
 
+    ConstantOfShape, since ai.onnx 9.
     Inputs: input (T1).
     Attributes: value (tensor).
     Outputs: output (T2).
@@ -591,13 +601,14 @@ def conv(
     *,
     auto_pad: str | Attr = "NOTSET",
     dilations: Ints | None = None,
-    group: int | Attr = 1,
+    group: Int = 1,
     kernel_shape: Ints | None = None,
     pads: Ints | None = None,
     strides: Ints | None = None,
 ) -> Var:
-    """Conv, since ai.onnx 11.
+    """The convolution of a batch with a set of filters.
 
+    Conv, since ai.onnx 11.
     Inputs: X (T), W (T), B (T, optional).
     Attributes: auto_pad (string), dilations (ints), group (int), kernel_shape (ints), pads (ints),
         strides (ints).
@@ -629,13 +640,14 @@ def conv_integer(
     *,
     auto_pad: str | Attr = "NOTSET",
     dilations: Ints | None = None,
-    group: int | Attr = 1,
+    group: Int = 1,
     kernel_shape: Ints | None = None,
     pads: Ints | None = None,
     strides: Ints | None = None,
 ) -> Var:
-    """ConvInteger, since ai.onnx 10.
+    """A convolution of 8-bit integers, summed in int32.
 
+    ConvInteger, since ai.onnx 10.
     Inputs: x (T1), w (T2), x_zero_point (T1, optional), w_zero_point (T2, optional).
     Attributes: auto_pad (string), dilations (ints), group (int), kernel_shape (ints), pads (ints),
         strides (ints).
@@ -668,15 +680,16 @@ def conv_transpose(
     *,
     auto_pad: str | Attr = "NOTSET",
     dilations: Ints | None = None,
-    group: int | Attr = 1,
+    group: Int = 1,
     kernel_shape: Ints | None = None,
     output_padding: Ints | None = None,
     output_shape: Ints | None = None,
     pads: Ints | None = None,
     strides: Ints | None = None,
 ) -> Var:
-    """ConvTranspose, since ai.onnx 11.
+    """The transpose of a convolution, which usually enlarges the spatial axes.
 
+    ConvTranspose, since ai.onnx 11.
     Inputs: X (T), W (T), B (T, optional).
     Attributes: auto_pad (string), dilations (ints), group (int), kernel_shape (ints),
         output_padding (ints), output_shape (ints), pads (ints), strides (ints).
@@ -703,8 +716,9 @@ _COS = standard_op("Cos", 7)
 
 
 def cos(input: VarLike) -> Var:
-    """Cos, since ai.onnx 7.
+    """The cosine of each element.
 
+    Cos, since ai.onnx 7.
     Inputs: input (T).
     Outputs: output (T).
     T: double, float, float16.
@@ -718,8 +732,9 @@ _COSH = standard_op("Cosh", 9)
 
 
 def cosh(input: VarLike) -> Var:
-    """Cosh, since ai.onnx 9.
+    """The hyperbolic cosine of each element.
 
+    Cosh, since ai.onnx 9.
     Inputs: input (T).
     Outputs: output (T).
     T: double, float, float16.
@@ -732,9 +747,10 @@ def cosh(input: VarLike) -> Var:
 _CUMSUM = standard_op("CumSum", 14)
 
 
-def cumsum(x: VarLike, axis: VarLike, *, exclusive: int | Attr = 0, reverse: int | Attr = 0) -> Var:
-    """CumSum, since ai.onnx 14.
+def cumsum(x: VarLike, axis: VarLike, *, exclusive: Int = 0, reverse: Int = 0) -> Var:
+    """The running sum along an axis.
 
+    CumSum, since ai.onnx 14.
     Inputs: x (T), axis (T2).
     Attributes: exclusive (int), reverse (int).
     Outputs: y (T).
@@ -756,12 +772,13 @@ def dft(
     input: VarLike,
     dft_length: VarLike | None = None,
     *,
-    axis: int | Attr = 1,
-    inverse: int | Attr = 0,
-    onesided: int | Attr = 0,
+    axis: Int = 1,
+    inverse: Int = 0,
+    onesided: Int = 0,
 ) -> Var:
-    """DFT, since ai.onnx 17.
+    """The discrete Fourier transform along an axis, or its inverse.
 
+    DFT, since ai.onnx 17.
     Inputs: input (T1), dft_length (T2, optional).
     Attributes: axis (int), inverse (int), onesided (int).
     Outputs: output (T1).
@@ -782,9 +799,10 @@ def dft(
 _DEPTH_TO_SPACE = standard_op("DepthToSpace", 13)
 
 
-def depth_to_space(input: VarLike, *, blocksize: int | Attr, mode: str | Attr = "DCR") -> Var:
-    """DepthToSpace, since ai.onnx 13.
+def depth_to_space(input: VarLike, *, blocksize: Int, mode: str | Attr = "DCR") -> Var:
+    """Channels moved into blocks of height and width.
 
+    DepthToSpace, since ai.onnx 13.
     Inputs: input (T).
     Attributes: blocksize (int), mode (string).
     Outputs: output (T).
@@ -802,10 +820,11 @@ _DEQUANTIZE_LINEAR = standard_op("DequantizeLinear", 13)
 
 
 def dequantize_linear(
-    x: VarLike, x_scale: VarLike, x_zero_point: VarLike | None = None, *, axis: int | Attr = 1
+    x: VarLike, x_scale: VarLike, x_zero_point: VarLike | None = None, *, axis: Int = 1
 ) -> Var:
-    """DequantizeLinear, since ai.onnx 13.
+    """Quantized values as floats: `(x - zero_point) * scale`.
 
+    DequantizeLinear, since ai.onnx 13.
     Inputs: x (T), x_scale (float), x_zero_point (T, optional).
     Attributes: axis (int).
     Outputs: y (float).
@@ -822,8 +841,9 @@ _DET = standard_op("Det", 11)
 
 
 def det(X: VarLike) -> Var:
-    """Det, since ai.onnx 11.
+    """The determinant of each square matrix.
 
+    Det, since ai.onnx 11.
     Inputs: X (T).
     Outputs: Y (T).
     T: double, float, float16.
@@ -837,8 +857,9 @@ _DIV = standard_op("Div", 14)
 
 
 def div(A: VarLike, B: VarLike) -> Var:
-    """Div, since ai.onnx 14.
+    """One tensor divided by another; integers round towards zero.
 
+    Div, since ai.onnx 14.
     Inputs: A (T), B (T).
     Outputs: C (T).
     T: bfloat16, double, float, float16, int16, int32, int64, int8, uint16, uint32, uint64, uint8.
@@ -856,10 +877,11 @@ def dropout(
     ratio: VarLike | None = None,
     training_mode: VarLike | None = None,
     *,
-    seed: int | Attr | None = None,
+    seed: Int | None = None,
 ) -> tuple[Var, Var]:
-    """Dropout, since ai.onnx 13.
+    """In training, elements zeroed at random and the rest scaled up; otherwise the input.
 
+    Dropout, since ai.onnx 13.
     Inputs: data (T), ratio (T1, optional), training_mode (T2, optional).
     Attributes: seed (int).
     Outputs: output (T), mask (T2, optional).
@@ -878,8 +900,9 @@ _DYNAMIC_QUANTIZE_LINEAR = standard_op("DynamicQuantizeLinear", 11)
 
 
 def dynamic_quantize_linear(x: VarLike) -> tuple[Var, Var, Var]:
-    """DynamicQuantizeLinear, since ai.onnx 11.
+    """Floats as uint8, with a scale and zero point that fit their range.
 
+    DynamicQuantizeLinear, since ai.onnx 11.
     Inputs: x (T1).
     Outputs: y (T2), y_scale (float), y_zero_point (T2).
     T1: float.
@@ -894,8 +917,9 @@ _EINSUM = standard_op("Einsum", 12)
 
 
 def einsum(Inputs: Sequence[VarLike], *, equation: str | Attr) -> Var:
-    """Einsum, since ai.onnx 12.
+    """A sum of products, stated in Einstein's notation.
 
+    Einsum, since ai.onnx 12.
     Inputs: Inputs (T, variadic).
     Attributes: equation (string).
     Outputs: Output (T).
@@ -911,9 +935,10 @@ def einsum(Inputs: Sequence[VarLike], *, equation: str | Attr) -> Var:
 _ELU = standard_op("Elu", 6)
 
 
-def elu(X: VarLike, *, alpha: float | Attr = 1.0) -> Var:
-    """Elu, since ai.onnx 6.
+def elu(X: VarLike, *, alpha: Float = 1.0) -> Var:
+    """Each positive element as it is, and `alpha * (exp(x) - 1)` for the others.
 
+    Elu, since ai.onnx 6.
     Inputs: X (T).
     Attributes: alpha (float).
     Outputs: Y (T).
@@ -930,8 +955,9 @@ _EQUAL = standard_op("Equal", 13)
 
 
 def equal(A: VarLike, B: VarLike) -> Var:
-    """Equal, since ai.onnx 13.
+    """Where two tensors are equal.
 
+    Equal, since ai.onnx 13.
     Inputs: A (T), B (T).
     Outputs: C (T1).
     T: bfloat16, bool, double, float, float16, int16, int32, int64, int8, uint16, uint32, uint64,
@@ -947,8 +973,9 @@ _ERF = standard_op("Erf", 13)
 
 
 def erf(input: VarLike) -> Var:
-    """Erf, since ai.onnx 13.
+    """The error function of each element.
 
+    Erf, since ai.onnx 13.
     Inputs: input (T).
     Outputs: output (T).
     T: bfloat16, double, float, float16.
@@ -962,8 +989,9 @@ _EXP = standard_op("Exp", 13)
 
 
 def exp(input: VarLike) -> Var:
-    """Exp, since ai.onnx 13.
+    """The number e raised to each element.
 
+    Exp, since ai.onnx 13.
     Inputs: input (T).
     Outputs: output (T).
     T: bfloat16, double, float, float16.
@@ -977,8 +1005,9 @@ _EXPAND = standard_op("Expand", 13)
 
 
 def expand(input: VarLike, shape: VarLike) -> Var:
-    """Expand, since ai.onnx 13.
+    """The tensor broadcast with a shape.
 
+    Expand, since ai.onnx 13.
     Inputs: input (T), shape (int64).
     Outputs: output (T).
     T: bfloat16, bool, complex128, complex64, double, float, float16, int16, int32, int64, int8,
@@ -992,9 +1021,10 @@ def expand(input: VarLike, shape: VarLike) -> Var:
 _EYE_LIKE = standard_op("EyeLike", 9)
 
 
-def eye_like(input: VarLike, *, dtype: DTypeLike | None = None, k: int | Attr = 0) -> Var:
-    """EyeLike, since ai.onnx 9.
+def eye_like(input: VarLike, *, dtype: DTypeLike | None = None, k: Int = 0) -> Var:
+    """A matrix of the input's shape, with ones on one diagonal and zeros elsewhere.
 
+    EyeLike, since ai.onnx 9.
     Inputs: input (T1).
     Attributes: dtype (int), k (int).
     Outputs: output (T2).
@@ -1011,9 +1041,10 @@ def eye_like(input: VarLike, *, dtype: DTypeLike | None = None, k: int | Attr = 
 _FLATTEN = standard_op("Flatten", 13)
 
 
-def flatten(input: VarLike, *, axis: int | Attr = 1) -> Var:
-    """Flatten, since ai.onnx 13.
+def flatten(input: VarLike, *, axis: Int = 1) -> Var:
+    """The tensor as a matrix: axes before `axis` make its rows, and the rest its columns.
 
+    Flatten, since ai.onnx 13.
     Inputs: input (T).
     Attributes: axis (int).
     Outputs: output (T).
@@ -1031,8 +1062,9 @@ _FLOOR = standard_op("Floor", 13)
 
 
 def floor(X: VarLike) -> Var:
-    """Floor, since ai.onnx 13.
+    """Each element rounded down to a whole number.
 
+    Floor, since ai.onnx 13.
     Inputs: X (T).
     Outputs: Y (T).
     T: bfloat16, double, float, float16.
@@ -1056,14 +1088,15 @@ def gru(
     activation_alpha: Floats | None = None,
     activation_beta: Floats | None = None,
     activations: Strings | None = None,
-    clip: float | Attr | None = None,
+    clip: Float | None = None,
     direction: str | Attr = "forward",
-    hidden_size: int | Attr | None = None,
-    layout: int | Attr = 0,
-    linear_before_reset: int | Attr = 0,
+    hidden_size: Int | None = None,
+    layout: Int = 0,
+    linear_before_reset: Int = 0,
 ) -> tuple[Var, Var]:
-    """GRU, since ai.onnx 14.
+    """One layer of gated recurrent units, run over a sequence.
 
+    GRU, since ai.onnx 14.
     Inputs: X (T), W (T), R (T), B (T, optional), sequence_lens (T1, optional), initial_h (T,
         optional).
     Attributes: activation_alpha (floats), activation_beta (floats), activations (strings), clip
@@ -1093,9 +1126,10 @@ def gru(
 _GATHER = standard_op("Gather", 13)
 
 
-def gather(data: VarLike, indices: VarLike, *, axis: int | Attr = 0) -> Var:
-    """Gather, since ai.onnx 13.
+def gather(data: VarLike, indices: VarLike, *, axis: Int = 0) -> Var:
+    """The slices at the given positions along an axis, like `np.take`.
 
+    Gather, since ai.onnx 13.
     Inputs: data (T), indices (Tind).
     Attributes: axis (int).
     Outputs: output (T).
@@ -1113,9 +1147,10 @@ def gather(data: VarLike, indices: VarLike, *, axis: int | Attr = 0) -> Var:
 _GATHER_ELEMENTS = standard_op("GatherElements", 13)
 
 
-def gather_elements(data: VarLike, indices: VarLike, *, axis: int | Attr = 0) -> Var:
-    """GatherElements, since ai.onnx 13.
+def gather_elements(data: VarLike, indices: VarLike, *, axis: Int = 0) -> Var:
+    """One element for each position along an axis, like `np.take_along_axis`.
 
+    GatherElements, since ai.onnx 13.
     Inputs: data (T), indices (Tind).
     Attributes: axis (int).
     Outputs: output (T).
@@ -1133,9 +1168,10 @@ def gather_elements(data: VarLike, indices: VarLike, *, axis: int | Attr = 0) ->
 _GATHER_ND = standard_op("GatherND", 13)
 
 
-def gather_nd(data: VarLike, indices: VarLike, *, batch_dims: int | Attr = 0) -> Var:
-    """GatherND, since ai.onnx 13.
+def gather_nd(data: VarLike, indices: VarLike, *, batch_dims: Int = 0) -> Var:
+    """The slices that tuples of indices point to.
 
+    GatherND, since ai.onnx 13.
     Inputs: data (T), indices (int64).
     Attributes: batch_dims (int).
     Outputs: output (T).
@@ -1157,13 +1193,14 @@ def gemm(
     B: VarLike,
     C: VarLike | None = None,
     *,
-    alpha: float | Attr = 1.0,
-    beta: float | Attr = 1.0,
-    transA: int | Attr = 0,
-    transB: int | Attr = 0,
+    alpha: Float = 1.0,
+    beta: Float = 1.0,
+    transA: Int = 0,
+    transB: Int = 0,
 ) -> Var:
-    """Gemm, since ai.onnx 13.
+    """`alpha * A @ B + beta * C` for matrices, with A or B transposed if asked.
 
+    Gemm, since ai.onnx 13.
     Inputs: A (T), B (T), C (T, optional).
     Attributes: alpha (float), beta (float), transA (int), transB (int).
     Outputs: Y (T).
@@ -1185,8 +1222,9 @@ _GLOBAL_AVERAGE_POOL = standard_op("GlobalAveragePool", 1)
 
 
 def global_average_pool(X: VarLike) -> Var:
-    """GlobalAveragePool, since ai.onnx 1.
+    """The mean of each channel over all spatial axes.
 
+    GlobalAveragePool, since ai.onnx 1.
     Inputs: X (T).
     Outputs: Y (T).
     T: double, float, float16.
@@ -1199,9 +1237,10 @@ def global_average_pool(X: VarLike) -> Var:
 _GLOBAL_LP_POOL = standard_op("GlobalLpPool", 2)
 
 
-def global_lp_pool(X: VarLike, *, p: int | Attr = 2) -> Var:
-    """GlobalLpPool, since ai.onnx 2.
+def global_lp_pool(X: VarLike, *, p: Int = 2) -> Var:
+    """The p-norm of each channel over all spatial axes.
 
+    GlobalLpPool, since ai.onnx 2.
     Inputs: X (T).
     Attributes: p (int).
     Outputs: Y (T).
@@ -1218,8 +1257,9 @@ _GLOBAL_MAX_POOL = standard_op("GlobalMaxPool", 1)
 
 
 def global_max_pool(X: VarLike) -> Var:
-    """GlobalMaxPool, since ai.onnx 1.
+    """The largest value of each channel over all spatial axes.
 
+    GlobalMaxPool, since ai.onnx 1.
     Inputs: X (T).
     Outputs: Y (T).
     T: double, float, float16.
@@ -1233,8 +1273,9 @@ _GREATER = standard_op("Greater", 13)
 
 
 def greater(A: VarLike, B: VarLike) -> Var:
-    """Greater, since ai.onnx 13.
+    """Where the first tensor is greater than the second.
 
+    Greater, since ai.onnx 13.
     Inputs: A (T), B (T).
     Outputs: C (T1).
     T: bfloat16, double, float, float16, int16, int32, int64, int8, uint16, uint32, uint64, uint8.
@@ -1249,8 +1290,9 @@ _GREATER_OR_EQUAL = standard_op("GreaterOrEqual", 16)
 
 
 def greater_or_equal(A: VarLike, B: VarLike) -> Var:
-    """GreaterOrEqual, since ai.onnx 16.
+    """Where the first tensor is at least the second.
 
+    GreaterOrEqual, since ai.onnx 16.
     Inputs: A (T), B (T).
     Outputs: C (T1).
     T: bfloat16, double, float, float16, int16, int32, int64, int8, uint16, uint32, uint64, uint8.
@@ -1268,12 +1310,13 @@ def grid_sample(
     X: VarLike,
     grid: VarLike,
     *,
-    align_corners: int | Attr = 0,
+    align_corners: Int = 0,
     mode: str | Attr = "bilinear",
     padding_mode: str | Attr = "zeros",
 ) -> Var:
-    """GridSample, since ai.onnx 16.
+    """An image interpolated at the points of a grid.
 
+    GridSample, since ai.onnx 16.
     Inputs: X (T1), grid (T2).
     Attributes: align_corners (int), mode (string), padding_mode (string).
     Outputs: Y (T1).
@@ -1295,11 +1338,10 @@ def grid_sample(
 _HAMMING_WINDOW = standard_op("HammingWindow", 17)
 
 
-def hamming_window(
-    size: VarLike, *, output_datatype: DTypeLike = 1, periodic: int | Attr = 1
-) -> Var:
-    """HammingWindow, since ai.onnx 17.
+def hamming_window(size: VarLike, *, output_datatype: DTypeLike = 1, periodic: Int = 1) -> Var:
+    """A Hamming window of the given length.
 
+    HammingWindow, since ai.onnx 17.
     Inputs: size (T1).
     Attributes: output_datatype (int), periodic (int).
     Outputs: output (T2).
@@ -1319,9 +1361,10 @@ def hamming_window(
 _HANN_WINDOW = standard_op("HannWindow", 17)
 
 
-def hann_window(size: VarLike, *, output_datatype: DTypeLike = 1, periodic: int | Attr = 1) -> Var:
-    """HannWindow, since ai.onnx 17.
+def hann_window(size: VarLike, *, output_datatype: DTypeLike = 1, periodic: Int = 1) -> Var:
+    """A Hann window of the given length.
 
+    HannWindow, since ai.onnx 17.
     Inputs: size (T1).
     Attributes: output_datatype (int), periodic (int).
     Outputs: output (T2).
@@ -1341,11 +1384,10 @@ def hann_window(size: VarLike, *, output_datatype: DTypeLike = 1, periodic: int 
 _HARD_SIGMOID = standard_op("HardSigmoid", 6)
 
 
-def hard_sigmoid(
-    X: VarLike, *, alpha: float | Attr = 0.20000000298023224, beta: float | Attr = 0.5
-) -> Var:
-    """HardSigmoid, since ai.onnx 6.
+def hard_sigmoid(X: VarLike, *, alpha: Float = 0.20000000298023224, beta: Float = 0.5) -> Var:
+    """`alpha * x + beta`, held between 0 and 1.
 
+    HardSigmoid, since ai.onnx 6.
     Inputs: X (T).
     Attributes: alpha (float), beta (float).
     Outputs: Y (T).
@@ -1362,8 +1404,9 @@ _HARD_SWISH = standard_op("HardSwish", 14)
 
 
 def hard_swish(X: VarLike) -> Var:
-    """HardSwish, since ai.onnx 14.
+    """Each element times its hard sigmoid.
 
+    HardSwish, since ai.onnx 14.
     Inputs: X (T).
     Outputs: Y (T).
     T: double, float, float16.
@@ -1376,9 +1419,10 @@ def hard_swish(X: VarLike) -> Var:
 _HARDMAX = standard_op("Hardmax", 13)
 
 
-def hardmax(input: VarLike, *, axis: int | Attr = -1) -> Var:
-    """Hardmax, since ai.onnx 13.
+def hardmax(input: VarLike, *, axis: Int = -1) -> Var:
+    """One at the first largest element along an axis, and zero elsewhere.
 
+    Hardmax, since ai.onnx 13.
     Inputs: input (T).
     Attributes: axis (int).
     Outputs: output (T).
@@ -1395,8 +1439,9 @@ _IDENTITY = standard_op("Identity", 16)
 
 
 def identity(input: VarLike) -> Var:
-    """Identity, since ai.onnx 16.
+    """The input, unchanged.
 
+    Identity, since ai.onnx 16.
     Inputs: input (V).
     Outputs: output (V).
     V: bfloat16, bool, complex128, complex64, double, float, float16, int16, int32, int64, int8,
@@ -1420,8 +1465,9 @@ def if_(
     else_branch: Callable[[], Iterable[Var]],
     then_branch: Callable[[], Iterable[Var]],
 ) -> tuple[Var, ...]:
-    """If, since ai.onnx 16.
+    """The results of one of two branches, chosen by a condition as the model runs.
 
+    If, since ai.onnx 16.
     Inputs: cond (B).
     Attributes: else_branch (graph), then_branch (graph).
     Outputs: outputs (V, variadic).
@@ -1439,10 +1485,11 @@ _INSTANCE_NORMALIZATION = standard_op("InstanceNormalization", 6)
 
 
 def instance_normalization(
-    input: VarLike, scale: VarLike, B: VarLike, *, epsilon: float | Attr = 9.999999747378752e-06
+    input: VarLike, scale: VarLike, B: VarLike, *, epsilon: Float = 9.999999747378752e-06
 ) -> Var:
-    """InstanceNormalization, since ai.onnx 6.
+    """Each channel standardized in each sample, then scaled and shifted.
 
+    InstanceNormalization, since ai.onnx 6.
     Inputs: input (T), scale (T), B (T).
     Attributes: epsilon (float).
     Outputs: output (T).
@@ -1458,9 +1505,10 @@ def instance_normalization(
 _ISINF = standard_op("IsInf", 10)
 
 
-def isinf(X: VarLike, *, detect_negative: int | Attr = 1, detect_positive: int | Attr = 1) -> Var:
-    """IsInf, since ai.onnx 10.
+def isinf(X: VarLike, *, detect_negative: Int = 1, detect_positive: Int = 1) -> Var:
+    """Where the tensor is infinite.
 
+    IsInf, since ai.onnx 10.
     Inputs: X (T1).
     Attributes: detect_negative (int), detect_positive (int).
     Outputs: Y (T2).
@@ -1481,8 +1529,9 @@ _ISNAN = standard_op("IsNaN", 13)
 
 
 def isnan(X: VarLike) -> Var:
-    """IsNaN, since ai.onnx 13.
+    """Where the tensor is NaN.
 
+    IsNaN, since ai.onnx 13.
     Inputs: X (T1).
     Outputs: Y (T2).
     T1: bfloat16, double, float, float16.
@@ -1499,13 +1548,14 @@ _LRN = standard_op("LRN", 13)
 def lrn(
     X: VarLike,
     *,
-    alpha: float | Attr = 9.999999747378752e-05,
-    beta: float | Attr = 0.75,
-    bias: float | Attr = 1.0,
-    size: int | Attr,
+    alpha: Float = 9.999999747378752e-05,
+    beta: Float = 0.75,
+    bias: Float = 1.0,
+    size: Int,
 ) -> Var:
-    """LRN, since ai.onnx 13.
+    """Each value damped by the squares of those in neighbouring channels.
 
+    LRN, since ai.onnx 13.
     Inputs: X (T).
     Attributes: alpha (float), beta (float), bias (float), size (int).
     Outputs: Y (T).
@@ -1539,14 +1589,15 @@ def lstm(
     activation_alpha: Floats | None = None,
     activation_beta: Floats | None = None,
     activations: Strings | None = None,
-    clip: float | Attr | None = None,
+    clip: Float | None = None,
     direction: str | Attr = "forward",
-    hidden_size: int | Attr | None = None,
-    input_forget: int | Attr = 0,
-    layout: int | Attr = 0,
+    hidden_size: Int | None = None,
+    input_forget: Int = 0,
+    layout: Int = 0,
 ) -> tuple[Var, Var, Var]:
-    """LSTM, since ai.onnx 14.
+    """One layer of long short-term memory cells, run over a sequence.
 
+    LSTM, since ai.onnx 14.
     Inputs: X (T), W (T), R (T), B (T, optional), sequence_lens (T1, optional), initial_h (T,
         optional), initial_c (T, optional), P (T, optional).
     Attributes: activation_alpha (floats), activation_beta (floats), activations (strings), clip
@@ -1582,12 +1633,13 @@ def layer_normalization(
     Scale: VarLike,
     B: VarLike | None = None,
     *,
-    axis: int | Attr = -1,
-    epsilon: float | Attr = 9.999999747378752e-06,
+    axis: Int = -1,
+    epsilon: Float = 9.999999747378752e-06,
     stash_type: DTypeLike = 1,
 ) -> tuple[Var, Var, Var]:
-    """LayerNormalization, since ai.onnx 17.
+    """The last axes standardized, then scaled and shifted.
 
+    LayerNormalization, since ai.onnx 17.
     Inputs: X (T), Scale (T), B (T, optional).
     Attributes: axis (int), epsilon (float), stash_type (int).
     Outputs: Y (T), Mean (U, optional), InvStdDev (U, optional).
@@ -1608,9 +1660,10 @@ def layer_normalization(
 _LEAKY_RELU = standard_op("LeakyRelu", 16)
 
 
-def leaky_relu(X: VarLike, *, alpha: float | Attr = 0.009999999776482582) -> Var:
-    """LeakyRelu, since ai.onnx 16.
+def leaky_relu(X: VarLike, *, alpha: Float = 0.009999999776482582) -> Var:
+    """Each positive element as it is, and the others times `alpha`.
 
+    LeakyRelu, since ai.onnx 16.
     Inputs: X (T).
     Attributes: alpha (float).
     Outputs: Y (T).
@@ -1627,8 +1680,9 @@ _LESS = standard_op("Less", 13)
 
 
 def less(A: VarLike, B: VarLike) -> Var:
-    """Less, since ai.onnx 13.
+    """Where the first tensor is less than the second.
 
+    Less, since ai.onnx 13.
     Inputs: A (T), B (T).
     Outputs: C (T1).
     T: bfloat16, double, float, float16, int16, int32, int64, int8, uint16, uint32, uint64, uint8.
@@ -1643,8 +1697,9 @@ _LESS_OR_EQUAL = standard_op("LessOrEqual", 16)
 
 
 def less_or_equal(A: VarLike, B: VarLike) -> Var:
-    """LessOrEqual, since ai.onnx 16.
+    """Where the first tensor is at most the second.
 
+    LessOrEqual, since ai.onnx 16.
     Inputs: A (T), B (T).
     Outputs: C (T1).
     T: bfloat16, double, float, float16, int16, int32, int64, int8, uint16, uint32, uint64, uint8.
@@ -1659,8 +1714,9 @@ _LOG = standard_op("Log", 13)
 
 
 def log(input: VarLike) -> Var:
-    """Log, since ai.onnx 13.
+    """The natural logarithm of each element.
 
+    Log, since ai.onnx 13.
     Inputs: input (T).
     Outputs: output (T).
     T: bfloat16, double, float, float16.
@@ -1673,9 +1729,10 @@ def log(input: VarLike) -> Var:
 _LOG_SOFTMAX = standard_op("LogSoftmax", 13)
 
 
-def log_softmax(input: VarLike, *, axis: int | Attr = -1) -> Var:
-    """LogSoftmax, since ai.onnx 13.
+def log_softmax(input: VarLike, *, axis: Int = -1) -> Var:
+    """The logarithm of the softmax along an axis.
 
+    LogSoftmax, since ai.onnx 13.
     Inputs: input (T).
     Attributes: axis (int).
     Outputs: output (T).
@@ -1698,8 +1755,9 @@ def loop(
     *,
     body: Callable[..., Iterable[Var]],
 ) -> tuple[Var, ...]:
-    """Loop, since ai.onnx 16.
+    """A body run up to a count or while a condition holds, carrying and stacking values.
 
+    Loop, since ai.onnx 16.
     Inputs: M (I, optional), cond (B, optional), v_initial (V, variadic).
     Attributes: body (graph).
     Outputs: v_final_and_scan_outputs (V, variadic).
@@ -1717,9 +1775,10 @@ def loop(
 _LP_NORMALIZATION = standard_op("LpNormalization", 1)
 
 
-def lp_normalization(input: VarLike, *, axis: int | Attr = -1, p: int | Attr = 2) -> Var:
-    """LpNormalization, since ai.onnx 1.
+def lp_normalization(input: VarLike, *, axis: Int = -1, p: Int = 2) -> Var:
+    """The tensor divided by its L1 or L2 norm along an axis.
 
+    LpNormalization, since ai.onnx 1.
     Inputs: input (T).
     Attributes: axis (int), p (int).
     Outputs: output (T).
@@ -1740,12 +1799,13 @@ def lp_pool(
     *,
     auto_pad: str | Attr = "NOTSET",
     kernel_shape: Ints,
-    p: int | Attr = 2,
+    p: Int = 2,
     pads: Ints | None = None,
     strides: Ints | None = None,
 ) -> Var:
-    """LpPool, since ai.onnx 11.
+    """The p-norm in each window that slides over the spatial axes.
 
+    LpPool, since ai.onnx 11.
     Inputs: X (T).
     Attributes: auto_pad (string), kernel_shape (ints), p (int), pads (ints), strides (ints).
     Outputs: Y (T).
@@ -1768,8 +1828,9 @@ _MATMUL = standard_op("MatMul", 13)
 
 
 def matmul(A: VarLike, B: VarLike) -> Var:
-    """MatMul, since ai.onnx 13.
+    """The matrix product, like `np.matmul`.
 
+    MatMul, since ai.onnx 13.
     Inputs: A (T), B (T).
     Outputs: Y (T).
     T: bfloat16, double, float, float16, int32, int64, uint32, uint64.
@@ -1785,8 +1846,9 @@ _MATMUL_INTEGER = standard_op("MatMulInteger", 10)
 def matmul_integer(
     A: VarLike, B: VarLike, a_zero_point: VarLike | None = None, b_zero_point: VarLike | None = None
 ) -> Var:
-    """MatMulInteger, since ai.onnx 10.
+    """A matrix product of 8-bit integers, summed in int32.
 
+    MatMulInteger, since ai.onnx 10.
     Inputs: A (T1), B (T2), a_zero_point (T1, optional), b_zero_point (T2, optional).
     Outputs: Y (T3).
     T1: int8, uint8.
@@ -1802,8 +1864,9 @@ _MAX = standard_op("Max", 13)
 
 
 def max(data_0: Sequence[VarLike]) -> Var:
-    """Max, since ai.onnx 13.
+    """The largest of several tensors, element by element.
 
+    Max, since ai.onnx 13.
     Inputs: data_0 (T, variadic).
     Outputs: max (T).
     T: bfloat16, double, float, float16, int16, int32, int64, int8, uint16, uint32, uint64, uint8.
@@ -1820,15 +1883,16 @@ def max_pool(
     X: VarLike,
     *,
     auto_pad: str | Attr = "NOTSET",
-    ceil_mode: int | Attr = 0,
+    ceil_mode: Int = 0,
     dilations: Ints | None = None,
     kernel_shape: Ints,
     pads: Ints | None = None,
-    storage_order: int | Attr = 0,
+    storage_order: Int = 0,
     strides: Ints | None = None,
 ) -> tuple[Var, Var]:
-    """MaxPool, since ai.onnx 12.
+    """The largest value in each window that slides over the spatial axes.
 
+    MaxPool, since ai.onnx 12.
     Inputs: X (T).
     Attributes: auto_pad (string), ceil_mode (int), dilations (ints), kernel_shape (ints), pads
         (ints), storage_order (int), strides (ints).
@@ -1855,10 +1919,11 @@ _MAX_ROI_POOL = standard_op("MaxRoiPool", 1)
 
 
 def max_roi_pool(
-    X: VarLike, rois: VarLike, *, pooled_shape: Ints, spatial_scale: float | Attr = 1.0
+    X: VarLike, rois: VarLike, *, pooled_shape: Ints, spatial_scale: Float = 1.0
 ) -> Var:
-    """MaxRoiPool, since ai.onnx 1.
+    """Each region of interest, max-pooled to one size.
 
+    MaxRoiPool, since ai.onnx 1.
     Inputs: X (T), rois (T).
     Attributes: pooled_shape (ints), spatial_scale (float).
     Outputs: Y (T).
@@ -1886,8 +1951,9 @@ def max_unpool(
     pads: Ints | None = None,
     strides: Ints | None = None,
 ) -> Var:
-    """MaxUnpool, since ai.onnx 11.
+    """Values put back where MaxPool found them, among zeros.
 
+    MaxUnpool, since ai.onnx 11.
     Inputs: X (T1), I (T2), output_shape (T2, optional).
     Attributes: kernel_shape (ints), pads (ints), strides (ints).
     Outputs: output (T1).
@@ -1909,8 +1975,9 @@ _MEAN = standard_op("Mean", 13)
 
 
 def mean(data_0: Sequence[VarLike]) -> Var:
-    """Mean, since ai.onnx 13.
+    """The mean of several tensors, element by element.
 
+    Mean, since ai.onnx 13.
     Inputs: data_0 (T, variadic).
     Outputs: mean (T).
     T: bfloat16, double, float, float16.
@@ -1924,8 +1991,9 @@ _MEAN_VARIANCE_NORMALIZATION = standard_op("MeanVarianceNormalization", 13)
 
 
 def mean_variance_normalization(X: VarLike, *, axes: Ints = (0, 2, 3)) -> Var:
-    """MeanVarianceNormalization, since ai.onnx 13.
+    """The tensor less its mean, over its standard deviation, along some axes.
 
+    MeanVarianceNormalization, since ai.onnx 13.
     Inputs: X (T).
     Attributes: axes (ints).
     Outputs: Y (T).
@@ -1950,8 +2018,9 @@ def mel_weight_matrix(
     *,
     output_datatype: DTypeLike = 1,
 ) -> Var:
-    """MelWeightMatrix, since ai.onnx 17.
+    """The matrix that takes a linear spectrum to bins of the mel scale.
 
+    MelWeightMatrix, since ai.onnx 17.
     Inputs: num_mel_bins (T1), dft_length (T1), sample_rate (T1), lower_edge_hertz (T2),
         upper_edge_hertz (T2).
     Attributes: output_datatype (int).
@@ -1975,8 +2044,9 @@ _MIN = standard_op("Min", 13)
 
 
 def min(data_0: Sequence[VarLike]) -> Var:
-    """Min, since ai.onnx 13.
+    """The smallest of several tensors, element by element.
 
+    Min, since ai.onnx 13.
     Inputs: data_0 (T, variadic).
     Outputs: min (T).
     T: bfloat16, double, float, float16, int16, int32, int64, int8, uint16, uint32, uint64, uint8.
@@ -1989,9 +2059,10 @@ def min(data_0: Sequence[VarLike]) -> Var:
 _MOD = standard_op("Mod", 13)
 
 
-def mod(A: VarLike, B: VarLike, *, fmod: int | Attr = 0) -> Var:
-    """Mod, since ai.onnx 13.
+def mod(A: VarLike, B: VarLike, *, fmod: Int = 0) -> Var:
+    """The remainder of a division, with the divisor's sign, or with `fmod` the dividend's.
 
+    Mod, since ai.onnx 13.
     Inputs: A (T), B (T).
     Attributes: fmod (int).
     Outputs: C (T).
@@ -2008,8 +2079,9 @@ _MUL = standard_op("Mul", 14)
 
 
 def mul(A: VarLike, B: VarLike) -> Var:
-    """Mul, since ai.onnx 14.
+    """The product of two tensors, which broadcast.
 
+    Mul, since ai.onnx 14.
     Inputs: A (T), B (T).
     Outputs: C (T).
     T: bfloat16, double, float, float16, int16, int32, int64, int8, uint16, uint32, uint64, uint8.
@@ -2023,14 +2095,11 @@ _MULTINOMIAL = standard_op("Multinomial", 7)
 
 
 def multinomial(
-    input: VarLike,
-    *,
-    dtype: DTypeLike = np.int32,
-    sample_size: int | Attr = 1,
-    seed: float | Attr | None = None,
+    input: VarLike, *, dtype: DTypeLike = np.int32, sample_size: Int = 1, seed: Float | None = None
 ) -> Var:
-    """Multinomial, since ai.onnx 7.
+    """Classes drawn at random, from each row of log-probabilities.
 
+    Multinomial, since ai.onnx 7.
     Inputs: input (T1).
     Attributes: dtype (int), sample_size (int), seed (float).
     Outputs: output (T2).
@@ -2052,8 +2121,9 @@ _NEG = standard_op("Neg", 13)
 
 
 def neg(X: VarLike) -> Var:
-    """Neg, since ai.onnx 13.
+    """Each element with its sign flipped.
 
+    Neg, since ai.onnx 13.
     Inputs: X (T).
     Outputs: Y (T).
     T: bfloat16, double, float, float16, int16, int32, int64, int8.
@@ -2071,11 +2141,12 @@ def negative_log_likelihood_loss(
     target: VarLike,
     weight: VarLike | None = None,
     *,
-    ignore_index: int | Attr | None = None,
+    ignore_index: Int | None = None,
     reduction: str | Attr = "mean",
 ) -> Var:
-    """NegativeLogLikelihoodLoss, since ai.onnx 13.
+    """The negated log-probability of each target class, as a loss.
 
+    NegativeLogLikelihoodLoss, since ai.onnx 13.
     Inputs: input (T), target (Tind), weight (T, optional).
     Attributes: ignore_index (int), reduction (string).
     Outputs: loss (T).
@@ -2102,10 +2173,11 @@ def non_max_suppression(
     iou_threshold: VarLike | None = None,
     score_threshold: VarLike | None = None,
     *,
-    center_point_box: int | Attr = 0,
+    center_point_box: Int = 0,
 ) -> Var:
-    """NonMaxSuppression, since ai.onnx 11.
+    """The best-scoring boxes, without those that overlap a better one too much.
 
+    NonMaxSuppression, since ai.onnx 11.
     Inputs: boxes (float), scores (float), max_output_boxes_per_class (int64, optional),
         iou_threshold (float, optional), score_threshold (float, optional).
     Attributes: center_point_box (int).
@@ -2126,8 +2198,9 @@ _NON_ZERO = standard_op("NonZero", 13)
 
 
 def non_zero(X: VarLike) -> Var:
-    """NonZero, since ai.onnx 13.
+    """The indices of the elements that are not zero, a row for each axis.
 
+    NonZero, since ai.onnx 13.
     Inputs: X (T).
     Outputs: Y (int64).
     T: bfloat16, bool, complex128, complex64, double, float, float16, int16, int32, int64, int8,
@@ -2142,8 +2215,9 @@ _NOT = standard_op("Not", 1)
 
 
 def not_(X: VarLike) -> Var:
-    """Not, since ai.onnx 1.
+    """Where a bool tensor is false.
 
+    Not, since ai.onnx 1.
     Inputs: X (T).
     Outputs: Y (T).
     T: bool.
@@ -2156,9 +2230,10 @@ def not_(X: VarLike) -> Var:
 _ONE_HOT = standard_op("OneHot", 11)
 
 
-def one_hot(indices: VarLike, depth: VarLike, values: VarLike, *, axis: int | Attr = -1) -> Var:
-    """OneHot, since ai.onnx 11.
+def one_hot(indices: VarLike, depth: VarLike, values: VarLike, *, axis: Int = -1) -> Var:
+    """For each index, a vector with one value there and another elsewhere.
 
+    OneHot, since ai.onnx 11.
     Inputs: indices (T1), depth (T2), values (T3).
     Attributes: axis (int).
     Outputs: output (T3).
@@ -2178,8 +2253,9 @@ _OPTIONAL = standard_op("Optional", 15)
 
 
 def optional(input: VarLike | None = None, *, type: Type | Attr | None = None) -> Var:
-    """Optional, since ai.onnx 15.
+    """An optional that holds the input, or an empty one of a type.
 
+    Optional, since ai.onnx 15.
     Inputs: input (V, optional).
     Attributes: type (type_proto).
     Outputs: output (O).
@@ -2200,8 +2276,9 @@ _OPTIONAL_GET_ELEMENT = standard_op("OptionalGetElement", 15)
 
 
 def optional_get_element(input: VarLike) -> Var:
-    """OptionalGetElement, since ai.onnx 15.
+    """The value that an optional holds.
 
+    OptionalGetElement, since ai.onnx 15.
     Inputs: input (O).
     Outputs: output (V).
     O: optional of seq of bool, complex128, complex64, double, float, float16, int16, int32, int64,
@@ -2219,8 +2296,9 @@ _OPTIONAL_HAS_ELEMENT = standard_op("OptionalHasElement", 15)
 
 
 def optional_has_element(input: VarLike) -> Var:
-    """OptionalHasElement, since ai.onnx 15.
+    """Whether an optional holds a value.
 
+    OptionalHasElement, since ai.onnx 15.
     Inputs: input (O).
     Outputs: output (B).
     O: optional of seq of bool, complex128, complex64, double, float, float16, int16, int32, int64,
@@ -2237,8 +2315,9 @@ _OR = standard_op("Or", 7)
 
 
 def or_(A: VarLike, B: VarLike) -> Var:
-    """Or, since ai.onnx 7.
+    """Where either of two bool tensors is true.
 
+    Or, since ai.onnx 7.
     Inputs: A (T), B (T).
     Outputs: C (T1).
     T: bool.
@@ -2253,8 +2332,9 @@ _PRELU = standard_op("PRelu", 16)
 
 
 def prelu(X: VarLike, slope: VarLike) -> Var:
-    """PRelu, since ai.onnx 16.
+    """Each positive element as it is, and the others times a tensor of slopes.
 
+    PRelu, since ai.onnx 16.
     Inputs: X (T), slope (T).
     Outputs: Y (T).
     T: bfloat16, double, float, float16, int32, int64, uint32, uint64.
@@ -2274,8 +2354,9 @@ def pad(
     *,
     mode: str | Attr = "constant",
 ) -> Var:
-    """Pad, since ai.onnx 13.
+    """The tensor with elements added at, or taken from, the ends of its axes.
 
+    Pad, since ai.onnx 13.
     Inputs: data (T), pads (int64), constant_value (T, optional).
     Attributes: mode (string).
     Outputs: output (T).
@@ -2293,8 +2374,9 @@ _POW = standard_op("Pow", 15)
 
 
 def pow(X: VarLike, Y: VarLike) -> Var:
-    """Pow, since ai.onnx 15.
+    """Each element raised to a power.
 
+    Pow, since ai.onnx 15.
     Inputs: X (T), Y (T1).
     Outputs: Z (T).
     T: bfloat16, double, float, float16, int32, int64.
@@ -2321,13 +2403,14 @@ def qlinear_conv(
     *,
     auto_pad: str | Attr = "NOTSET",
     dilations: Ints | None = None,
-    group: int | Attr = 1,
+    group: Int = 1,
     kernel_shape: Ints | None = None,
     pads: Ints | None = None,
     strides: Ints | None = None,
 ) -> Var:
-    """QLinearConv, since ai.onnx 10.
+    """A convolution whose input, filters and result are all quantized.
 
+    QLinearConv, since ai.onnx 10.
     Inputs: x (T1), x_scale (float), x_zero_point (T1), w (T2), w_scale (float), w_zero_point (T2),
         y_scale (float), y_zero_point (T3), B (T4, optional).
     Attributes: auto_pad (string), dilations (ints), group (int), kernel_shape (ints), pads (ints),
@@ -2369,8 +2452,9 @@ def qlinear_matmul(
     y_scale: VarLike,
     y_zero_point: VarLike,
 ) -> Var:
-    """QLinearMatMul, since ai.onnx 10.
+    """A matrix product whose operands and result are all quantized.
 
+    QLinearMatMul, since ai.onnx 10.
     Inputs: a (T1), a_scale (float), a_zero_point (T1), b (T2), b_scale (float), b_zero_point (T2),
         y_scale (float), y_zero_point (T3).
     Outputs: y (T3).
@@ -2389,10 +2473,11 @@ _QUANTIZE_LINEAR = standard_op("QuantizeLinear", 13)
 
 
 def quantize_linear(
-    x: VarLike, y_scale: VarLike, y_zero_point: VarLike | None = None, *, axis: int | Attr = 1
+    x: VarLike, y_scale: VarLike, y_zero_point: VarLike | None = None, *, axis: Int = 1
 ) -> Var:
-    """QuantizeLinear, since ai.onnx 13.
+    """Floats in a narrow dtype: `round(x / scale) + zero_point`, saturated.
 
+    QuantizeLinear, since ai.onnx 13.
     Inputs: x (T1), y_scale (float), y_zero_point (T2, optional).
     Attributes: axis (int).
     Outputs: y (T2).
@@ -2420,13 +2505,14 @@ def rnn(
     activation_alpha: Floats | None = None,
     activation_beta: Floats | None = None,
     activations: Strings = ("Tanh", "Tanh"),
-    clip: float | Attr | None = None,
+    clip: Float | None = None,
     direction: str | Attr = "forward",
-    hidden_size: int | Attr | None = None,
-    layout: int | Attr = 0,
+    hidden_size: Int | None = None,
+    layout: Int = 0,
 ) -> tuple[Var, Var]:
-    """RNN, since ai.onnx 14.
+    """One plain recurrent layer, run over a sequence.
 
+    RNN, since ai.onnx 14.
     Inputs: X (T), W (T), R (T), B (T, optional), sequence_lens (T1, optional), initial_h (T,
         optional).
     Attributes: activation_alpha (floats), activation_beta (floats), activations (strings), clip
@@ -2458,13 +2544,14 @@ _RANDOM_NORMAL = standard_op("RandomNormal", 1)
 def random_normal(
     *,
     dtype: DTypeLike = np.float32,
-    mean: float | Attr = 0.0,
-    scale: float | Attr = 1.0,
-    seed: float | Attr | None = None,
+    mean: Float = 0.0,
+    scale: Float = 1.0,
+    seed: Float | None = None,
     shape: Ints,
 ) -> Var:
-    """RandomNormal, since ai.onnx 1.
+    """A tensor of the given shape, drawn from a normal distribution.
 
+    RandomNormal, since ai.onnx 1.
     Attributes: dtype (int), mean (float), scale (float), seed (float), shape (ints).
     Outputs: output (T).
     T: double, float, float16.
@@ -2489,12 +2576,13 @@ def random_normal_like(
     input: VarLike,
     *,
     dtype: DTypeLike | None = None,
-    mean: float | Attr = 0.0,
-    scale: float | Attr = 1.0,
-    seed: float | Attr | None = None,
+    mean: Float = 0.0,
+    scale: Float = 1.0,
+    seed: Float | None = None,
 ) -> Var:
-    """RandomNormalLike, since ai.onnx 1.
+    """A tensor of the input's shape, drawn from a normal distribution.
 
+    RandomNormalLike, since ai.onnx 1.
     Inputs: input (T1).
     Attributes: dtype (int), mean (float), scale (float), seed (float).
     Outputs: output (T2).
@@ -2520,13 +2608,14 @@ _RANDOM_UNIFORM = standard_op("RandomUniform", 1)
 def random_uniform(
     *,
     dtype: DTypeLike = np.float32,
-    high: float | Attr = 1.0,
-    low: float | Attr = 0.0,
-    seed: float | Attr | None = None,
+    high: Float = 1.0,
+    low: Float = 0.0,
+    seed: Float | None = None,
     shape: Ints,
 ) -> Var:
-    """RandomUniform, since ai.onnx 1.
+    """A tensor of the given shape, drawn evenly from an interval.
 
+    RandomUniform, since ai.onnx 1.
     Attributes: dtype (int), high (float), low (float), seed (float), shape (ints).
     Outputs: output (T).
     T: double, float, float16.
@@ -2551,12 +2640,13 @@ def random_uniform_like(
     input: VarLike,
     *,
     dtype: DTypeLike | None = None,
-    high: float | Attr = 1.0,
-    low: float | Attr = 0.0,
-    seed: float | Attr | None = None,
+    high: Float = 1.0,
+    low: Float = 0.0,
+    seed: Float | None = None,
 ) -> Var:
-    """RandomUniformLike, since ai.onnx 1.
+    """A tensor of the input's shape, drawn evenly from an interval.
 
+    RandomUniformLike, since ai.onnx 1.
     Inputs: input (T1).
     Attributes: dtype (int), high (float), low (float), seed (float).
     Outputs: output (T2).
@@ -2580,8 +2670,9 @@ _RANGE = standard_op("Range", 11)
 
 
 def range(start: VarLike, limit: VarLike, delta: VarLike) -> Var:
-    """Range, since ai.onnx 11.
+    """Evenly spaced numbers from a start up to a limit, like `np.arange`.
 
+    Range, since ai.onnx 11.
     Inputs: start (T), limit (T), delta (T).
     Outputs: output (T).
     T: double, float, int16, int32, int64.
@@ -2595,8 +2686,9 @@ _RECIPROCAL = standard_op("Reciprocal", 13)
 
 
 def reciprocal(X: VarLike) -> Var:
-    """Reciprocal, since ai.onnx 13.
+    """One over each element.
 
+    Reciprocal, since ai.onnx 13.
     Inputs: X (T).
     Outputs: Y (T).
     T: bfloat16, double, float, float16.
@@ -2609,9 +2701,10 @@ def reciprocal(X: VarLike) -> Var:
 _REDUCE_L1 = standard_op("ReduceL1", 13)
 
 
-def reduce_l1(data: VarLike, *, axes: Ints | None = None, keepdims: int | Attr = 1) -> Var:
-    """ReduceL1, since ai.onnx 13.
+def reduce_l1(data: VarLike, *, axes: Ints | None = None, keepdims: Int = 1) -> Var:
+    """The sum of absolute values along some axes.
 
+    ReduceL1, since ai.onnx 13.
     Inputs: data (T).
     Attributes: axes (ints), keepdims (int).
     Outputs: reduced (T).
@@ -2627,9 +2720,10 @@ def reduce_l1(data: VarLike, *, axes: Ints | None = None, keepdims: int | Attr =
 _REDUCE_L2 = standard_op("ReduceL2", 13)
 
 
-def reduce_l2(data: VarLike, *, axes: Ints | None = None, keepdims: int | Attr = 1) -> Var:
-    """ReduceL2, since ai.onnx 13.
+def reduce_l2(data: VarLike, *, axes: Ints | None = None, keepdims: Int = 1) -> Var:
+    """The root of the sum of squares along some axes.
 
+    ReduceL2, since ai.onnx 13.
     Inputs: data (T).
     Attributes: axes (ints), keepdims (int).
     Outputs: reduced (T).
@@ -2645,9 +2739,10 @@ def reduce_l2(data: VarLike, *, axes: Ints | None = None, keepdims: int | Attr =
 _REDUCE_LOG_SUM = standard_op("ReduceLogSum", 13)
 
 
-def reduce_log_sum(data: VarLike, *, axes: Ints | None = None, keepdims: int | Attr = 1) -> Var:
-    """ReduceLogSum, since ai.onnx 13.
+def reduce_log_sum(data: VarLike, *, axes: Ints | None = None, keepdims: Int = 1) -> Var:
+    """The logarithm of the sum along some axes.
 
+    ReduceLogSum, since ai.onnx 13.
     Inputs: data (T).
     Attributes: axes (ints), keepdims (int).
     Outputs: reduced (T).
@@ -2663,9 +2758,10 @@ def reduce_log_sum(data: VarLike, *, axes: Ints | None = None, keepdims: int | A
 _REDUCE_LOG_SUM_EXP = standard_op("ReduceLogSumExp", 13)
 
 
-def reduce_log_sum_exp(data: VarLike, *, axes: Ints | None = None, keepdims: int | Attr = 1) -> Var:
-    """ReduceLogSumExp, since ai.onnx 13.
+def reduce_log_sum_exp(data: VarLike, *, axes: Ints | None = None, keepdims: Int = 1) -> Var:
+    """The logarithm of the sum of exponentials along some axes.
 
+    ReduceLogSumExp, since ai.onnx 13.
     Inputs: data (T).
     Attributes: axes (ints), keepdims (int).
     Outputs: reduced (T).
@@ -2681,9 +2777,10 @@ def reduce_log_sum_exp(data: VarLike, *, axes: Ints | None = None, keepdims: int
 _REDUCE_MAX = standard_op("ReduceMax", 13)
 
 
-def reduce_max(data: VarLike, *, axes: Ints | None = None, keepdims: int | Attr = 1) -> Var:
-    """ReduceMax, since ai.onnx 13.
+def reduce_max(data: VarLike, *, axes: Ints | None = None, keepdims: Int = 1) -> Var:
+    """The largest element along some axes.
 
+    ReduceMax, since ai.onnx 13.
     Inputs: data (T).
     Attributes: axes (ints), keepdims (int).
     Outputs: reduced (T).
@@ -2699,9 +2796,10 @@ def reduce_max(data: VarLike, *, axes: Ints | None = None, keepdims: int | Attr 
 _REDUCE_MEAN = standard_op("ReduceMean", 13)
 
 
-def reduce_mean(data: VarLike, *, axes: Ints | None = None, keepdims: int | Attr = 1) -> Var:
-    """ReduceMean, since ai.onnx 13.
+def reduce_mean(data: VarLike, *, axes: Ints | None = None, keepdims: Int = 1) -> Var:
+    """The mean along some axes.
 
+    ReduceMean, since ai.onnx 13.
     Inputs: data (T).
     Attributes: axes (ints), keepdims (int).
     Outputs: reduced (T).
@@ -2717,9 +2815,10 @@ def reduce_mean(data: VarLike, *, axes: Ints | None = None, keepdims: int | Attr
 _REDUCE_MIN = standard_op("ReduceMin", 13)
 
 
-def reduce_min(data: VarLike, *, axes: Ints | None = None, keepdims: int | Attr = 1) -> Var:
-    """ReduceMin, since ai.onnx 13.
+def reduce_min(data: VarLike, *, axes: Ints | None = None, keepdims: Int = 1) -> Var:
+    """The smallest element along some axes.
 
+    ReduceMin, since ai.onnx 13.
     Inputs: data (T).
     Attributes: axes (ints), keepdims (int).
     Outputs: reduced (T).
@@ -2735,9 +2834,10 @@ def reduce_min(data: VarLike, *, axes: Ints | None = None, keepdims: int | Attr 
 _REDUCE_PROD = standard_op("ReduceProd", 13)
 
 
-def reduce_prod(data: VarLike, *, axes: Ints | None = None, keepdims: int | Attr = 1) -> Var:
-    """ReduceProd, since ai.onnx 13.
+def reduce_prod(data: VarLike, *, axes: Ints | None = None, keepdims: Int = 1) -> Var:
+    """The product along some axes.
 
+    ReduceProd, since ai.onnx 13.
     Inputs: data (T).
     Attributes: axes (ints), keepdims (int).
     Outputs: reduced (T).
@@ -2754,14 +2854,11 @@ _REDUCE_SUM = standard_op("ReduceSum", 13)
 
 
 def reduce_sum(
-    data: VarLike,
-    axes: VarLike | None = None,
-    *,
-    keepdims: int | Attr = 1,
-    noop_with_empty_axes: int | Attr = 0,
+    data: VarLike, axes: VarLike | None = None, *, keepdims: Int = 1, noop_with_empty_axes: Int = 0
 ) -> Var:
-    """ReduceSum, since ai.onnx 13.
+    """The sum along some axes.
 
+    ReduceSum, since ai.onnx 13.
     Inputs: data (T), axes (int64, optional).
     Attributes: keepdims (int), noop_with_empty_axes (int).
     Outputs: reduced (T).
@@ -2780,9 +2877,10 @@ def reduce_sum(
 _REDUCE_SUM_SQUARE = standard_op("ReduceSumSquare", 13)
 
 
-def reduce_sum_square(data: VarLike, *, axes: Ints | None = None, keepdims: int | Attr = 1) -> Var:
-    """ReduceSumSquare, since ai.onnx 13.
+def reduce_sum_square(data: VarLike, *, axes: Ints | None = None, keepdims: Int = 1) -> Var:
+    """The sum of squares along some axes.
 
+    ReduceSumSquare, since ai.onnx 13.
     Inputs: data (T).
     Attributes: axes (ints), keepdims (int).
     Outputs: reduced (T).
@@ -2799,8 +2897,9 @@ _RELU = standard_op("Relu", 14)
 
 
 def relu(X: VarLike) -> Var:
-    """Relu, since ai.onnx 14.
+    """Each positive element as it is, and zero for the others.
 
+    Relu, since ai.onnx 14.
     Inputs: X (T).
     Outputs: Y (T).
     T: bfloat16, double, float, float16, int16, int32, int64, int8.
@@ -2813,9 +2912,10 @@ def relu(X: VarLike) -> Var:
 _RESHAPE = standard_op("Reshape", 14)
 
 
-def reshape(data: VarLike, shape: VarLike, *, allowzero: int | Attr = 0) -> Var:
-    """Reshape, since ai.onnx 14.
+def reshape(data: VarLike, shape: VarLike, *, allowzero: Int = 0) -> Var:
+    """The same elements in another shape, where -1 is the rest and 0 the old length.
 
+    Reshape, since ai.onnx 14.
     Inputs: data (T), shape (int64).
     Attributes: allowzero (int).
     Outputs: reshaped (T).
@@ -2839,14 +2939,15 @@ def resize(
     sizes: VarLike | None = None,
     *,
     coordinate_transformation_mode: str | Attr = "half_pixel",
-    cubic_coeff_a: float | Attr = -0.75,
-    exclude_outside: int | Attr = 0,
-    extrapolation_value: float | Attr = 0.0,
+    cubic_coeff_a: Float = -0.75,
+    exclude_outside: Int = 0,
+    extrapolation_value: Float = 0.0,
     mode: str | Attr = "nearest",
     nearest_mode: str | Attr = "round_prefer_floor",
 ) -> Var:
-    """Resize, since ai.onnx 13.
+    """The tensor interpolated to other lengths, given as sizes or as scales.
 
+    Resize, since ai.onnx 13.
     Inputs: X (T1), roi (T2, optional), scales (float, optional), sizes (int64, optional).
     Attributes: coordinate_transformation_mode (string), cubic_coeff_a (float), exclude_outside
         (int), extrapolation_value (float), mode (string), nearest_mode (string).
@@ -2873,10 +2974,11 @@ _REVERSE_SEQUENCE = standard_op("ReverseSequence", 10)
 
 
 def reverse_sequence(
-    input: VarLike, sequence_lens: VarLike, *, batch_axis: int | Attr = 1, time_axis: int | Attr = 0
+    input: VarLike, sequence_lens: VarLike, *, batch_axis: Int = 1, time_axis: Int = 0
 ) -> Var:
-    """ReverseSequence, since ai.onnx 10.
+    """Each sequence of a batch reversed up to its own length.
 
+    ReverseSequence, since ai.onnx 10.
     Inputs: input (T), sequence_lens (int64).
     Attributes: batch_axis (int), time_axis (int).
     Outputs: Y (T).
@@ -2900,13 +3002,14 @@ def roi_align(
     *,
     coordinate_transformation_mode: str | Attr = "half_pixel",
     mode: str | Attr = "avg",
-    output_height: int | Attr = 1,
-    output_width: int | Attr = 1,
-    sampling_ratio: int | Attr = 0,
-    spatial_scale: float | Attr = 1.0,
+    output_height: Int = 1,
+    output_width: Int = 1,
+    sampling_ratio: Int = 0,
+    spatial_scale: Float = 1.0,
 ) -> Var:
-    """RoiAlign, since ai.onnx 16.
+    """Each region of interest, sampled by interpolation and pooled to one size.
 
+    RoiAlign, since ai.onnx 16.
     Inputs: X (T1), rois (T1), batch_indices (T2).
     Attributes: coordinate_transformation_mode (string), mode (string), output_height (int),
         output_width (int), sampling_ratio (int), spatial_scale (float).
@@ -2932,8 +3035,9 @@ _ROUND = standard_op("Round", 11)
 
 
 def round(X: VarLike) -> Var:
-    """Round, since ai.onnx 11.
+    """Each element rounded to the nearest whole number, halves to the even one.
 
+    Round, since ai.onnx 11.
     Inputs: X (T).
     Outputs: Y (T).
     T: double, float, float16.
@@ -2952,10 +3056,11 @@ def stft(
     window: VarLike | None = None,
     frame_length: VarLike | None = None,
     *,
-    onesided: int | Attr = 1,
+    onesided: Int = 1,
 ) -> Var:
-    """STFT, since ai.onnx 17.
+    """The Fourier transform of each frame of a signal.
 
+    STFT, since ai.onnx 17.
     Inputs: signal (T1), frame_step (T2), window (T1, optional), frame_length (T2, optional).
     Attributes: onesided (int).
     Outputs: output (T1).
@@ -2976,14 +3081,15 @@ def scan(
     initial_state_and_scan_inputs: Sequence[VarLike],
     *,
     body: Callable[..., Iterable[Var]],
-    num_scan_inputs: int | Attr,
+    num_scan_inputs: Int,
     scan_input_axes: Ints | None = None,
     scan_input_directions: Ints | None = None,
     scan_output_axes: Ints | None = None,
     scan_output_directions: Ints | None = None,
 ) -> tuple[Var, ...]:
-    """Scan, since ai.onnx 16.
+    """A body run on each slice of some tensors, carrying states and stacking results.
 
+    Scan, since ai.onnx 16.
     Inputs: initial_state_and_scan_inputs (V, variadic).
     Attributes: body (graph), num_scan_inputs (int), scan_input_axes (ints), scan_input_directions
         (ints), scan_output_axes (ints), scan_output_directions (ints).
@@ -3017,11 +3123,12 @@ def scatter_elements(
     indices: VarLike,
     updates: VarLike,
     *,
-    axis: int | Attr = 0,
+    axis: Int = 0,
     reduction: str | Attr = "none",
 ) -> Var:
-    """ScatterElements, since ai.onnx 16.
+    """A copy with single elements written at given positions along an axis.
 
+    ScatterElements, since ai.onnx 16.
     Inputs: data (T), indices (Tind), updates (T).
     Attributes: axis (int), reduction (string).
     Outputs: output (T).
@@ -3042,8 +3149,9 @@ _SCATTER_ND = standard_op("ScatterND", 16)
 def scatter_nd(
     data: VarLike, indices: VarLike, updates: VarLike, *, reduction: str | Attr = "none"
 ) -> Var:
-    """ScatterND, since ai.onnx 16.
+    """A copy with slices written where tuples of indices point.
 
+    ScatterND, since ai.onnx 16.
     Inputs: data (T), indices (int64), updates (T).
     Attributes: reduction (string).
     Outputs: output (T).
@@ -3061,13 +3169,11 @@ _SELU = standard_op("Selu", 6)
 
 
 def selu(
-    X: VarLike,
-    *,
-    alpha: float | Attr = 1.6732631921768188,
-    gamma: float | Attr = 1.0507010221481323,
+    X: VarLike, *, alpha: Float = 1.6732631921768188, gamma: Float = 1.0507010221481323
 ) -> Var:
-    """Selu, since ai.onnx 6.
+    """An exponential linear unit, scaled so that layers keep their variance.
 
+    Selu, since ai.onnx 6.
     Inputs: X (T).
     Attributes: alpha (float), gamma (float).
     Outputs: Y (T).
@@ -3084,8 +3190,9 @@ _SEQUENCE_AT = standard_op("SequenceAt", 11)
 
 
 def sequence_at(input_sequence: VarLike, position: VarLike) -> Var:
-    """SequenceAt, since ai.onnx 11.
+    """The tensor at a position of a sequence.
 
+    SequenceAt, since ai.onnx 11.
     Inputs: input_sequence (S), position (I).
     Outputs: tensor (T).
     S: seq of bool, complex128, complex64, double, float, float16, int16, int32, int64, int8,
@@ -3103,8 +3210,9 @@ _SEQUENCE_CONSTRUCT = standard_op("SequenceConstruct", 11)
 
 
 def sequence_construct(inputs: Sequence[VarLike]) -> Var:
-    """SequenceConstruct, since ai.onnx 11.
+    """A sequence of the given tensors.
 
+    SequenceConstruct, since ai.onnx 11.
     Inputs: inputs (T, variadic).
     Outputs: output_sequence (S).
     T: bool, complex128, complex64, double, float, float16, int16, int32, int64, int8, string,
@@ -3121,8 +3229,9 @@ _SEQUENCE_EMPTY = standard_op("SequenceEmpty", 11)
 
 
 def sequence_empty(*, dtype: DTypeLike | None = None) -> Var:
-    """SequenceEmpty, since ai.onnx 11.
+    """A sequence with no tensors.
 
+    SequenceEmpty, since ai.onnx 11.
     Attributes: dtype (int).
     Outputs: output (S).
     S: seq of bool, complex128, complex64, double, float, float16, int16, int32, int64, int8,
@@ -3139,8 +3248,9 @@ _SEQUENCE_ERASE = standard_op("SequenceErase", 11)
 
 
 def sequence_erase(input_sequence: VarLike, position: VarLike | None = None) -> Var:
-    """SequenceErase, since ai.onnx 11.
+    """A sequence without the tensor at a position, by default its last.
 
+    SequenceErase, since ai.onnx 11.
     Inputs: input_sequence (S), position (I, optional).
     Outputs: output_sequence (S).
     S: seq of bool, complex128, complex64, double, float, float16, int16, int32, int64, int8,
@@ -3158,8 +3268,9 @@ _SEQUENCE_INSERT = standard_op("SequenceInsert", 11)
 def sequence_insert(
     input_sequence: VarLike, tensor: VarLike, position: VarLike | None = None
 ) -> Var:
-    """SequenceInsert, since ai.onnx 11.
+    """A sequence with a tensor put in at a position, by default its end.
 
+    SequenceInsert, since ai.onnx 11.
     Inputs: input_sequence (S), tensor (T), position (I, optional).
     Outputs: output_sequence (S).
     T: bool, complex128, complex64, double, float, float16, int16, int32, int64, int8, string,
@@ -3177,8 +3288,9 @@ _SEQUENCE_LENGTH = standard_op("SequenceLength", 11)
 
 
 def sequence_length(input_sequence: VarLike) -> Var:
-    """SequenceLength, since ai.onnx 11.
+    """How many tensors a sequence has.
 
+    SequenceLength, since ai.onnx 11.
     Inputs: input_sequence (S).
     Outputs: length (I).
     S: seq of bool, complex128, complex64, double, float, float16, int16, int32, int64, int8,
@@ -3199,8 +3311,9 @@ def sequence_map(
     *,
     body: Callable[..., Iterable[Var]],
 ) -> tuple[Var, ...]:
-    """SequenceMap, since ai.onnx 17.
+    """The sequences of what a body gives for each tensor of a sequence.
 
+    SequenceMap, since ai.onnx 17.
     Inputs: input_sequence (S), additional_inputs (V, variadic).
     Attributes: body (graph).
     Outputs: out_sequence (S, variadic).
@@ -3222,9 +3335,10 @@ def sequence_map(
 _SHAPE = standard_op("Shape", 15)
 
 
-def shape(data: VarLike, *, end: int | Attr | None = None, start: int | Attr = 0) -> Var:
-    """Shape, since ai.onnx 15.
+def shape(data: VarLike, *, end: Int | None = None, start: Int = 0) -> Var:
+    """The lengths of a tensor's axes, as an int64 vector.
 
+    Shape, since ai.onnx 15.
     Inputs: data (T).
     Attributes: end (int), start (int).
     Outputs: shape (T1).
@@ -3242,9 +3356,10 @@ def shape(data: VarLike, *, end: int | Attr | None = None, start: int | Attr = 0
 _SHRINK = standard_op("Shrink", 9)
 
 
-def shrink(input: VarLike, *, bias: float | Attr = 0.0, lambd: float | Attr = 0.5) -> Var:
-    """Shrink, since ai.onnx 9.
+def shrink(input: VarLike, *, bias: Float = 0.0, lambd: Float = 0.5) -> Var:
+    """Zero for elements within `lambd` of it, and the others moved towards it by `bias`.
 
+    Shrink, since ai.onnx 9.
     Inputs: input (T).
     Attributes: bias (float), lambd (float).
     Outputs: output (T).
@@ -3261,8 +3376,9 @@ _SIGMOID = standard_op("Sigmoid", 13)
 
 
 def sigmoid(X: VarLike) -> Var:
-    """Sigmoid, since ai.onnx 13.
+    """`1 / (1 + exp(-x))` for each element.
 
+    Sigmoid, since ai.onnx 13.
     Inputs: X (T).
     Outputs: Y (T).
     T: bfloat16, double, float, float16.
@@ -3276,8 +3392,9 @@ _SIGN = standard_op("Sign", 13)
 
 
 def sign(input: VarLike) -> Var:
-    """Sign, since ai.onnx 13.
+    """The sign of each element, as -1, 0 or 1.
 
+    Sign, since ai.onnx 13.
     Inputs: input (T).
     Outputs: output (T).
     T: bfloat16, double, float, float16, int16, int32, int64, int8, uint16, uint32, uint64, uint8.
@@ -3291,8 +3408,9 @@ _SIN = standard_op("Sin", 7)
 
 
 def sin(input: VarLike) -> Var:
-    """Sin, since ai.onnx 7.
+    """The sine of each element.
 
+    Sin, since ai.onnx 7.
     Inputs: input (T).
     Outputs: output (T).
     T: double, float, float16.
@@ -3306,8 +3424,9 @@ _SINH = standard_op("Sinh", 9)
 
 
 def sinh(input: VarLike) -> Var:
-    """Sinh, since ai.onnx 9.
+    """The hyperbolic sine of each element.
 
+    Sinh, since ai.onnx 9.
     Inputs: input (T).
     Outputs: output (T).
     T: double, float, float16.
@@ -3321,8 +3440,9 @@ _SIZE = standard_op("Size", 13)
 
 
 def size(data: VarLike) -> Var:
-    """Size, since ai.onnx 13.
+    """How many elements a tensor has.
 
+    Size, since ai.onnx 13.
     Inputs: data (T).
     Outputs: size (T1).
     T: bfloat16, bool, complex128, complex64, double, float, float16, int16, int32, int64, int8,
@@ -3344,8 +3464,9 @@ def slice(
     axes: VarLike | None = None,
     steps: VarLike | None = None,
 ) -> Var:
-    """Slice, since ai.onnx 13.
+    """The part between starts and ends along some axes, in steps.
 
+    Slice, since ai.onnx 13.
     Inputs: data (T), starts (Tind), ends (Tind), axes (Tind, optional), steps (Tind, optional).
     Outputs: output (T).
     T: bfloat16, bool, complex128, complex64, double, float, float16, int16, int32, int64, int8,
@@ -3360,9 +3481,10 @@ def slice(
 _SOFTMAX = standard_op("Softmax", 13)
 
 
-def softmax(input: VarLike, *, axis: int | Attr = -1) -> Var:
-    """Softmax, since ai.onnx 13.
+def softmax(input: VarLike, *, axis: Int = -1) -> Var:
+    """Exponentials scaled to sum to one along an axis.
 
+    Softmax, since ai.onnx 13.
     Inputs: input (T).
     Attributes: axis (int).
     Outputs: output (T).
@@ -3383,11 +3505,12 @@ def softmax_cross_entropy_loss(
     labels: VarLike,
     weights: VarLike | None = None,
     *,
-    ignore_index: int | Attr | None = None,
+    ignore_index: Int | None = None,
     reduction: str | Attr = "mean",
 ) -> tuple[Var, Var]:
-    """SoftmaxCrossEntropyLoss, since ai.onnx 13.
+    """The cross entropy between the softmax of scores and the true classes.
 
+    SoftmaxCrossEntropyLoss, since ai.onnx 13.
     Inputs: scores (T), labels (Tind), weights (T, optional).
     Attributes: ignore_index (int), reduction (string).
     Outputs: output (T), log_prob (T, optional).
@@ -3410,8 +3533,9 @@ _SOFTPLUS = standard_op("Softplus", 1)
 
 
 def softplus(X: VarLike) -> Var:
-    """Softplus, since ai.onnx 1.
+    """`log(1 + exp(x))` for each element.
 
+    Softplus, since ai.onnx 1.
     Inputs: X (T).
     Outputs: Y (T).
     T: double, float, float16.
@@ -3425,8 +3549,9 @@ _SOFTSIGN = standard_op("Softsign", 1)
 
 
 def softsign(input: VarLike) -> Var:
-    """Softsign, since ai.onnx 1.
+    """`x / (1 + abs(x))` for each element.
 
+    Softsign, since ai.onnx 1.
     Inputs: input (T).
     Outputs: output (T).
     T: double, float, float16.
@@ -3439,9 +3564,10 @@ def softsign(input: VarLike) -> Var:
 _SPACE_TO_DEPTH = standard_op("SpaceToDepth", 13)
 
 
-def space_to_depth(input: VarLike, *, blocksize: int | Attr) -> Var:
-    """SpaceToDepth, since ai.onnx 13.
+def space_to_depth(input: VarLike, *, blocksize: Int) -> Var:
+    """Blocks of height and width moved into channels.
 
+    SpaceToDepth, since ai.onnx 13.
     Inputs: input (T).
     Attributes: blocksize (int).
     Outputs: output (T).
@@ -3459,14 +3585,11 @@ _SPLIT = standard_op("Split", 13)
 
 
 def split(
-    input: VarLike,
-    split: VarLike | None = None,
-    *,
-    outputs_count: int | None = None,
-    axis: int | Attr = 0,
+    input: VarLike, split: VarLike | None = None, *, outputs_count: int | None = None, axis: Int = 0
 ) -> tuple[Var, ...]:
-    """Split, since ai.onnx 13.
+    """The tensor cut into parts along an axis.
 
+    Split, since ai.onnx 13.
     Inputs: input (T), split (int64, optional).
     Attributes: axis (int).
     Outputs: outputs (T, variadic).
@@ -3484,10 +3607,11 @@ _SPLIT_TO_SEQUENCE = standard_op("SplitToSequence", 11)
 
 
 def split_to_sequence(
-    input: VarLike, split: VarLike | None = None, *, axis: int | Attr = 0, keepdims: int | Attr = 1
+    input: VarLike, split: VarLike | None = None, *, axis: Int = 0, keepdims: Int = 1
 ) -> Var:
-    """SplitToSequence, since ai.onnx 11.
+    """The tensor cut into a sequence of parts along an axis.
 
+    SplitToSequence, since ai.onnx 11.
     Inputs: input (T), split (I, optional).
     Attributes: axis (int), keepdims (int).
     Outputs: output_sequence (S).
@@ -3508,8 +3632,9 @@ _SQRT = standard_op("Sqrt", 13)
 
 
 def sqrt(X: VarLike) -> Var:
-    """Sqrt, since ai.onnx 13.
+    """The square root of each element.
 
+    Sqrt, since ai.onnx 13.
     Inputs: X (T).
     Outputs: Y (T).
     T: bfloat16, double, float, float16.
@@ -3523,8 +3648,9 @@ _SQUEEZE = standard_op("Squeeze", 13)
 
 
 def squeeze(data: VarLike, axes: VarLike | None = None) -> Var:
-    """Squeeze, since ai.onnx 13.
+    """The tensor without some axes of length one.
 
+    Squeeze, since ai.onnx 13.
     Inputs: data (T), axes (int64, optional).
     Outputs: squeezed (T).
     T: bfloat16, bool, complex128, complex64, double, float, float16, int16, int32, int64, int8,
@@ -3542,12 +3668,13 @@ def string_normalizer(
     X: VarLike,
     *,
     case_change_action: str | Attr = "NONE",
-    is_case_sensitive: int | Attr = 0,
+    is_case_sensitive: Int = 0,
     locale: str | Attr | None = None,
     stopwords: Strings | None = None,
 ) -> Var:
-    """StringNormalizer, since ai.onnx 10.
+    """Strings without the stop words, in lower or upper case if asked.
 
+    StringNormalizer, since ai.onnx 10.
     Inputs: X (string).
     Attributes: case_change_action (string), is_case_sensitive (int), locale (string), stopwords
         (strings).
@@ -3569,8 +3696,9 @@ _SUB = standard_op("Sub", 14)
 
 
 def sub(A: VarLike, B: VarLike) -> Var:
-    """Sub, since ai.onnx 14.
+    """The difference of two tensors, which broadcast.
 
+    Sub, since ai.onnx 14.
     Inputs: A (T), B (T).
     Outputs: C (T).
     T: bfloat16, double, float, float16, int16, int32, int64, int8, uint16, uint32, uint64, uint8.
@@ -3584,8 +3712,9 @@ _SUM = standard_op("Sum", 13)
 
 
 def sum(data_0: Sequence[VarLike]) -> Var:
-    """Sum, since ai.onnx 13.
+    """The sum of several tensors, element by element.
 
+    Sum, since ai.onnx 13.
     Inputs: data_0 (T, variadic).
     Outputs: sum (T).
     T: bfloat16, double, float, float16.
@@ -3599,8 +3728,9 @@ _TAN = standard_op("Tan", 7)
 
 
 def tan(input: VarLike) -> Var:
-    """Tan, since ai.onnx 7.
+    """The tangent of each element.
 
+    Tan, since ai.onnx 7.
     Inputs: input (T).
     Outputs: output (T).
     T: double, float, float16.
@@ -3614,8 +3744,9 @@ _TANH = standard_op("Tanh", 13)
 
 
 def tanh(input: VarLike) -> Var:
-    """Tanh, since ai.onnx 13.
+    """The hyperbolic tangent of each element.
 
+    Tanh, since ai.onnx 13.
     Inputs: input (T).
     Outputs: output (T).
     T: bfloat16, double, float, float16.
@@ -3631,9 +3762,9 @@ _TF_IDF_VECTORIZER = standard_op("TfIdfVectorizer", 9)
 def tf_idf_vectorizer(
     X: VarLike,
     *,
-    max_gram_length: int | Attr,
-    max_skip_count: int | Attr,
-    min_gram_length: int | Attr,
+    max_gram_length: Int,
+    max_skip_count: Int,
+    min_gram_length: Int,
     mode: str | Attr,
     ngram_counts: Ints,
     ngram_indexes: Ints,
@@ -3641,8 +3772,9 @@ def tf_idf_vectorizer(
     pool_strings: Strings | None = None,
     weights: Floats | None = None,
 ) -> Var:
-    """TfIdfVectorizer, since ai.onnx 9.
+    """The counts or weights of known n-grams in a sequence of tokens.
 
+    TfIdfVectorizer, since ai.onnx 9.
     Inputs: X (T).
     Attributes: max_gram_length (int), max_skip_count (int), min_gram_length (int), mode (string),
         ngram_counts (ints), ngram_indexes (ints), pool_int64s (ints), pool_strings (strings),
@@ -3671,9 +3803,10 @@ def tf_idf_vectorizer(
 _THRESHOLDED_RELU = standard_op("ThresholdedRelu", 10)
 
 
-def thresholded_relu(X: VarLike, *, alpha: float | Attr = 1.0) -> Var:
-    """ThresholdedRelu, since ai.onnx 10.
+def thresholded_relu(X: VarLike, *, alpha: Float = 1.0) -> Var:
+    """Each element above `alpha` as it is, and zero for the others.
 
+    ThresholdedRelu, since ai.onnx 10.
     Inputs: X (T).
     Attributes: alpha (float).
     Outputs: Y (T).
@@ -3690,8 +3823,9 @@ _TILE = standard_op("Tile", 13)
 
 
 def tile(input: VarLike, repeats: VarLike) -> Var:
-    """Tile, since ai.onnx 13.
+    """The tensor repeated along each axis, like `np.tile`.
 
+    Tile, since ai.onnx 13.
     Inputs: input (T), repeats (T1).
     Outputs: output (T).
     T: bfloat16, bool, complex128, complex64, double, float, float16, int16, int32, int64, int8,
@@ -3707,15 +3841,11 @@ _TOP_K = standard_op("TopK", 11)
 
 
 def top_k(
-    X: VarLike,
-    K: VarLike,
-    *,
-    axis: int | Attr = -1,
-    largest: int | Attr = 1,
-    sorted: int | Attr = 1,
+    X: VarLike, K: VarLike, *, axis: Int = -1, largest: Int = 1, sorted: Int = 1
 ) -> tuple[Var, Var]:
-    """TopK, since ai.onnx 11.
+    """The k largest or smallest elements along an axis, and their positions.
 
+    TopK, since ai.onnx 11.
     Inputs: X (T), K (int64).
     Attributes: axis (int), largest (int), sorted (int).
     Outputs: Values (T), Indices (I).
@@ -3737,8 +3867,9 @@ _TRANSPOSE = standard_op("Transpose", 13)
 
 
 def transpose(data: VarLike, *, perm: Ints | None = None) -> Var:
-    """Transpose, since ai.onnx 13.
+    """The tensor with its axes in another order, by default reversed.
 
+    Transpose, since ai.onnx 13.
     Inputs: data (T).
     Attributes: perm (ints).
     Outputs: transposed (T).
@@ -3755,9 +3886,10 @@ def transpose(data: VarLike, *, perm: Ints | None = None) -> Var:
 _TRILU = standard_op("Trilu", 14)
 
 
-def trilu(input: VarLike, k: VarLike | None = None, *, upper: int | Attr = 1) -> Var:
-    """Trilu, since ai.onnx 14.
+def trilu(input: VarLike, k: VarLike | None = None, *, upper: Int = 1) -> Var:
+    """The upper or lower triangle of each matrix, with zeros elsewhere.
 
+    Trilu, since ai.onnx 14.
     Inputs: input (T), k (int64, optional).
     Attributes: upper (int).
     Outputs: output (T).
@@ -3774,11 +3906,10 @@ def trilu(input: VarLike, k: VarLike | None = None, *, upper: int | Attr = 1) ->
 _UNIQUE = standard_op("Unique", 11)
 
 
-def unique(
-    X: VarLike, *, axis: int | Attr | None = None, sorted: int | Attr = 1
-) -> tuple[Var, Var, Var, Var]:
-    """Unique, since ai.onnx 11.
+def unique(X: VarLike, *, axis: Int | None = None, sorted: Int = 1) -> tuple[Var, Var, Var, Var]:
+    """The distinct elements or slices, with their positions and counts.
 
+    Unique, since ai.onnx 11.
     Inputs: X (T).
     Attributes: axis (int), sorted (int).
     Outputs: Y (T), indices (int64, optional), inverse_indices (int64, optional), counts (int64,
@@ -3797,8 +3928,9 @@ _UNSQUEEZE = standard_op("Unsqueeze", 13)
 
 
 def unsqueeze(data: VarLike, axes: VarLike) -> Var:
-    """Unsqueeze, since ai.onnx 13.
+    """The tensor with new axes of length one.
 
+    Unsqueeze, since ai.onnx 13.
     Inputs: data (T), axes (int64).
     Outputs: expanded (T).
     T: bfloat16, bool, complex128, complex64, double, float, float16, int16, int32, int64, int8,
@@ -3813,8 +3945,9 @@ _WHERE = standard_op("Where", 16)
 
 
 def where(condition: VarLike, X: VarLike, Y: VarLike) -> Var:
-    """Where, since ai.onnx 16.
+    """Each element from one of two tensors, as a condition says.
 
+    Where, since ai.onnx 16.
     Inputs: condition (B), X (T), Y (T).
     Outputs: output (T).
     B: bool.
@@ -3830,8 +3963,9 @@ _XOR = standard_op("Xor", 7)
 
 
 def xor(A: VarLike, B: VarLike) -> Var:
-    """Xor, since ai.onnx 7.
+    """Where two bool tensors differ.
 
+    Xor, since ai.onnx 7.
     Inputs: A (T), B (T).
     Outputs: C (T1).
     T: bool.

@@ -11,7 +11,9 @@ import numpy.typing as npt
 
 from spoxlite._authoring.apply import (
     DTypeLike,
+    Float,
     Floats,
+    Int,
     Ints,
     Strings,
     TensorLike,
@@ -215,15 +217,16 @@ def average_pool(
     X: VarLike,
     *,
     auto_pad: str | Attr = "NOTSET",
-    ceil_mode: int | Attr = 0,
-    count_include_pad: int | Attr = 0,
+    ceil_mode: Int = 0,
+    count_include_pad: Int = 0,
     dilations: Ints | None = None,
     kernel_shape: Ints,
     pads: Ints | None = None,
     strides: Ints | None = None,
 ) -> Var:
-    """AveragePool, since ai.onnx 19.
+    """The mean in each window that slides over the spatial axes.
 
+    AveragePool, since ai.onnx 19.
     Inputs: X (T).
     Attributes: auto_pad (string), ceil_mode (int), count_include_pad (int), dilations (ints),
         kernel_shape (ints), pads (ints), strides (ints).
@@ -248,9 +251,10 @@ def average_pool(
 _CAST = standard_op("Cast", 19)
 
 
-def cast(input: VarLike, *, saturate: int | Attr = 1, to: DTypeLike) -> Var:
-    """Cast, since ai.onnx 19.
+def cast(input: VarLike, *, saturate: Int = 1, to: DTypeLike) -> Var:
+    """Each element converted to another dtype.
 
+    Cast, since ai.onnx 19.
     Inputs: input (T1).
     Attributes: saturate (int), to (int).
     Outputs: output (T2).
@@ -269,9 +273,10 @@ def cast(input: VarLike, *, saturate: int | Attr = 1, to: DTypeLike) -> Var:
 _CAST_LIKE = standard_op("CastLike", 19)
 
 
-def cast_like(input: VarLike, target_type: VarLike, *, saturate: int | Attr = 1) -> Var:
-    """CastLike, since ai.onnx 19.
+def cast_like(input: VarLike, target_type: VarLike, *, saturate: Int = 1) -> Var:
+    """Each element converted to the dtype of a second tensor.
 
+    CastLike, since ai.onnx 19.
     Inputs: input (T1), target_type (T2).
     Attributes: saturate (int).
     Outputs: output (T2).
@@ -294,15 +299,16 @@ def constant(
     *,
     sparse_value: object | None = None,
     value: TensorLike | None = None,
-    value_float: float | Attr | None = None,
+    value_float: Float | None = None,
     value_floats: Floats | None = None,
-    value_int: int | Attr | None = None,
+    value_int: Int | None = None,
     value_ints: Ints | None = None,
     value_string: str | Attr | None = None,
     value_strings: Strings | None = None,
 ) -> Var:
-    """Constant, since ai.onnx 19.
+    """A tensor that is stored in the node.
 
+    Constant, since ai.onnx 19.
     Attributes: sparse_value (sparse_tensor), value (tensor), value_float (float), value_floats
         (floats), value_int (int), value_ints (ints), value_string (string), value_strings
         (strings).
@@ -343,14 +349,15 @@ def deform_conv(
     mask: VarLike | None = None,
     *,
     dilations: Ints | None = None,
-    group: int | Attr = 1,
+    group: Int = 1,
     kernel_shape: Ints | None = None,
-    offset_group: int | Attr = 1,
+    offset_group: Int = 1,
     pads: Ints | None = None,
     strides: Ints | None = None,
 ) -> Var:
-    """DeformConv, since ai.onnx 19.
+    """A convolution whose sampling points are moved by given offsets.
 
+    DeformConv, since ai.onnx 19.
     Inputs: X (T), W (T), offset (T), B (T, optional), mask (T, optional).
     Attributes: dilations (ints), group (int), kernel_shape (ints), offset_group (int), pads (ints),
         strides (ints).
@@ -375,10 +382,11 @@ _DEQUANTIZE_LINEAR = standard_op("DequantizeLinear", 19)
 
 
 def dequantize_linear(
-    x: VarLike, x_scale: VarLike, x_zero_point: VarLike | None = None, *, axis: int | Attr = 1
+    x: VarLike, x_scale: VarLike, x_zero_point: VarLike | None = None, *, axis: Int = 1
 ) -> Var:
-    """DequantizeLinear, since ai.onnx 19.
+    """Quantized values as floats: `(x - zero_point) * scale`.
 
+    DequantizeLinear, since ai.onnx 19.
     Inputs: x (T1), x_scale (T2), x_zero_point (T1, optional).
     Attributes: axis (int).
     Outputs: y (T2).
@@ -396,8 +404,9 @@ _EQUAL = standard_op("Equal", 19)
 
 
 def equal(A: VarLike, B: VarLike) -> Var:
-    """Equal, since ai.onnx 19.
+    """Where two tensors are equal.
 
+    Equal, since ai.onnx 19.
     Inputs: A (T), B (T).
     Outputs: C (T1).
     T: bfloat16, bool, double, float, float16, int16, int32, int64, int8, string, uint16, uint32,
@@ -413,8 +422,9 @@ _IDENTITY = standard_op("Identity", 19)
 
 
 def identity(input: VarLike) -> Var:
-    """Identity, since ai.onnx 19.
+    """The input, unchanged.
 
+    Identity, since ai.onnx 19.
     Inputs: input (V).
     Outputs: output (V).
     V: bfloat16, bool, complex128, complex64, double, float, float16, float8e4m3fn, float8e4m3fnuz,
@@ -439,8 +449,9 @@ def if_(
     else_branch: Callable[[], Iterable[Var]],
     then_branch: Callable[[], Iterable[Var]],
 ) -> tuple[Var, ...]:
-    """If, since ai.onnx 19.
+    """The results of one of two branches, chosen by a condition as the model runs.
 
+    If, since ai.onnx 19.
     Inputs: cond (B).
     Attributes: else_branch (graph), then_branch (graph).
     Outputs: outputs (V, variadic).
@@ -466,8 +477,9 @@ def loop(
     *,
     body: Callable[..., Iterable[Var]],
 ) -> tuple[Var, ...]:
-    """Loop, since ai.onnx 19.
+    """A body run up to a count or while a condition holds, carrying and stacking values.
 
+    Loop, since ai.onnx 19.
     Inputs: M (I, optional), cond (B, optional), v_initial (V, variadic).
     Attributes: body (graph).
     Outputs: v_final_and_scan_outputs (V, variadic).
@@ -495,8 +507,9 @@ def pad(
     *,
     mode: str | Attr = "constant",
 ) -> Var:
-    """Pad, since ai.onnx 19.
+    """The tensor with elements added at, or taken from, the ends of its axes.
 
+    Pad, since ai.onnx 19.
     Inputs: data (T), pads (int64), constant_value (T, optional), axes (Tind, optional).
     Attributes: mode (string).
     Outputs: output (T).
@@ -519,11 +532,12 @@ def quantize_linear(
     y_scale: VarLike,
     y_zero_point: VarLike | None = None,
     *,
-    axis: int | Attr = 1,
-    saturate: int | Attr = 1,
+    axis: Int = 1,
+    saturate: Int = 1,
 ) -> Var:
-    """QuantizeLinear, since ai.onnx 19.
+    """Floats in a narrow dtype: `round(x / scale) + zero_point`, saturated.
 
+    QuantizeLinear, since ai.onnx 19.
     Inputs: x (T1), y_scale (T1), y_zero_point (T2, optional).
     Attributes: axis (int), saturate (int).
     Outputs: y (T2).
@@ -540,9 +554,10 @@ def quantize_linear(
 _RESHAPE = standard_op("Reshape", 19)
 
 
-def reshape(data: VarLike, shape: VarLike, *, allowzero: int | Attr = 0) -> Var:
-    """Reshape, since ai.onnx 19.
+def reshape(data: VarLike, shape: VarLike, *, allowzero: Int = 0) -> Var:
+    """The same elements in another shape, where -1 is the rest and 0 the old length.
 
+    Reshape, since ai.onnx 19.
     Inputs: data (T), shape (int64).
     Attributes: allowzero (int).
     Outputs: reshaped (T).
@@ -566,18 +581,19 @@ def resize(
     scales: VarLike | None = None,
     sizes: VarLike | None = None,
     *,
-    antialias: int | Attr = 0,
+    antialias: Int = 0,
     axes: Ints | None = None,
     coordinate_transformation_mode: str | Attr = "half_pixel",
-    cubic_coeff_a: float | Attr = -0.75,
-    exclude_outside: int | Attr = 0,
-    extrapolation_value: float | Attr = 0.0,
+    cubic_coeff_a: Float = -0.75,
+    exclude_outside: Int = 0,
+    extrapolation_value: Float = 0.0,
     keep_aspect_ratio_policy: str | Attr = "stretch",
     mode: str | Attr = "nearest",
     nearest_mode: str | Attr = "round_prefer_floor",
 ) -> Var:
-    """Resize, since ai.onnx 19.
+    """The tensor interpolated to other lengths, given as sizes or as scales.
 
+    Resize, since ai.onnx 19.
     Inputs: X (T1), roi (T2, optional), scales (float, optional), sizes (int64, optional).
     Attributes: antialias (int), axes (ints), coordinate_transformation_mode (string), cubic_coeff_a
         (float), exclude_outside (int), extrapolation_value (float), keep_aspect_ratio_policy
@@ -611,14 +627,15 @@ def scan(
     initial_state_and_scan_inputs: Sequence[VarLike],
     *,
     body: Callable[..., Iterable[Var]],
-    num_scan_inputs: int | Attr,
+    num_scan_inputs: Int,
     scan_input_axes: Ints | None = None,
     scan_input_directions: Ints | None = None,
     scan_output_axes: Ints | None = None,
     scan_output_directions: Ints | None = None,
 ) -> tuple[Var, ...]:
-    """Scan, since ai.onnx 19.
+    """A body run on each slice of some tensors, carrying states and stacking results.
 
+    Scan, since ai.onnx 19.
     Inputs: initial_state_and_scan_inputs (V, variadic).
     Attributes: body (graph), num_scan_inputs (int), scan_input_axes (ints), scan_input_directions
         (ints), scan_output_axes (ints), scan_output_directions (ints).
@@ -648,9 +665,10 @@ def scan(
 _SHAPE = standard_op("Shape", 19)
 
 
-def shape(data: VarLike, *, end: int | Attr | None = None, start: int | Attr = 0) -> Var:
-    """Shape, since ai.onnx 19.
+def shape(data: VarLike, *, end: Int | None = None, start: Int = 0) -> Var:
+    """The lengths of a tensor's axes, as an int64 vector.
 
+    Shape, since ai.onnx 19.
     Inputs: data (T).
     Attributes: end (int), start (int).
     Outputs: shape (T1).
@@ -670,8 +688,9 @@ _SIZE = standard_op("Size", 19)
 
 
 def size(data: VarLike) -> Var:
-    """Size, since ai.onnx 19.
+    """How many elements a tensor has.
 
+    Size, since ai.onnx 19.
     Inputs: data (T).
     Outputs: size (T1).
     T: bfloat16, bool, complex128, complex64, double, float, float16, float8e4m3fn, float8e4m3fnuz,

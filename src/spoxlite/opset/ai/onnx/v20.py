@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import typing
 
-from spoxlite._authoring.apply import TensorLike, apply
+from spoxlite._authoring.apply import Int, TensorLike, apply
 from spoxlite._authoring.var import Var, VarLike
 from spoxlite._ops.standard import standard_op
 from spoxlite._types.text import ErrorsOf
@@ -201,9 +201,10 @@ from spoxlite.opset.ai.onnx.v19 import (
 _AFFINE_GRID = standard_op("AffineGrid", 20)
 
 
-def affine_grid(theta: VarLike, size: VarLike, *, align_corners: int | Attr = 0) -> Var:
-    """AffineGrid, since ai.onnx 20.
+def affine_grid(theta: VarLike, size: VarLike, *, align_corners: Int = 0) -> Var:
+    """The sampling grid that a batch of affine transforms gives, for GridSample.
 
+    AffineGrid, since ai.onnx 20.
     Inputs: theta (T1), size (T2).
     Attributes: align_corners (int).
     Outputs: grid (T1).
@@ -221,8 +222,9 @@ _CONSTANT_OF_SHAPE = standard_op("ConstantOfShape", 20)
 
 
 def constant_of_shape(input: VarLike, *, value: TensorLike | None = None) -> Var:
-    """ConstantOfShape, since ai.onnx 20.
+    """A tensor of the given shape, filled with one value.
 
+    ConstantOfShape, since ai.onnx 20.
     Inputs: input (T1).
     Attributes: value (tensor).
     Outputs: output (T2).
@@ -245,11 +247,12 @@ def dft(
     dft_length: VarLike | None = None,
     axis: VarLike | None = None,
     *,
-    inverse: int | Attr = 0,
-    onesided: int | Attr = 0,
+    inverse: Int = 0,
+    onesided: Int = 0,
 ) -> Var:
-    """DFT, since ai.onnx 20.
+    """The discrete Fourier transform along an axis, or its inverse.
 
+    DFT, since ai.onnx 20.
     Inputs: input (T1), dft_length (T2, optional), axis (int64, optional).
     Attributes: inverse (int), onesided (int).
     Outputs: output (T1).
@@ -267,8 +270,9 @@ _GELU = standard_op("Gelu", 20)
 
 
 def gelu(X: VarLike, *, approximate: str | Attr = "none") -> Var:
-    """Gelu, since ai.onnx 20.
+    """Each element times the standard normal distribution function at it.
 
+    Gelu, since ai.onnx 20.
     Inputs: X (T).
     Attributes: approximate (string).
     Outputs: Y (T).
@@ -288,12 +292,13 @@ def grid_sample(
     X: VarLike,
     grid: VarLike,
     *,
-    align_corners: int | Attr = 0,
+    align_corners: Int = 0,
     mode: str | Attr = "linear",
     padding_mode: str | Attr = "zeros",
 ) -> Var:
-    """GridSample, since ai.onnx 20.
+    """An image interpolated at the points of a grid.
 
+    GridSample, since ai.onnx 20.
     Inputs: X (T1), grid (T2).
     Attributes: align_corners (int), mode (string), padding_mode (string).
     Outputs: Y (T1).
@@ -316,8 +321,9 @@ _IMAGE_DECODER = standard_op("ImageDecoder", 20)
 
 
 def image_decoder(encoded_stream: VarLike, *, pixel_format: str | Attr = "RGB") -> Var:
-    """ImageDecoder, since ai.onnx 20.
+    """The pixels of an image, from the bytes of its file.
 
+    ImageDecoder, since ai.onnx 20.
     Inputs: encoded_stream (T1).
     Attributes: pixel_format (string).
     Outputs: image (T2).
@@ -334,9 +340,10 @@ def image_decoder(encoded_stream: VarLike, *, pixel_format: str | Attr = "RGB") 
 _ISINF = standard_op("IsInf", 20)
 
 
-def isinf(X: VarLike, *, detect_negative: int | Attr = 1, detect_positive: int | Attr = 1) -> Var:
-    """IsInf, since ai.onnx 20.
+def isinf(X: VarLike, *, detect_negative: Int = 1, detect_positive: Int = 1) -> Var:
+    """Where the tensor is infinite.
 
+    IsInf, since ai.onnx 20.
     Inputs: X (T1).
     Attributes: detect_negative (int), detect_positive (int).
     Outputs: Y (T2).
@@ -357,8 +364,9 @@ _ISNAN = standard_op("IsNaN", 20)
 
 
 def isnan(X: VarLike) -> Var:
-    """IsNaN, since ai.onnx 20.
+    """Where the tensor is NaN.
 
+    IsNaN, since ai.onnx 20.
     Inputs: X (T1).
     Outputs: Y (T2).
     T1: bfloat16, double, float, float16, float8e4m3fn, float8e4m3fnuz, float8e5m2, float8e5m2fnuz.
@@ -373,14 +381,11 @@ _REDUCE_MAX = standard_op("ReduceMax", 20)
 
 
 def reduce_max(
-    data: VarLike,
-    axes: VarLike | None = None,
-    *,
-    keepdims: int | Attr = 1,
-    noop_with_empty_axes: int | Attr = 0,
+    data: VarLike, axes: VarLike | None = None, *, keepdims: Int = 1, noop_with_empty_axes: Int = 0
 ) -> Var:
-    """ReduceMax, since ai.onnx 20.
+    """The largest element along some axes.
 
+    ReduceMax, since ai.onnx 20.
     Inputs: data (T), axes (int64, optional).
     Attributes: keepdims (int), noop_with_empty_axes (int).
     Outputs: reduced (T).
@@ -400,14 +405,11 @@ _REDUCE_MIN = standard_op("ReduceMin", 20)
 
 
 def reduce_min(
-    data: VarLike,
-    axes: VarLike | None = None,
-    *,
-    keepdims: int | Attr = 1,
-    noop_with_empty_axes: int | Attr = 0,
+    data: VarLike, axes: VarLike | None = None, *, keepdims: Int = 1, noop_with_empty_axes: Int = 0
 ) -> Var:
-    """ReduceMin, since ai.onnx 20.
+    """The smallest element along some axes.
 
+    ReduceMin, since ai.onnx 20.
     Inputs: data (T), axes (int64, optional).
     Attributes: keepdims (int), noop_with_empty_axes (int).
     Outputs: reduced (T).
@@ -427,8 +429,9 @@ _REGEX_FULL_MATCH = standard_op("RegexFullMatch", 20)
 
 
 def regex_full_match(X: VarLike, *, pattern: str | Attr | None = None) -> Var:
-    """RegexFullMatch, since ai.onnx 20.
+    """Where a whole string matches a regular expression in RE2's syntax.
 
+    RegexFullMatch, since ai.onnx 20.
     Inputs: X (T1).
     Attributes: pattern (string).
     Outputs: Y (T2).
@@ -446,8 +449,9 @@ _STRING_CONCAT = standard_op("StringConcat", 20)
 
 
 def string_concat(X: VarLike, Y: VarLike) -> Var:
-    """StringConcat, since ai.onnx 20.
+    """Two tensors of strings, joined element by element.
 
+    StringConcat, since ai.onnx 20.
     Inputs: X (T), Y (T).
     Outputs: Z (T).
     T: string.
@@ -461,10 +465,11 @@ _STRING_SPLIT = standard_op("StringSplit", 20)
 
 
 def string_split(
-    X: VarLike, *, delimiter: str | Attr | None = None, maxsplit: int | Attr | None = None
+    X: VarLike, *, delimiter: str | Attr | None = None, maxsplit: Int | None = None
 ) -> tuple[Var, Var]:
-    """StringSplit, since ai.onnx 20.
+    """Each string cut at a delimiter, and how many parts it had.
 
+    StringSplit, since ai.onnx 20.
     Inputs: X (T1).
     Attributes: delimiter (string), maxsplit (int).
     Outputs: Y (T2), Z (T3).

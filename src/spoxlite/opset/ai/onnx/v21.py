@@ -11,7 +11,9 @@ import numpy.typing as npt
 
 from spoxlite._authoring.apply import (
     DTypeLike,
+    Float,
     Floats,
+    Int,
     Ints,
     Strings,
     TensorLike,
@@ -214,9 +216,10 @@ from spoxlite.opset.ai.onnx.v20 import (
 _CAST = standard_op("Cast", 21)
 
 
-def cast(input: VarLike, *, saturate: int | Attr = 1, to: DTypeLike) -> Var:
-    """Cast, since ai.onnx 21.
+def cast(input: VarLike, *, saturate: Int = 1, to: DTypeLike) -> Var:
+    """Each element converted to another dtype.
 
+    Cast, since ai.onnx 21.
     Inputs: input (T1).
     Attributes: saturate (int), to (int).
     Outputs: output (T2).
@@ -237,9 +240,10 @@ def cast(input: VarLike, *, saturate: int | Attr = 1, to: DTypeLike) -> Var:
 _CAST_LIKE = standard_op("CastLike", 21)
 
 
-def cast_like(input: VarLike, target_type: VarLike, *, saturate: int | Attr = 1) -> Var:
-    """CastLike, since ai.onnx 21.
+def cast_like(input: VarLike, target_type: VarLike, *, saturate: Int = 1) -> Var:
+    """Each element converted to the dtype of a second tensor.
 
+    CastLike, since ai.onnx 21.
     Inputs: input (T1), target_type (T2).
     Attributes: saturate (int).
     Outputs: output (T2).
@@ -264,15 +268,16 @@ def constant(
     *,
     sparse_value: object | None = None,
     value: TensorLike | None = None,
-    value_float: float | Attr | None = None,
+    value_float: Float | None = None,
     value_floats: Floats | None = None,
-    value_int: int | Attr | None = None,
+    value_int: Int | None = None,
     value_ints: Ints | None = None,
     value_string: str | Attr | None = None,
     value_strings: Strings | None = None,
 ) -> Var:
-    """Constant, since ai.onnx 21.
+    """A tensor that is stored in the node.
 
+    Constant, since ai.onnx 21.
     Attributes: sparse_value (sparse_tensor), value (tensor), value_float (float), value_floats
         (floats), value_int (int), value_ints (ints), value_string (string), value_strings
         (strings).
@@ -306,8 +311,9 @@ _CONSTANT_OF_SHAPE = standard_op("ConstantOfShape", 21)
 
 
 def constant_of_shape(input: VarLike, *, value: TensorLike | None = None) -> Var:
-    """ConstantOfShape, since ai.onnx 21.
+    """A tensor of the given shape, filled with one value.
 
+    ConstantOfShape, since ai.onnx 21.
     Inputs: input (T1).
     Attributes: value (tensor).
     Outputs: output (T2).
@@ -330,11 +336,12 @@ def dequantize_linear(
     x_scale: VarLike,
     x_zero_point: VarLike | None = None,
     *,
-    axis: int | Attr = 1,
-    block_size: int | Attr = 0,
+    axis: Int = 1,
+    block_size: Int = 0,
 ) -> Var:
-    """DequantizeLinear, since ai.onnx 21.
+    """Quantized values as floats: `(x - zero_point) * scale`.
 
+    DequantizeLinear, since ai.onnx 21.
     Inputs: x (T1), x_scale (T2), x_zero_point (T1, optional).
     Attributes: axis (int), block_size (int).
     Outputs: y (T2).
@@ -352,9 +359,10 @@ def dequantize_linear(
 _FLATTEN = standard_op("Flatten", 21)
 
 
-def flatten(input: VarLike, *, axis: int | Attr = 1) -> Var:
-    """Flatten, since ai.onnx 21.
+def flatten(input: VarLike, *, axis: Int = 1) -> Var:
+    """The tensor as a matrix: axes before `axis` make its rows, and the rest its columns.
 
+    Flatten, since ai.onnx 21.
     Inputs: input (T).
     Attributes: axis (int).
     Outputs: output (T).
@@ -377,12 +385,13 @@ def group_normalization(
     scale: VarLike,
     bias: VarLike,
     *,
-    epsilon: float | Attr = 9.999999747378752e-06,
-    num_groups: int | Attr,
+    epsilon: Float = 9.999999747378752e-06,
+    num_groups: Int,
     stash_type: DTypeLike = 1,
 ) -> Var:
-    """GroupNormalization, since ai.onnx 21.
+    """Each group of channels standardized in each sample, then scaled and shifted.
 
+    GroupNormalization, since ai.onnx 21.
     Inputs: X (T), scale (T), bias (T).
     Attributes: epsilon (float), num_groups (int), stash_type (int).
     Outputs: Y (T).
@@ -403,8 +412,9 @@ _IDENTITY = standard_op("Identity", 21)
 
 
 def identity(input: VarLike) -> Var:
-    """Identity, since ai.onnx 21.
+    """The input, unchanged.
 
+    Identity, since ai.onnx 21.
     Inputs: input (V).
     Outputs: output (V).
     V: bfloat16, bool, complex128, complex64, double, float, float16, float8e4m3fn, float8e4m3fnuz,
@@ -429,8 +439,9 @@ def if_(
     else_branch: Callable[[], Iterable[Var]],
     then_branch: Callable[[], Iterable[Var]],
 ) -> tuple[Var, ...]:
-    """If, since ai.onnx 21.
+    """The results of one of two branches, chosen by a condition as the model runs.
 
+    If, since ai.onnx 21.
     Inputs: cond (B).
     Attributes: else_branch (graph), then_branch (graph).
     Outputs: outputs (V, variadic).
@@ -456,8 +467,9 @@ def loop(
     *,
     body: Callable[..., Iterable[Var]],
 ) -> tuple[Var, ...]:
-    """Loop, since ai.onnx 21.
+    """A body run up to a count or while a condition holds, carrying and stacking values.
 
+    Loop, since ai.onnx 21.
     Inputs: M (I, optional), cond (B, optional), v_initial (V, variadic).
     Attributes: body (graph).
     Outputs: v_final_and_scan_outputs (V, variadic).
@@ -485,8 +497,9 @@ def pad(
     *,
     mode: str | Attr = "constant",
 ) -> Var:
-    """Pad, since ai.onnx 21.
+    """The tensor with elements added at, or taken from, the ends of its axes.
 
+    Pad, since ai.onnx 21.
     Inputs: data (T), pads (int64), constant_value (T, optional), axes (Tind, optional).
     Attributes: mode (string).
     Outputs: output (T).
@@ -515,8 +528,9 @@ def qlinear_matmul(
     y_scale: VarLike,
     y_zero_point: VarLike,
 ) -> Var:
-    """QLinearMatMul, since ai.onnx 21.
+    """A matrix product whose operands and result are all quantized.
 
+    QLinearMatMul, since ai.onnx 21.
     Inputs: a (T1), a_scale (TS), a_zero_point (T1), b (T2), b_scale (TS), b_zero_point (T2),
         y_scale (TS), y_zero_point (T3).
     Outputs: y (T3).
@@ -540,13 +554,14 @@ def quantize_linear(
     y_scale: VarLike,
     y_zero_point: VarLike | None = None,
     *,
-    axis: int | Attr = 1,
-    block_size: int | Attr = 0,
+    axis: Int = 1,
+    block_size: Int = 0,
     output_dtype: DTypeLike = 0,
-    saturate: int | Attr = 1,
+    saturate: Int = 1,
 ) -> Var:
-    """QuantizeLinear, since ai.onnx 21.
+    """Floats in a narrow dtype: `round(x / scale) + zero_point`, saturated.
 
+    QuantizeLinear, since ai.onnx 21.
     Inputs: x (T1), y_scale (T1), y_zero_point (T2, optional).
     Attributes: axis (int), block_size (int), output_dtype (int), saturate (int).
     Outputs: y (T2).
@@ -569,9 +584,10 @@ def quantize_linear(
 _RESHAPE = standard_op("Reshape", 21)
 
 
-def reshape(data: VarLike, shape: VarLike, *, allowzero: int | Attr = 0) -> Var:
-    """Reshape, since ai.onnx 21.
+def reshape(data: VarLike, shape: VarLike, *, allowzero: Int = 0) -> Var:
+    """The same elements in another shape, where -1 is the rest and 0 the old length.
 
+    Reshape, since ai.onnx 21.
     Inputs: data (T), shape (int64).
     Attributes: allowzero (int).
     Outputs: reshaped (T).
@@ -593,14 +609,15 @@ def scan(
     initial_state_and_scan_inputs: Sequence[VarLike],
     *,
     body: Callable[..., Iterable[Var]],
-    num_scan_inputs: int | Attr,
+    num_scan_inputs: Int,
     scan_input_axes: Ints | None = None,
     scan_input_directions: Ints | None = None,
     scan_output_axes: Ints | None = None,
     scan_output_directions: Ints | None = None,
 ) -> tuple[Var, ...]:
-    """Scan, since ai.onnx 21.
+    """A body run on each slice of some tensors, carrying states and stacking results.
 
+    Scan, since ai.onnx 21.
     Inputs: initial_state_and_scan_inputs (V, variadic).
     Attributes: body (graph), num_scan_inputs (int), scan_input_axes (ints), scan_input_directions
         (ints), scan_output_axes (ints), scan_output_directions (ints).
@@ -630,9 +647,10 @@ def scan(
 _SHAPE = standard_op("Shape", 21)
 
 
-def shape(data: VarLike, *, end: int | Attr | None = None, start: int | Attr = 0) -> Var:
-    """Shape, since ai.onnx 21.
+def shape(data: VarLike, *, end: Int | None = None, start: Int = 0) -> Var:
+    """The lengths of a tensor's axes, as an int64 vector.
 
+    Shape, since ai.onnx 21.
     Inputs: data (T).
     Attributes: end (int), start (int).
     Outputs: shape (T1).
@@ -652,8 +670,9 @@ _SIZE = standard_op("Size", 21)
 
 
 def size(data: VarLike) -> Var:
-    """Size, since ai.onnx 21.
+    """How many elements a tensor has.
 
+    Size, since ai.onnx 21.
     Inputs: data (T).
     Outputs: size (T1).
     T: bfloat16, bool, complex128, complex64, double, float, float16, float8e4m3fn, float8e4m3fnuz,
@@ -670,8 +689,9 @@ _SQUEEZE = standard_op("Squeeze", 21)
 
 
 def squeeze(data: VarLike, axes: VarLike | None = None) -> Var:
-    """Squeeze, since ai.onnx 21.
+    """The tensor without some axes of length one.
 
+    Squeeze, since ai.onnx 21.
     Inputs: data (T), axes (int64, optional).
     Outputs: squeezed (T).
     T: bfloat16, bool, complex128, complex64, double, float, float16, float8e4m3fn, float8e4m3fnuz,
@@ -687,8 +707,9 @@ _TRANSPOSE = standard_op("Transpose", 21)
 
 
 def transpose(data: VarLike, *, perm: Ints | None = None) -> Var:
-    """Transpose, since ai.onnx 21.
+    """The tensor with its axes in another order, by default reversed.
 
+    Transpose, since ai.onnx 21.
     Inputs: data (T).
     Attributes: perm (ints).
     Outputs: transposed (T).
@@ -707,8 +728,9 @@ _UNSQUEEZE = standard_op("Unsqueeze", 21)
 
 
 def unsqueeze(data: VarLike, axes: VarLike) -> Var:
-    """Unsqueeze, since ai.onnx 21.
+    """The tensor with new axes of length one.
 
+    Unsqueeze, since ai.onnx 21.
     Inputs: data (T), axes (int64).
     Outputs: expanded (T).
     T: bfloat16, bool, complex128, complex64, double, float, float16, float8e4m3fn, float8e4m3fnuz,

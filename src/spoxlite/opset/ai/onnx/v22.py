@@ -9,7 +9,7 @@ import typing
 
 import numpy as np
 
-from spoxlite._authoring.apply import DTypeLike, Floats, Ints, Strings, apply
+from spoxlite._authoring.apply import DTypeLike, Float, Floats, Int, Ints, Strings, apply
 from spoxlite._authoring.var import Var, VarLike
 from spoxlite._ops.standard import standard_op
 from spoxlite._types.text import ErrorsOf
@@ -180,8 +180,9 @@ _ACOS = standard_op("Acos", 22)
 
 
 def acos(input: VarLike) -> Var:
-    """Acos, since ai.onnx 22.
+    """The inverse cosine of each element.
 
+    Acos, since ai.onnx 22.
     Inputs: input (T).
     Outputs: output (T).
     T: bfloat16, double, float, float16.
@@ -195,8 +196,9 @@ _ACOSH = standard_op("Acosh", 22)
 
 
 def acosh(input: VarLike) -> Var:
-    """Acosh, since ai.onnx 22.
+    """The inverse hyperbolic cosine of each element.
 
+    Acosh, since ai.onnx 22.
     Inputs: input (T).
     Outputs: output (T).
     T: bfloat16, double, float, float16.
@@ -210,8 +212,9 @@ _ASIN = standard_op("Asin", 22)
 
 
 def asin(input: VarLike) -> Var:
-    """Asin, since ai.onnx 22.
+    """The inverse sine of each element.
 
+    Asin, since ai.onnx 22.
     Inputs: input (T).
     Outputs: output (T).
     T: bfloat16, double, float, float16.
@@ -225,8 +228,9 @@ _ASINH = standard_op("Asinh", 22)
 
 
 def asinh(input: VarLike) -> Var:
-    """Asinh, since ai.onnx 22.
+    """The inverse hyperbolic sine of each element.
 
+    Asinh, since ai.onnx 22.
     Inputs: input (T).
     Outputs: output (T).
     T: bfloat16, double, float, float16.
@@ -240,8 +244,9 @@ _ATAN = standard_op("Atan", 22)
 
 
 def atan(input: VarLike) -> Var:
-    """Atan, since ai.onnx 22.
+    """The inverse tangent of each element.
 
+    Atan, since ai.onnx 22.
     Inputs: input (T).
     Outputs: output (T).
     T: bfloat16, double, float, float16.
@@ -255,8 +260,9 @@ _ATANH = standard_op("Atanh", 22)
 
 
 def atanh(input: VarLike) -> Var:
-    """Atanh, since ai.onnx 22.
+    """The inverse hyperbolic tangent of each element.
 
+    Atanh, since ai.onnx 22.
     Inputs: input (T).
     Outputs: output (T).
     T: bfloat16, double, float, float16.
@@ -273,15 +279,16 @@ def average_pool(
     X: VarLike,
     *,
     auto_pad: str | Attr = "NOTSET",
-    ceil_mode: int | Attr = 0,
-    count_include_pad: int | Attr = 0,
+    ceil_mode: Int = 0,
+    count_include_pad: Int = 0,
     dilations: Ints | None = None,
     kernel_shape: Ints,
     pads: Ints | None = None,
     strides: Ints | None = None,
 ) -> Var:
-    """AveragePool, since ai.onnx 22.
+    """The mean in each window that slides over the spatial axes.
 
+    AveragePool, since ai.onnx 22.
     Inputs: X (T).
     Attributes: auto_pad (string), ceil_mode (int), count_include_pad (int), dilations (ints),
         kernel_shape (ints), pads (ints), strides (ints).
@@ -306,11 +313,10 @@ def average_pool(
 _BERNOULLI = standard_op("Bernoulli", 22)
 
 
-def bernoulli(
-    input: VarLike, *, dtype: DTypeLike | None = None, seed: float | Attr | None = None
-) -> Var:
-    """Bernoulli, since ai.onnx 22.
+def bernoulli(input: VarLike, *, dtype: DTypeLike | None = None, seed: Float | None = None) -> Var:
+    """A random 0 or 1 for each probability.
 
+    Bernoulli, since ai.onnx 22.
     Inputs: input (T1).
     Attributes: dtype (int), seed (float).
     Outputs: output (T2).
@@ -335,13 +341,14 @@ def conv(
     *,
     auto_pad: str | Attr = "NOTSET",
     dilations: Ints | None = None,
-    group: int | Attr = 1,
+    group: Int = 1,
     kernel_shape: Ints | None = None,
     pads: Ints | None = None,
     strides: Ints | None = None,
 ) -> Var:
-    """Conv, since ai.onnx 22.
+    """The convolution of a batch with a set of filters.
 
+    Conv, since ai.onnx 22.
     Inputs: X (T), W (T), B (T, optional).
     Attributes: auto_pad (string), dilations (ints), group (int), kernel_shape (ints), pads (ints),
         strides (ints).
@@ -372,15 +379,16 @@ def conv_transpose(
     *,
     auto_pad: str | Attr = "NOTSET",
     dilations: Ints | None = None,
-    group: int | Attr = 1,
+    group: Int = 1,
     kernel_shape: Ints | None = None,
     output_padding: Ints | None = None,
     output_shape: Ints | None = None,
     pads: Ints | None = None,
     strides: Ints | None = None,
 ) -> Var:
-    """ConvTranspose, since ai.onnx 22.
+    """The transpose of a convolution, which usually enlarges the spatial axes.
 
+    ConvTranspose, since ai.onnx 22.
     Inputs: X (T), W (T), B (T, optional).
     Attributes: auto_pad (string), dilations (ints), group (int), kernel_shape (ints),
         output_padding (ints), output_shape (ints), pads (ints), strides (ints).
@@ -407,8 +415,9 @@ _COS = standard_op("Cos", 22)
 
 
 def cos(input: VarLike) -> Var:
-    """Cos, since ai.onnx 22.
+    """The cosine of each element.
 
+    Cos, since ai.onnx 22.
     Inputs: input (T).
     Outputs: output (T).
     T: bfloat16, double, float, float16.
@@ -422,8 +431,9 @@ _COSH = standard_op("Cosh", 22)
 
 
 def cosh(input: VarLike) -> Var:
-    """Cosh, since ai.onnx 22.
+    """The hyperbolic cosine of each element.
 
+    Cosh, since ai.onnx 22.
     Inputs: input (T).
     Outputs: output (T).
     T: bfloat16, double, float, float16.
@@ -444,14 +454,15 @@ def deform_conv(
     mask: VarLike | None = None,
     *,
     dilations: Ints | None = None,
-    group: int | Attr = 1,
+    group: Int = 1,
     kernel_shape: Ints | None = None,
-    offset_group: int | Attr = 1,
+    offset_group: Int = 1,
     pads: Ints | None = None,
     strides: Ints | None = None,
 ) -> Var:
-    """DeformConv, since ai.onnx 22.
+    """A convolution whose sampling points are moved by given offsets.
 
+    DeformConv, since ai.onnx 22.
     Inputs: X (T), W (T), offset (T), B (T, optional), mask (T, optional).
     Attributes: dilations (ints), group (int), kernel_shape (ints), offset_group (int), pads (ints),
         strides (ints).
@@ -476,8 +487,9 @@ _DET = standard_op("Det", 22)
 
 
 def det(X: VarLike) -> Var:
-    """Det, since ai.onnx 22.
+    """The determinant of each square matrix.
 
+    Det, since ai.onnx 22.
     Inputs: X (T).
     Outputs: Y (T).
     T: bfloat16, double, float, float16.
@@ -495,10 +507,11 @@ def dropout(
     ratio: VarLike | None = None,
     training_mode: VarLike | None = None,
     *,
-    seed: int | Attr | None = None,
+    seed: Int | None = None,
 ) -> tuple[Var, Var]:
-    """Dropout, since ai.onnx 22.
+    """In training, elements zeroed at random and the rest scaled up; otherwise the input.
 
+    Dropout, since ai.onnx 22.
     Inputs: data (T), ratio (T1, optional), training_mode (T2, optional).
     Attributes: seed (int).
     Outputs: output (T), mask (T2, optional).
@@ -516,9 +529,10 @@ def dropout(
 _ELU = standard_op("Elu", 22)
 
 
-def elu(X: VarLike, *, alpha: float | Attr = 1.0) -> Var:
-    """Elu, since ai.onnx 22.
+def elu(X: VarLike, *, alpha: Float = 1.0) -> Var:
+    """Each positive element as it is, and `alpha * (exp(x) - 1)` for the others.
 
+    Elu, since ai.onnx 22.
     Inputs: X (T).
     Attributes: alpha (float).
     Outputs: Y (T).
@@ -534,9 +548,10 @@ def elu(X: VarLike, *, alpha: float | Attr = 1.0) -> Var:
 _EYE_LIKE = standard_op("EyeLike", 22)
 
 
-def eye_like(input: VarLike, *, dtype: DTypeLike | None = None, k: int | Attr = 0) -> Var:
-    """EyeLike, since ai.onnx 22.
+def eye_like(input: VarLike, *, dtype: DTypeLike | None = None, k: Int = 0) -> Var:
+    """A matrix of the input's shape, with ones on one diagonal and zeros elsewhere.
 
+    EyeLike, since ai.onnx 22.
     Inputs: input (T1).
     Attributes: dtype (int), k (int).
     Outputs: output (T2).
@@ -566,14 +581,15 @@ def gru(
     activation_alpha: Floats | None = None,
     activation_beta: Floats | None = None,
     activations: Strings | None = None,
-    clip: float | Attr | None = None,
+    clip: Float | None = None,
     direction: str | Attr = "forward",
-    hidden_size: int | Attr | None = None,
-    layout: int | Attr = 0,
-    linear_before_reset: int | Attr = 0,
+    hidden_size: Int | None = None,
+    layout: Int = 0,
+    linear_before_reset: Int = 0,
 ) -> tuple[Var, Var]:
-    """GRU, since ai.onnx 22.
+    """One layer of gated recurrent units, run over a sequence.
 
+    GRU, since ai.onnx 22.
     Inputs: X (T), W (T), R (T), B (T, optional), sequence_lens (T1, optional), initial_h (T,
         optional).
     Attributes: activation_alpha (floats), activation_beta (floats), activations (strings), clip
@@ -604,8 +620,9 @@ _GLOBAL_AVERAGE_POOL = standard_op("GlobalAveragePool", 22)
 
 
 def global_average_pool(X: VarLike) -> Var:
-    """GlobalAveragePool, since ai.onnx 22.
+    """The mean of each channel over all spatial axes.
 
+    GlobalAveragePool, since ai.onnx 22.
     Inputs: X (T).
     Outputs: Y (T).
     T: bfloat16, double, float, float16.
@@ -618,9 +635,10 @@ def global_average_pool(X: VarLike) -> Var:
 _GLOBAL_LP_POOL = standard_op("GlobalLpPool", 22)
 
 
-def global_lp_pool(X: VarLike, *, p: int | Attr = 2) -> Var:
-    """GlobalLpPool, since ai.onnx 22.
+def global_lp_pool(X: VarLike, *, p: Int = 2) -> Var:
+    """The p-norm of each channel over all spatial axes.
 
+    GlobalLpPool, since ai.onnx 22.
     Inputs: X (T).
     Attributes: p (int).
     Outputs: Y (T).
@@ -637,8 +655,9 @@ _GLOBAL_MAX_POOL = standard_op("GlobalMaxPool", 22)
 
 
 def global_max_pool(X: VarLike) -> Var:
-    """GlobalMaxPool, since ai.onnx 22.
+    """The largest value of each channel over all spatial axes.
 
+    GlobalMaxPool, since ai.onnx 22.
     Inputs: X (T).
     Outputs: Y (T).
     T: bfloat16, double, float, float16.
@@ -655,12 +674,13 @@ def grid_sample(
     X: VarLike,
     grid: VarLike,
     *,
-    align_corners: int | Attr = 0,
+    align_corners: Int = 0,
     mode: str | Attr = "linear",
     padding_mode: str | Attr = "zeros",
 ) -> Var:
-    """GridSample, since ai.onnx 22.
+    """An image interpolated at the points of a grid.
 
+    GridSample, since ai.onnx 22.
     Inputs: X (T1), grid (T2).
     Attributes: align_corners (int), mode (string), padding_mode (string).
     Outputs: Y (T1).
@@ -682,11 +702,10 @@ def grid_sample(
 _HARD_SIGMOID = standard_op("HardSigmoid", 22)
 
 
-def hard_sigmoid(
-    X: VarLike, *, alpha: float | Attr = 0.20000000298023224, beta: float | Attr = 0.5
-) -> Var:
-    """HardSigmoid, since ai.onnx 22.
+def hard_sigmoid(X: VarLike, *, alpha: Float = 0.20000000298023224, beta: Float = 0.5) -> Var:
+    """`alpha * x + beta`, held between 0 and 1.
 
+    HardSigmoid, since ai.onnx 22.
     Inputs: X (T).
     Attributes: alpha (float), beta (float).
     Outputs: Y (T).
@@ -703,8 +722,9 @@ _HARD_SWISH = standard_op("HardSwish", 22)
 
 
 def hard_swish(X: VarLike) -> Var:
-    """HardSwish, since ai.onnx 22.
+    """Each element times its hard sigmoid.
 
+    HardSwish, since ai.onnx 22.
     Inputs: X (T).
     Outputs: Y (T).
     T: bfloat16, double, float, float16.
@@ -718,10 +738,11 @@ _INSTANCE_NORMALIZATION = standard_op("InstanceNormalization", 22)
 
 
 def instance_normalization(
-    input: VarLike, scale: VarLike, B: VarLike, *, epsilon: float | Attr = 9.999999747378752e-06
+    input: VarLike, scale: VarLike, B: VarLike, *, epsilon: Float = 9.999999747378752e-06
 ) -> Var:
-    """InstanceNormalization, since ai.onnx 22.
+    """Each channel standardized in each sample, then scaled and shifted.
 
+    InstanceNormalization, since ai.onnx 22.
     Inputs: input (T), scale (T), B (T).
     Attributes: epsilon (float).
     Outputs: output (T).
@@ -750,14 +771,15 @@ def lstm(
     activation_alpha: Floats | None = None,
     activation_beta: Floats | None = None,
     activations: Strings | None = None,
-    clip: float | Attr | None = None,
+    clip: Float | None = None,
     direction: str | Attr = "forward",
-    hidden_size: int | Attr | None = None,
-    input_forget: int | Attr = 0,
-    layout: int | Attr = 0,
+    hidden_size: Int | None = None,
+    input_forget: Int = 0,
+    layout: Int = 0,
 ) -> tuple[Var, Var, Var]:
-    """LSTM, since ai.onnx 22.
+    """One layer of long short-term memory cells, run over a sequence.
 
+    LSTM, since ai.onnx 22.
     Inputs: X (T), W (T), R (T), B (T, optional), sequence_lens (T1, optional), initial_h (T,
         optional), initial_c (T, optional), P (T, optional).
     Attributes: activation_alpha (floats), activation_beta (floats), activations (strings), clip
@@ -788,9 +810,10 @@ def lstm(
 _LP_NORMALIZATION = standard_op("LpNormalization", 22)
 
 
-def lp_normalization(input: VarLike, *, axis: int | Attr = -1, p: int | Attr = 2) -> Var:
-    """LpNormalization, since ai.onnx 22.
+def lp_normalization(input: VarLike, *, axis: Int = -1, p: Int = 2) -> Var:
+    """The tensor divided by its L1 or L2 norm along an axis.
 
+    LpNormalization, since ai.onnx 22.
     Inputs: input (T).
     Attributes: axis (int), p (int).
     Outputs: output (T).
@@ -810,15 +833,16 @@ def lp_pool(
     X: VarLike,
     *,
     auto_pad: str | Attr = "NOTSET",
-    ceil_mode: int | Attr = 0,
+    ceil_mode: Int = 0,
     dilations: Ints | None = None,
     kernel_shape: Ints,
-    p: int | Attr = 2,
+    p: Int = 2,
     pads: Ints | None = None,
     strides: Ints | None = None,
 ) -> Var:
-    """LpPool, since ai.onnx 22.
+    """The p-norm in each window that slides over the spatial axes.
 
+    LpPool, since ai.onnx 22.
     Inputs: X (T).
     Attributes: auto_pad (string), ceil_mode (int), dilations (ints), kernel_shape (ints), p (int),
         pads (ints), strides (ints).
@@ -847,15 +871,16 @@ def max_pool(
     X: VarLike,
     *,
     auto_pad: str | Attr = "NOTSET",
-    ceil_mode: int | Attr = 0,
+    ceil_mode: Int = 0,
     dilations: Ints | None = None,
     kernel_shape: Ints,
     pads: Ints | None = None,
-    storage_order: int | Attr = 0,
+    storage_order: Int = 0,
     strides: Ints | None = None,
 ) -> tuple[Var, Var]:
-    """MaxPool, since ai.onnx 22.
+    """The largest value in each window that slides over the spatial axes.
 
+    MaxPool, since ai.onnx 22.
     Inputs: X (T).
     Attributes: auto_pad (string), ceil_mode (int), dilations (ints), kernel_shape (ints), pads
         (ints), storage_order (int), strides (ints).
@@ -882,10 +907,11 @@ _MAX_ROI_POOL = standard_op("MaxRoiPool", 22)
 
 
 def max_roi_pool(
-    X: VarLike, rois: VarLike, *, pooled_shape: Ints, spatial_scale: float | Attr = 1.0
+    X: VarLike, rois: VarLike, *, pooled_shape: Ints, spatial_scale: Float = 1.0
 ) -> Var:
-    """MaxRoiPool, since ai.onnx 22.
+    """Each region of interest, max-pooled to one size.
 
+    MaxRoiPool, since ai.onnx 22.
     Inputs: X (T), rois (T).
     Attributes: pooled_shape (ints), spatial_scale (float).
     Outputs: Y (T).
@@ -913,8 +939,9 @@ def max_unpool(
     pads: Ints | None = None,
     strides: Ints | None = None,
 ) -> Var:
-    """MaxUnpool, since ai.onnx 22.
+    """Values put back where MaxPool found them, among zeros.
 
+    MaxUnpool, since ai.onnx 22.
     Inputs: X (T1), I (T2), output_shape (T2, optional).
     Attributes: kernel_shape (ints), pads (ints), strides (ints).
     Outputs: output (T1).
@@ -936,8 +963,9 @@ _MISH = standard_op("Mish", 22)
 
 
 def mish(X: VarLike) -> Var:
-    """Mish, since ai.onnx 22.
+    """`x * tanh(softplus(x))` for each element.
 
+    Mish, since ai.onnx 22.
     Inputs: X (T).
     Outputs: Y (T).
     T: bfloat16, double, float, float16.
@@ -951,14 +979,11 @@ _MULTINOMIAL = standard_op("Multinomial", 22)
 
 
 def multinomial(
-    input: VarLike,
-    *,
-    dtype: DTypeLike = np.int32,
-    sample_size: int | Attr = 1,
-    seed: float | Attr | None = None,
+    input: VarLike, *, dtype: DTypeLike = np.int32, sample_size: Int = 1, seed: Float | None = None
 ) -> Var:
-    """Multinomial, since ai.onnx 22.
+    """Classes drawn at random, from each row of log-probabilities.
 
+    Multinomial, since ai.onnx 22.
     Inputs: input (T1).
     Attributes: dtype (int), sample_size (int), seed (float).
     Outputs: output (T2).
@@ -984,11 +1009,12 @@ def negative_log_likelihood_loss(
     target: VarLike,
     weight: VarLike | None = None,
     *,
-    ignore_index: int | Attr | None = None,
+    ignore_index: Int | None = None,
     reduction: str | Attr = "mean",
 ) -> Var:
-    """NegativeLogLikelihoodLoss, since ai.onnx 22.
+    """The negated log-probability of each target class, as a loss.
 
+    NegativeLogLikelihoodLoss, since ai.onnx 22.
     Inputs: input (T), target (Tind), weight (T, optional).
     Attributes: ignore_index (int), reduction (string).
     Outputs: loss (T).
@@ -1019,13 +1045,14 @@ def rnn(
     activation_alpha: Floats | None = None,
     activation_beta: Floats | None = None,
     activations: Strings = ("Tanh", "Tanh"),
-    clip: float | Attr | None = None,
+    clip: Float | None = None,
     direction: str | Attr = "forward",
-    hidden_size: int | Attr | None = None,
-    layout: int | Attr = 0,
+    hidden_size: Int | None = None,
+    layout: Int = 0,
 ) -> tuple[Var, Var]:
-    """RNN, since ai.onnx 22.
+    """One plain recurrent layer, run over a sequence.
 
+    RNN, since ai.onnx 22.
     Inputs: X (T), W (T), R (T), B (T, optional), sequence_lens (T1, optional), initial_h (T,
         optional).
     Attributes: activation_alpha (floats), activation_beta (floats), activations (strings), clip
@@ -1057,13 +1084,14 @@ _RANDOM_NORMAL = standard_op("RandomNormal", 22)
 def random_normal(
     *,
     dtype: DTypeLike = np.float32,
-    mean: float | Attr = 0.0,
-    scale: float | Attr = 1.0,
-    seed: float | Attr | None = None,
+    mean: Float = 0.0,
+    scale: Float = 1.0,
+    seed: Float | None = None,
     shape: Ints,
 ) -> Var:
-    """RandomNormal, since ai.onnx 22.
+    """A tensor of the given shape, drawn from a normal distribution.
 
+    RandomNormal, since ai.onnx 22.
     Attributes: dtype (int), mean (float), scale (float), seed (float), shape (ints).
     Outputs: output (T).
     T: bfloat16, double, float, float16.
@@ -1088,12 +1116,13 @@ def random_normal_like(
     input: VarLike,
     *,
     dtype: DTypeLike | None = None,
-    mean: float | Attr = 0.0,
-    scale: float | Attr = 1.0,
-    seed: float | Attr | None = None,
+    mean: Float = 0.0,
+    scale: Float = 1.0,
+    seed: Float | None = None,
 ) -> Var:
-    """RandomNormalLike, since ai.onnx 22.
+    """A tensor of the input's shape, drawn from a normal distribution.
 
+    RandomNormalLike, since ai.onnx 22.
     Inputs: input (T1).
     Attributes: dtype (int), mean (float), scale (float), seed (float).
     Outputs: output (T2).
@@ -1119,13 +1148,14 @@ _RANDOM_UNIFORM = standard_op("RandomUniform", 22)
 def random_uniform(
     *,
     dtype: DTypeLike = np.float32,
-    high: float | Attr = 1.0,
-    low: float | Attr = 0.0,
-    seed: float | Attr | None = None,
+    high: Float = 1.0,
+    low: Float = 0.0,
+    seed: Float | None = None,
     shape: Ints,
 ) -> Var:
-    """RandomUniform, since ai.onnx 22.
+    """A tensor of the given shape, drawn evenly from an interval.
 
+    RandomUniform, since ai.onnx 22.
     Attributes: dtype (int), high (float), low (float), seed (float), shape (ints).
     Outputs: output (T).
     T: bfloat16, double, float, float16.
@@ -1150,12 +1180,13 @@ def random_uniform_like(
     input: VarLike,
     *,
     dtype: DTypeLike | None = None,
-    high: float | Attr = 1.0,
-    low: float | Attr = 0.0,
-    seed: float | Attr | None = None,
+    high: Float = 1.0,
+    low: Float = 0.0,
+    seed: Float | None = None,
 ) -> Var:
-    """RandomUniformLike, since ai.onnx 22.
+    """A tensor of the input's shape, drawn evenly from an interval.
 
+    RandomUniformLike, since ai.onnx 22.
     Inputs: input (T1).
     Attributes: dtype (int), high (float), low (float), seed (float).
     Outputs: output (T2).
@@ -1185,13 +1216,14 @@ def roi_align(
     *,
     coordinate_transformation_mode: str | Attr = "half_pixel",
     mode: str | Attr = "avg",
-    output_height: int | Attr = 1,
-    output_width: int | Attr = 1,
-    sampling_ratio: int | Attr = 0,
-    spatial_scale: float | Attr = 1.0,
+    output_height: Int = 1,
+    output_width: Int = 1,
+    sampling_ratio: Int = 0,
+    spatial_scale: Float = 1.0,
 ) -> Var:
-    """RoiAlign, since ai.onnx 22.
+    """Each region of interest, sampled by interpolation and pooled to one size.
 
+    RoiAlign, since ai.onnx 22.
     Inputs: X (T1), rois (T1), batch_indices (T2).
     Attributes: coordinate_transformation_mode (string), mode (string), output_height (int),
         output_width (int), sampling_ratio (int), spatial_scale (float).
@@ -1217,8 +1249,9 @@ _ROUND = standard_op("Round", 22)
 
 
 def round(X: VarLike) -> Var:
-    """Round, since ai.onnx 22.
+    """Each element rounded to the nearest whole number, halves to the even one.
 
+    Round, since ai.onnx 22.
     Inputs: X (T).
     Outputs: Y (T).
     T: bfloat16, double, float, float16.
@@ -1232,13 +1265,11 @@ _SELU = standard_op("Selu", 22)
 
 
 def selu(
-    X: VarLike,
-    *,
-    alpha: float | Attr = 1.6732631921768188,
-    gamma: float | Attr = 1.0507010221481323,
+    X: VarLike, *, alpha: Float = 1.6732631921768188, gamma: Float = 1.0507010221481323
 ) -> Var:
-    """Selu, since ai.onnx 22.
+    """An exponential linear unit, scaled so that layers keep their variance.
 
+    Selu, since ai.onnx 22.
     Inputs: X (T).
     Attributes: alpha (float), gamma (float).
     Outputs: Y (T).
@@ -1255,8 +1286,9 @@ _SIN = standard_op("Sin", 22)
 
 
 def sin(input: VarLike) -> Var:
-    """Sin, since ai.onnx 22.
+    """The sine of each element.
 
+    Sin, since ai.onnx 22.
     Inputs: input (T).
     Outputs: output (T).
     T: bfloat16, double, float, float16.
@@ -1270,8 +1302,9 @@ _SINH = standard_op("Sinh", 22)
 
 
 def sinh(input: VarLike) -> Var:
-    """Sinh, since ai.onnx 22.
+    """The hyperbolic sine of each element.
 
+    Sinh, since ai.onnx 22.
     Inputs: input (T).
     Outputs: output (T).
     T: bfloat16, double, float, float16.
@@ -1285,8 +1318,9 @@ _SOFTPLUS = standard_op("Softplus", 22)
 
 
 def softplus(X: VarLike) -> Var:
-    """Softplus, since ai.onnx 22.
+    """`log(1 + exp(x))` for each element.
 
+    Softplus, since ai.onnx 22.
     Inputs: X (T).
     Outputs: Y (T).
     T: bfloat16, double, float, float16.
@@ -1300,8 +1334,9 @@ _SOFTSIGN = standard_op("Softsign", 22)
 
 
 def softsign(input: VarLike) -> Var:
-    """Softsign, since ai.onnx 22.
+    """`x / (1 + abs(x))` for each element.
 
+    Softsign, since ai.onnx 22.
     Inputs: input (T).
     Outputs: output (T).
     T: bfloat16, double, float, float16.
@@ -1315,8 +1350,9 @@ _TAN = standard_op("Tan", 22)
 
 
 def tan(input: VarLike) -> Var:
-    """Tan, since ai.onnx 22.
+    """The tangent of each element.
 
+    Tan, since ai.onnx 22.
     Inputs: input (T).
     Outputs: output (T).
     T: bfloat16, double, float, float16.
@@ -1329,9 +1365,10 @@ def tan(input: VarLike) -> Var:
 _THRESHOLDED_RELU = standard_op("ThresholdedRelu", 22)
 
 
-def thresholded_relu(X: VarLike, *, alpha: float | Attr = 1.0) -> Var:
-    """ThresholdedRelu, since ai.onnx 22.
+def thresholded_relu(X: VarLike, *, alpha: Float = 1.0) -> Var:
+    """Each element above `alpha` as it is, and zero for the others.
 
+    ThresholdedRelu, since ai.onnx 22.
     Inputs: X (T).
     Attributes: alpha (float).
     Outputs: Y (T).

@@ -12,7 +12,9 @@ import numpy.typing as npt
 
 from spoxlite._authoring.apply import (
     DTypeLike,
+    Float,
     Floats,
+    Int,
     Ints,
     Strings,
     TensorLike,
@@ -229,16 +231,17 @@ def attention(
     past_value: VarLike | None = None,
     nonpad_kv_seqlen: VarLike | None = None,
     *,
-    is_causal: int | Attr = 0,
-    kv_num_heads: int | Attr | None = None,
-    q_num_heads: int | Attr | None = None,
-    qk_matmul_output_mode: int | Attr = 0,
-    scale: float | Attr | None = None,
-    softcap: float | Attr = 0.0,
+    is_causal: Int = 0,
+    kv_num_heads: Int | None = None,
+    q_num_heads: Int | None = None,
+    qk_matmul_output_mode: Int = 0,
+    scale: Float | None = None,
+    softcap: Float = 0.0,
     softmax_precision: DTypeLike | None = None,
 ) -> tuple[Var, Var, Var, Var]:
-    """Attention, since ai.onnx 24.
+    """Scaled dot-product attention over several heads, with an optional mask and cache.
 
+    Attention, since ai.onnx 24.
     Inputs: Q (T1), K (T1), V (T2), attn_mask (U, optional), past_key (T1, optional), past_value
         (T2, optional), nonpad_kv_seqlen (int64, optional).
     Attributes: is_causal (int), kv_num_heads (int), q_num_heads (int), qk_matmul_output_mode (int),
@@ -271,11 +274,10 @@ def attention(
 _CAST = standard_op("Cast", 24)
 
 
-def cast(
-    input: VarLike, *, round_mode: str | Attr = "up", saturate: int | Attr = 1, to: DTypeLike
-) -> Var:
-    """Cast, since ai.onnx 24.
+def cast(input: VarLike, *, round_mode: str | Attr = "up", saturate: Int = 1, to: DTypeLike) -> Var:
+    """Each element converted to another dtype.
 
+    Cast, since ai.onnx 24.
     Inputs: input (T1).
     Attributes: round_mode (string), saturate (int), to (int).
     Outputs: output (T2).
@@ -301,10 +303,11 @@ _CAST_LIKE = standard_op("CastLike", 24)
 
 
 def cast_like(
-    input: VarLike, target_type: VarLike, *, round_mode: str | Attr = "up", saturate: int | Attr = 1
+    input: VarLike, target_type: VarLike, *, round_mode: str | Attr = "up", saturate: Int = 1
 ) -> Var:
-    """CastLike, since ai.onnx 24.
+    """Each element converted to the dtype of a second tensor.
 
+    CastLike, since ai.onnx 24.
     Inputs: input (T1), target_type (T2).
     Attributes: round_mode (string), saturate (int).
     Outputs: output (T2).
@@ -332,15 +335,16 @@ def constant(
     *,
     sparse_value: object | None = None,
     value: TensorLike | None = None,
-    value_float: float | Attr | None = None,
+    value_float: Float | None = None,
     value_floats: Floats | None = None,
-    value_int: int | Attr | None = None,
+    value_int: Int | None = None,
     value_ints: Ints | None = None,
     value_string: str | Attr | None = None,
     value_strings: Strings | None = None,
 ) -> Var:
-    """Constant, since ai.onnx 24.
+    """A tensor that is stored in the node.
 
+    Constant, since ai.onnx 24.
     Attributes: sparse_value (sparse_tensor), value (tensor), value_float (float), value_floats
         (floats), value_int (int), value_ints (ints), value_string (string), value_strings
         (strings).
@@ -374,8 +378,9 @@ _CONSTANT_OF_SHAPE = standard_op("ConstantOfShape", 24)
 
 
 def constant_of_shape(input: VarLike, *, value: TensorLike | None = None) -> Var:
-    """ConstantOfShape, since ai.onnx 24.
+    """A tensor of the given shape, filled with one value.
 
+    ConstantOfShape, since ai.onnx 24.
     Inputs: input (T1).
     Attributes: value (tensor).
     Outputs: output (T2).
@@ -399,12 +404,13 @@ def dequantize_linear(
     x_scale: VarLike,
     x_zero_point: VarLike | None = None,
     *,
-    axis: int | Attr = 1,
-    block_size: int | Attr = 0,
+    axis: Int = 1,
+    block_size: Int = 0,
     output_dtype: DTypeLike = 0,
 ) -> Var:
-    """DequantizeLinear, since ai.onnx 24.
+    """Quantized values as floats: `(x - zero_point) * scale`.
 
+    DequantizeLinear, since ai.onnx 24.
     Inputs: x (T1), x_scale (T2), x_zero_point (T1, optional).
     Attributes: axis (int), block_size (int), output_dtype (int).
     Outputs: y (T3).
@@ -427,9 +433,10 @@ def dequantize_linear(
 _FLATTEN = standard_op("Flatten", 24)
 
 
-def flatten(input: VarLike, *, axis: int | Attr = 1) -> Var:
-    """Flatten, since ai.onnx 24.
+def flatten(input: VarLike, *, axis: Int = 1) -> Var:
+    """The tensor as a matrix: axes before `axis` make its rows, and the rest its columns.
 
+    Flatten, since ai.onnx 24.
     Inputs: input (T).
     Attributes: axis (int).
     Outputs: output (T).
@@ -448,8 +455,9 @@ _IDENTITY = standard_op("Identity", 24)
 
 
 def identity(input: VarLike) -> Var:
-    """Identity, since ai.onnx 24.
+    """The input, unchanged.
 
+    Identity, since ai.onnx 24.
     Inputs: input (V).
     Outputs: output (V).
     V: bfloat16, bool, complex128, complex64, double, float, float16, float4e2m1, float8e4m3fn,
@@ -475,8 +483,9 @@ def if_(
     else_branch: Callable[[], Iterable[Var]],
     then_branch: Callable[[], Iterable[Var]],
 ) -> tuple[Var, ...]:
-    """If, since ai.onnx 24.
+    """The results of one of two branches, chosen by a condition as the model runs.
 
+    If, since ai.onnx 24.
     Inputs: cond (B).
     Attributes: else_branch (graph), then_branch (graph).
     Outputs: outputs (V, variadic).
@@ -502,8 +511,9 @@ def loop(
     *,
     body: Callable[..., Iterable[Var]],
 ) -> tuple[Var, ...]:
-    """Loop, since ai.onnx 24.
+    """A body run up to a count or while a condition holds, carrying and stacking values.
 
+    Loop, since ai.onnx 24.
     Inputs: M (I, optional), cond (B, optional), v_initial (V, variadic).
     Attributes: body (graph).
     Outputs: v_final_and_scan_outputs (V, variadic).
@@ -531,8 +541,9 @@ def pad(
     *,
     mode: str | Attr = "constant",
 ) -> Var:
-    """Pad, since ai.onnx 24.
+    """The tensor with elements added at, or taken from, the ends of its axes.
 
+    Pad, since ai.onnx 24.
     Inputs: data (T), pads (int64), constant_value (T, optional), axes (Tind, optional).
     Attributes: mode (string).
     Outputs: output (T).
@@ -556,14 +567,15 @@ def quantize_linear(
     y_scale: VarLike,
     y_zero_point: VarLike | None = None,
     *,
-    axis: int | Attr = 1,
-    block_size: int | Attr = 0,
+    axis: Int = 1,
+    block_size: Int = 0,
     output_dtype: DTypeLike = 0,
     precision: DTypeLike = 0,
-    saturate: int | Attr = 1,
+    saturate: Int = 1,
 ) -> Var:
-    """QuantizeLinear, since ai.onnx 24.
+    """Floats in a narrow dtype: `round(x / scale) + zero_point`, saturated.
 
+    QuantizeLinear, since ai.onnx 24.
     Inputs: x (T1), y_scale (T2), y_zero_point (T3, optional).
     Attributes: axis (int), block_size (int), output_dtype (int), precision (int), saturate (int).
     Outputs: y (T3).
@@ -588,9 +600,10 @@ def quantize_linear(
 _RESHAPE = standard_op("Reshape", 24)
 
 
-def reshape(data: VarLike, shape: VarLike, *, allowzero: int | Attr = 0) -> Var:
-    """Reshape, since ai.onnx 24.
+def reshape(data: VarLike, shape: VarLike, *, allowzero: Int = 0) -> Var:
+    """The same elements in another shape, where -1 is the rest and 0 the old length.
 
+    Reshape, since ai.onnx 24.
     Inputs: data (T), shape (int64).
     Attributes: allowzero (int).
     Outputs: reshaped (T).
@@ -612,14 +625,15 @@ def scan(
     initial_state_and_scan_inputs: Sequence[VarLike],
     *,
     body: Callable[..., Iterable[Var]],
-    num_scan_inputs: int | Attr,
+    num_scan_inputs: Int,
     scan_input_axes: Ints | None = None,
     scan_input_directions: Ints | None = None,
     scan_output_axes: Ints | None = None,
     scan_output_directions: Ints | None = None,
 ) -> tuple[Var, ...]:
-    """Scan, since ai.onnx 24.
+    """A body run on each slice of some tensors, carrying states and stacking results.
 
+    Scan, since ai.onnx 24.
     Inputs: initial_state_and_scan_inputs (V, variadic).
     Attributes: body (graph), num_scan_inputs (int), scan_input_axes (ints), scan_input_directions
         (ints), scan_output_axes (ints), scan_output_directions (ints).
@@ -649,9 +663,10 @@ def scan(
 _SHAPE = standard_op("Shape", 24)
 
 
-def shape(data: VarLike, *, end: int | Attr | None = None, start: int | Attr = 0) -> Var:
-    """Shape, since ai.onnx 24.
+def shape(data: VarLike, *, end: Int | None = None, start: Int = 0) -> Var:
+    """The lengths of a tensor's axes, as an int64 vector.
 
+    Shape, since ai.onnx 24.
     Inputs: data (T).
     Attributes: end (int), start (int).
     Outputs: shape (T1).
@@ -671,8 +686,9 @@ _SIZE = standard_op("Size", 24)
 
 
 def size(data: VarLike) -> Var:
-    """Size, since ai.onnx 24.
+    """How many elements a tensor has.
 
+    Size, since ai.onnx 24.
     Inputs: data (T).
     Outputs: size (T1).
     T: bfloat16, bool, complex128, complex64, double, float, float16, float4e2m1, float8e4m3fn,
@@ -689,10 +705,11 @@ _SPLIT_TO_SEQUENCE = standard_op("SplitToSequence", 24)
 
 
 def split_to_sequence(
-    input: VarLike, split: VarLike | None = None, *, axis: int | Attr = 0, keepdims: int | Attr = 1
+    input: VarLike, split: VarLike | None = None, *, axis: Int = 0, keepdims: Int = 1
 ) -> Var:
-    """SplitToSequence, since ai.onnx 24.
+    """The tensor cut into a sequence of parts along an axis.
 
+    SplitToSequence, since ai.onnx 24.
     Inputs: input (T), split (I, optional).
     Attributes: axis (int), keepdims (int).
     Outputs: output_sequence (S).
@@ -713,8 +730,9 @@ _SQUEEZE = standard_op("Squeeze", 24)
 
 
 def squeeze(data: VarLike, axes: VarLike | None = None) -> Var:
-    """Squeeze, since ai.onnx 24.
+    """The tensor without some axes of length one.
 
+    Squeeze, since ai.onnx 24.
     Inputs: data (T), axes (int64, optional).
     Outputs: squeezed (T).
     T: bfloat16, bool, complex128, complex64, double, float, float16, float4e2m1, float8e4m3fn,
@@ -729,9 +747,10 @@ def squeeze(data: VarLike, axes: VarLike | None = None) -> Var:
 _SWISH = standard_op("Swish", 24)
 
 
-def swish(X: VarLike, *, alpha: float | Attr = 1.0) -> Var:
-    """Swish, since ai.onnx 24.
+def swish(X: VarLike, *, alpha: Float = 1.0) -> Var:
+    """`x * sigmoid(alpha * x)` for each element.
 
+    Swish, since ai.onnx 24.
     Inputs: X (T).
     Attributes: alpha (float).
     Outputs: Y (T).
@@ -752,11 +771,12 @@ def tensor_scatter(
     update: VarLike,
     write_indices: VarLike | None = None,
     *,
-    axis: int | Attr = -2,
+    axis: Int = -2,
     mode: str | Attr = "linear",
 ) -> Var:
-    """TensorScatter, since ai.onnx 24.
+    """A cache with new entries written at each sample's own position.
 
+    TensorScatter, since ai.onnx 24.
     Inputs: past_cache (T), update (T), write_indices (int64, optional).
     Attributes: axis (int), mode (string).
     Outputs: present_cache (T).
@@ -775,15 +795,11 @@ _TOP_K = standard_op("TopK", 24)
 
 
 def top_k(
-    X: VarLike,
-    K: VarLike,
-    *,
-    axis: int | Attr = -1,
-    largest: int | Attr = 1,
-    sorted: int | Attr = 1,
+    X: VarLike, K: VarLike, *, axis: Int = -1, largest: Int = 1, sorted: Int = 1
 ) -> tuple[Var, Var]:
-    """TopK, since ai.onnx 24.
+    """The k largest or smallest elements along an axis, and their positions.
 
+    TopK, since ai.onnx 24.
     Inputs: X (T), K (int64).
     Attributes: axis (int), largest (int), sorted (int).
     Outputs: Values (T), Indices (I).
@@ -805,8 +821,9 @@ _TRANSPOSE = standard_op("Transpose", 24)
 
 
 def transpose(data: VarLike, *, perm: Ints | None = None) -> Var:
-    """Transpose, since ai.onnx 24.
+    """The tensor with its axes in another order, by default reversed.
 
+    Transpose, since ai.onnx 24.
     Inputs: data (T).
     Attributes: perm (ints).
     Outputs: transposed (T).
@@ -825,8 +842,9 @@ _UNSQUEEZE = standard_op("Unsqueeze", 24)
 
 
 def unsqueeze(data: VarLike, axes: VarLike) -> Var:
-    """Unsqueeze, since ai.onnx 24.
+    """The tensor with new axes of length one.
 
+    Unsqueeze, since ai.onnx 24.
     Inputs: data (T), axes (int64).
     Outputs: expanded (T).
     T: bfloat16, bool, complex128, complex64, double, float, float16, float4e2m1, float8e4m3fn,

@@ -12,7 +12,9 @@ import numpy.typing as npt
 
 from spoxlite._authoring.apply import (
     DTypeLike,
+    Float,
     Floats,
+    Int,
     Ints,
     Strings,
     TensorLike,
@@ -230,18 +232,19 @@ def attention(
     past_value: VarLike | None = None,
     nonpad_kv_seqlen: VarLike | None = None,
     *,
-    is_causal: int | Attr = 0,
-    kv_num_heads: int | Attr | None = None,
-    left_window_size: int | Attr = -1,
-    q_num_heads: int | Attr | None = None,
-    qk_matmul_output_mode: int | Attr = 0,
-    right_window_size: int | Attr = -1,
-    scale: float | Attr | None = None,
-    softcap: float | Attr = 0.0,
+    is_causal: Int = 0,
+    kv_num_heads: Int | None = None,
+    left_window_size: Int = -1,
+    q_num_heads: Int | None = None,
+    qk_matmul_output_mode: Int = 0,
+    right_window_size: Int = -1,
+    scale: Float | None = None,
+    softcap: Float = 0.0,
     softmax_precision: DTypeLike | None = None,
 ) -> tuple[Var, Var, Var, Var]:
-    """Attention, since ai.onnx 25.
+    """Scaled dot-product attention over several heads, with an optional mask and cache.
 
+    Attention, since ai.onnx 25.
     Inputs: Q (T1), K (T1), V (T2), attn_mask (U, optional), past_key (T1, optional), past_value
         (T2, optional), nonpad_kv_seqlen (int64, optional).
     Attributes: is_causal (int), kv_num_heads (int), left_window_size (int), q_num_heads (int),
@@ -277,11 +280,10 @@ def attention(
 _CAST = standard_op("Cast", 25)
 
 
-def cast(
-    input: VarLike, *, round_mode: str | Attr = "up", saturate: int | Attr = 1, to: DTypeLike
-) -> Var:
-    """Cast, since ai.onnx 25.
+def cast(input: VarLike, *, round_mode: str | Attr = "up", saturate: Int = 1, to: DTypeLike) -> Var:
+    """Each element converted to another dtype.
 
+    Cast, since ai.onnx 25.
     Inputs: input (T1).
     Attributes: round_mode (string), saturate (int), to (int).
     Outputs: output (T2).
@@ -307,10 +309,11 @@ _CAST_LIKE = standard_op("CastLike", 25)
 
 
 def cast_like(
-    input: VarLike, target_type: VarLike, *, round_mode: str | Attr = "up", saturate: int | Attr = 1
+    input: VarLike, target_type: VarLike, *, round_mode: str | Attr = "up", saturate: Int = 1
 ) -> Var:
-    """CastLike, since ai.onnx 25.
+    """Each element converted to the dtype of a second tensor.
 
+    CastLike, since ai.onnx 25.
     Inputs: input (T1), target_type (T2).
     Attributes: round_mode (string), saturate (int).
     Outputs: output (T2).
@@ -338,15 +341,16 @@ def constant(
     *,
     sparse_value: object | None = None,
     value: TensorLike | None = None,
-    value_float: float | Attr | None = None,
+    value_float: Float | None = None,
     value_floats: Floats | None = None,
-    value_int: int | Attr | None = None,
+    value_int: Int | None = None,
     value_ints: Ints | None = None,
     value_string: str | Attr | None = None,
     value_strings: Strings | None = None,
 ) -> Var:
-    """Constant, since ai.onnx 25.
+    """A tensor that is stored in the node.
 
+    Constant, since ai.onnx 25.
     Attributes: sparse_value (sparse_tensor), value (tensor), value_float (float), value_floats
         (floats), value_int (int), value_ints (ints), value_string (string), value_strings
         (strings).
@@ -380,8 +384,9 @@ _CONSTANT_OF_SHAPE = standard_op("ConstantOfShape", 25)
 
 
 def constant_of_shape(input: VarLike, *, value: TensorLike | None = None) -> Var:
-    """ConstantOfShape, since ai.onnx 25.
+    """A tensor of the given shape, filled with one value.
 
+    ConstantOfShape, since ai.onnx 25.
     Inputs: input (T1).
     Attributes: value (tensor).
     Outputs: output (T2).
@@ -405,12 +410,13 @@ def dequantize_linear(
     x_scale: VarLike,
     x_zero_point: VarLike | None = None,
     *,
-    axis: int | Attr = 1,
-    block_size: int | Attr = 0,
+    axis: Int = 1,
+    block_size: Int = 0,
     output_dtype: DTypeLike = 0,
 ) -> Var:
-    """DequantizeLinear, since ai.onnx 25.
+    """Quantized values as floats: `(x - zero_point) * scale`.
 
+    DequantizeLinear, since ai.onnx 25.
     Inputs: x (T1), x_scale (T2), x_zero_point (T1, optional).
     Attributes: axis (int), block_size (int), output_dtype (int).
     Outputs: y (T3).
@@ -433,9 +439,10 @@ def dequantize_linear(
 _FLATTEN = standard_op("Flatten", 25)
 
 
-def flatten(input: VarLike, *, axis: int | Attr = 1) -> Var:
-    """Flatten, since ai.onnx 25.
+def flatten(input: VarLike, *, axis: Int = 1) -> Var:
+    """The tensor as a matrix: axes before `axis` make its rows, and the rest its columns.
 
+    Flatten, since ai.onnx 25.
     Inputs: input (T).
     Attributes: axis (int).
     Outputs: output (T).
@@ -454,8 +461,9 @@ _IDENTITY = standard_op("Identity", 25)
 
 
 def identity(input: VarLike) -> Var:
-    """Identity, since ai.onnx 25.
+    """The input, unchanged.
 
+    Identity, since ai.onnx 25.
     Inputs: input (V).
     Outputs: output (V).
     V: bfloat16, bool, complex128, complex64, double, float, float16, float4e2m1, float8e4m3fn,
@@ -481,8 +489,9 @@ def if_(
     else_branch: Callable[[], Iterable[Var]],
     then_branch: Callable[[], Iterable[Var]],
 ) -> tuple[Var, ...]:
-    """If, since ai.onnx 25.
+    """The results of one of two branches, chosen by a condition as the model runs.
 
+    If, since ai.onnx 25.
     Inputs: cond (B).
     Attributes: else_branch (graph), then_branch (graph).
     Outputs: outputs (V, variadic).
@@ -508,8 +517,9 @@ def loop(
     *,
     body: Callable[..., Iterable[Var]],
 ) -> tuple[Var, ...]:
-    """Loop, since ai.onnx 25.
+    """A body run up to a count or while a condition holds, carrying and stacking values.
 
+    Loop, since ai.onnx 25.
     Inputs: M (I, optional), cond (B, optional), v_initial (V, variadic).
     Attributes: body (graph).
     Outputs: v_final_and_scan_outputs (V, variadic).
@@ -537,8 +547,9 @@ def pad(
     *,
     mode: str | Attr = "constant",
 ) -> Var:
-    """Pad, since ai.onnx 25.
+    """The tensor with elements added at, or taken from, the ends of its axes.
 
+    Pad, since ai.onnx 25.
     Inputs: data (T), pads (int64), constant_value (T, optional), axes (Tind, optional).
     Attributes: mode (string).
     Outputs: output (T).
@@ -562,14 +573,15 @@ def quantize_linear(
     y_scale: VarLike,
     y_zero_point: VarLike | None = None,
     *,
-    axis: int | Attr = 1,
-    block_size: int | Attr = 0,
+    axis: Int = 1,
+    block_size: Int = 0,
     output_dtype: DTypeLike = 0,
     precision: DTypeLike = 0,
-    saturate: int | Attr = 1,
+    saturate: Int = 1,
 ) -> Var:
-    """QuantizeLinear, since ai.onnx 25.
+    """Floats in a narrow dtype: `round(x / scale) + zero_point`, saturated.
 
+    QuantizeLinear, since ai.onnx 25.
     Inputs: x (T1), y_scale (T2), y_zero_point (T3, optional).
     Attributes: axis (int), block_size (int), output_dtype (int), precision (int), saturate (int).
     Outputs: y (T3).
@@ -594,9 +606,10 @@ def quantize_linear(
 _RESHAPE = standard_op("Reshape", 25)
 
 
-def reshape(data: VarLike, shape: VarLike, *, allowzero: int | Attr = 0) -> Var:
-    """Reshape, since ai.onnx 25.
+def reshape(data: VarLike, shape: VarLike, *, allowzero: Int = 0) -> Var:
+    """The same elements in another shape, where -1 is the rest and 0 the old length.
 
+    Reshape, since ai.onnx 25.
     Inputs: data (T), shape (int64).
     Attributes: allowzero (int).
     Outputs: reshaped (T).
@@ -618,14 +631,15 @@ def scan(
     initial_state_and_scan_inputs: Sequence[VarLike],
     *,
     body: Callable[..., Iterable[Var]],
-    num_scan_inputs: int | Attr,
+    num_scan_inputs: Int,
     scan_input_axes: Ints | None = None,
     scan_input_directions: Ints | None = None,
     scan_output_axes: Ints | None = None,
     scan_output_directions: Ints | None = None,
 ) -> tuple[Var, ...]:
-    """Scan, since ai.onnx 25.
+    """A body run on each slice of some tensors, carrying states and stacking results.
 
+    Scan, since ai.onnx 25.
     Inputs: initial_state_and_scan_inputs (V, variadic).
     Attributes: body (graph), num_scan_inputs (int), scan_input_axes (ints), scan_input_directions
         (ints), scan_output_axes (ints), scan_output_directions (ints).
@@ -655,9 +669,10 @@ def scan(
 _SHAPE = standard_op("Shape", 25)
 
 
-def shape(data: VarLike, *, end: int | Attr | None = None, start: int | Attr = 0) -> Var:
-    """Shape, since ai.onnx 25.
+def shape(data: VarLike, *, end: Int | None = None, start: Int = 0) -> Var:
+    """The lengths of a tensor's axes, as an int64 vector.
 
+    Shape, since ai.onnx 25.
     Inputs: data (T).
     Attributes: end (int), start (int).
     Outputs: shape (T1).
@@ -677,8 +692,9 @@ _SIZE = standard_op("Size", 25)
 
 
 def size(data: VarLike) -> Var:
-    """Size, since ai.onnx 25.
+    """How many elements a tensor has.
 
+    Size, since ai.onnx 25.
     Inputs: data (T).
     Outputs: size (T1).
     T: bfloat16, bool, complex128, complex64, double, float, float16, float4e2m1, float8e4m3fn,
@@ -695,8 +711,9 @@ _SQUEEZE = standard_op("Squeeze", 25)
 
 
 def squeeze(data: VarLike, axes: VarLike | None = None) -> Var:
-    """Squeeze, since ai.onnx 25.
+    """The tensor without some axes of length one.
 
+    Squeeze, since ai.onnx 25.
     Inputs: data (T), axes (int64, optional).
     Outputs: squeezed (T).
     T: bfloat16, bool, complex128, complex64, double, float, float16, float4e2m1, float8e4m3fn,
@@ -712,8 +729,9 @@ _TRANSPOSE = standard_op("Transpose", 25)
 
 
 def transpose(data: VarLike, *, perm: Ints | None = None) -> Var:
-    """Transpose, since ai.onnx 25.
+    """The tensor with its axes in another order, by default reversed.
 
+    Transpose, since ai.onnx 25.
     Inputs: data (T).
     Attributes: perm (ints).
     Outputs: transposed (T).
@@ -732,8 +750,9 @@ _UNSQUEEZE = standard_op("Unsqueeze", 25)
 
 
 def unsqueeze(data: VarLike, axes: VarLike) -> Var:
-    """Unsqueeze, since ai.onnx 25.
+    """The tensor with new axes of length one.
 
+    Unsqueeze, since ai.onnx 25.
     Inputs: data (T), axes (int64).
     Outputs: expanded (T).
     T: bfloat16, bool, complex128, complex64, double, float, float16, float4e2m1, float8e4m3fn,

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import typing
 
-from spoxlite._authoring.apply import DTypeLike, apply
+from spoxlite._authoring.apply import DTypeLike, Float, Int, apply
 from spoxlite._authoring.var import Var, VarLike
 from spoxlite._ops.standard import standard_op
 from spoxlite._types.text import ErrorsOf
@@ -226,8 +226,9 @@ def causal_conv_with_state(
     *,
     activation: str | Attr = "none",
 ) -> tuple[Var, Var]:
-    """CausalConvWithState, since ai.onnx 27.
+    """A depthwise convolution that looks only back, and hands on its last inputs.
 
+    CausalConvWithState, since ai.onnx 27.
     Inputs: input (T), weight (T), bias (T, optional), past_state (T, optional).
     Attributes: activation (string).
     Outputs: output (T), present_state (T).
@@ -254,14 +255,15 @@ def linear_attention(
     decay: VarLike | None = None,
     beta: VarLike | None = None,
     *,
-    chunk_size: int | Attr = 64,
-    kv_num_heads: int | Attr,
-    q_num_heads: int | Attr,
-    scale: float | Attr = 0.0,
+    chunk_size: Int = 64,
+    kv_num_heads: Int,
+    q_num_heads: Int,
+    scale: Float = 0.0,
     update_rule: str | Attr = "gated_delta",
 ) -> tuple[Var, Var]:
-    """LinearAttention, since ai.onnx 27.
+    """Attention that keeps a state of fixed size, updated at each token.
 
+    LinearAttention, since ai.onnx 27.
     Inputs: query (T), key (T), value (T), past_state (S, optional), decay (T, optional), beta (T,
         optional).
     Attributes: chunk_size (int), kv_num_heads (int), q_num_heads (int), scale (float), update_rule
@@ -290,8 +292,9 @@ _RANGE = standard_op("Range", 27)
 
 
 def range(start: VarLike, limit: VarLike, delta: VarLike, *, stash_type: DTypeLike = 1) -> Var:
-    """Range, since ai.onnx 27.
+    """Evenly spaced numbers from a start up to a limit, like `np.arange`.
 
+    Range, since ai.onnx 27.
     Inputs: start (T), limit (T), delta (T).
     Attributes: stash_type (int).
     Outputs: output (T).

@@ -8,7 +8,7 @@ from __future__ import annotations
 import typing
 from collections.abc import Sequence
 
-from spoxlite._authoring.apply import DTypeLike, apply, variadic
+from spoxlite._authoring.apply import DTypeLike, Float, Int, apply, variadic
 from spoxlite._authoring.var import Var, VarLike
 from spoxlite._ops.standard import standard_op
 from spoxlite._types.kinds import Type
@@ -204,8 +204,9 @@ _BIT_SHIFT = standard_op("BitShift", 28)
 
 
 def bit_shift(X: VarLike, Y: VarLike, *, direction: str | Attr) -> Var:
-    """BitShift, since ai.onnx 28.
+    """The bits of each integer, moved left or right.
 
+    BitShift, since ai.onnx 28.
     Inputs: X (T), Y (T).
     Attributes: direction (string).
     Outputs: Z (T).
@@ -221,11 +222,10 @@ def bit_shift(X: VarLike, Y: VarLike, *, direction: str | Attr) -> Var:
 _CAST = standard_op("Cast", 28)
 
 
-def cast(
-    input: VarLike, *, round_mode: str | Attr = "up", saturate: int | Attr = 1, to: DTypeLike
-) -> Var:
-    """Cast, since ai.onnx 28.
+def cast(input: VarLike, *, round_mode: str | Attr = "up", saturate: Int = 1, to: DTypeLike) -> Var:
+    """Each element converted to another dtype.
 
+    Cast, since ai.onnx 28.
     Inputs: input (T1).
     Attributes: round_mode (string), saturate (int), to (int).
     Outputs: output (T2).
@@ -250,9 +250,10 @@ def cast(
 _CELU = standard_op("Celu", 28)
 
 
-def celu(X: VarLike, *, alpha: float | Attr = 1.0) -> Var:
-    """Celu, since ai.onnx 28.
+def celu(X: VarLike, *, alpha: Float = 1.0) -> Var:
+    """An exponential linear unit whose slope is continuous at zero.
 
+    Celu, since ai.onnx 28.
     Inputs: X (T).
     Attributes: alpha (float).
     Outputs: Y (T).
@@ -268,9 +269,10 @@ def celu(X: VarLike, *, alpha: float | Attr = 1.0) -> Var:
 _COMPRESS = standard_op("Compress", 28)
 
 
-def compress(input: VarLike, condition: VarLike, *, axis: int | Attr | None = None) -> Var:
-    """Compress, since ai.onnx 28.
+def compress(input: VarLike, condition: VarLike, *, axis: Int | None = None) -> Var:
+    """The slices along an axis for which a condition is true.
 
+    Compress, since ai.onnx 28.
     Inputs: input (T), condition (T1).
     Attributes: axis (int).
     Outputs: output (T).
@@ -288,9 +290,10 @@ def compress(input: VarLike, condition: VarLike, *, axis: int | Attr | None = No
 _DEPTH_TO_SPACE = standard_op("DepthToSpace", 28)
 
 
-def depth_to_space(input: VarLike, *, blocksize: int | Attr, mode: str | Attr = "DCR") -> Var:
-    """DepthToSpace, since ai.onnx 28.
+def depth_to_space(input: VarLike, *, blocksize: Int, mode: str | Attr = "DCR") -> Var:
+    """Channels moved into blocks of height and width.
 
+    DepthToSpace, since ai.onnx 28.
     Inputs: input (T).
     Attributes: blocksize (int), mode (string).
     Outputs: output (T).
@@ -312,12 +315,13 @@ def dequantize_linear(
     x_scale: VarLike,
     x_zero_point: VarLike | None = None,
     *,
-    axis: int | Attr = 1,
-    block_size: int | Attr = 0,
+    axis: Int = 1,
+    block_size: Int = 0,
     output_dtype: DTypeLike = 0,
 ) -> Var:
-    """DequantizeLinear, since ai.onnx 28.
+    """Quantized values as floats: `(x - zero_point) * scale`.
 
+    DequantizeLinear, since ai.onnx 28.
     Inputs: x (T1), x_scale (T2), x_zero_point (T1, optional).
     Attributes: axis (int), block_size (int), output_dtype (int).
     Outputs: y (T3).
@@ -341,8 +345,9 @@ _EINSUM = standard_op("Einsum", 28)
 
 
 def einsum(Inputs: Sequence[VarLike], *, equation: str | Attr) -> Var:
-    """Einsum, since ai.onnx 28.
+    """A sum of products, stated in Einstein's notation.
 
+    Einsum, since ai.onnx 28.
     Inputs: Inputs (T, variadic).
     Attributes: equation (string).
     Outputs: Output (T).
@@ -358,9 +363,10 @@ def einsum(Inputs: Sequence[VarLike], *, equation: str | Attr) -> Var:
 _MOD = standard_op("Mod", 28)
 
 
-def mod(A: VarLike, B: VarLike, *, fmod: int | Attr = 0) -> Var:
-    """Mod, since ai.onnx 28.
+def mod(A: VarLike, B: VarLike, *, fmod: Int = 0) -> Var:
+    """The remainder of a division, with the divisor's sign, or with `fmod` the dividend's.
 
+    Mod, since ai.onnx 28.
     Inputs: A (T), B (T).
     Attributes: fmod (int).
     Outputs: C (T).
@@ -376,9 +382,10 @@ def mod(A: VarLike, B: VarLike, *, fmod: int | Attr = 0) -> Var:
 _ONE_HOT = standard_op("OneHot", 28)
 
 
-def one_hot(indices: VarLike, depth: VarLike, values: VarLike, *, axis: int | Attr = -1) -> Var:
-    """OneHot, since ai.onnx 28.
+def one_hot(indices: VarLike, depth: VarLike, values: VarLike, *, axis: Int = -1) -> Var:
+    """For each index, a vector with one value there and another elsewhere.
 
+    OneHot, since ai.onnx 28.
     Inputs: indices (T1), depth (T2), values (T3).
     Attributes: axis (int).
     Outputs: output (T3).
@@ -398,8 +405,9 @@ _OPTIONAL = standard_op("Optional", 28)
 
 
 def optional(input: VarLike | None = None, *, type: Type | Attr | None = None) -> Var:
-    """Optional, since ai.onnx 28.
+    """An optional that holds the input, or an empty one of a type.
 
+    Optional, since ai.onnx 28.
     Inputs: input (V, optional).
     Attributes: type (type_proto).
     Outputs: output (O).
@@ -426,8 +434,9 @@ _OPTIONAL_GET_ELEMENT = standard_op("OptionalGetElement", 28)
 
 
 def optional_get_element(input: VarLike) -> Var:
-    """OptionalGetElement, since ai.onnx 28.
+    """The value that an optional holds.
 
+    OptionalGetElement, since ai.onnx 28.
     Inputs: input (O).
     Outputs: output (V).
     O: bfloat16, bool, complex128, complex64, double, float, float16, float4e2m1, float6e2m3,
@@ -448,8 +457,9 @@ _OPTIONAL_HAS_ELEMENT = standard_op("OptionalHasElement", 28)
 
 
 def optional_has_element(input: VarLike | None = None) -> Var:
-    """OptionalHasElement, since ai.onnx 28.
+    """Whether an optional holds a value.
 
+    OptionalHasElement, since ai.onnx 28.
     Inputs: input (O, optional).
     Outputs: output (B).
     O: bfloat16, bool, complex128, complex64, double, float, float16, float4e2m1, float6e2m3,
@@ -471,14 +481,15 @@ def quantize_linear(
     y_scale: VarLike,
     y_zero_point: VarLike | None = None,
     *,
-    axis: int | Attr = 1,
-    block_size: int | Attr = 0,
+    axis: Int = 1,
+    block_size: Int = 0,
     output_dtype: DTypeLike = 0,
     precision: DTypeLike = 0,
-    saturate: int | Attr = 1,
+    saturate: Int = 1,
 ) -> Var:
-    """QuantizeLinear, since ai.onnx 28.
+    """Floats in a narrow dtype: `round(x / scale) + zero_point`, saturated.
 
+    QuantizeLinear, since ai.onnx 28.
     Inputs: x (T1), y_scale (T2), y_zero_point (T3, optional).
     Attributes: axis (int), block_size (int), output_dtype (int), precision (int), saturate (int).
     Outputs: y (T3).
@@ -504,14 +515,11 @@ _REDUCE_LOG_SUM = standard_op("ReduceLogSum", 28)
 
 
 def reduce_log_sum(
-    data: VarLike,
-    axes: VarLike | None = None,
-    *,
-    keepdims: int | Attr = 1,
-    noop_with_empty_axes: int | Attr = 0,
+    data: VarLike, axes: VarLike | None = None, *, keepdims: Int = 1, noop_with_empty_axes: Int = 0
 ) -> Var:
-    """ReduceLogSum, since ai.onnx 28.
+    """The logarithm of the sum along some axes.
 
+    ReduceLogSum, since ai.onnx 28.
     Inputs: data (T), axes (int64, optional).
     Attributes: keepdims (int), noop_with_empty_axes (int).
     Outputs: reduced (T).
@@ -531,14 +539,11 @@ _REDUCE_LOG_SUM_EXP = standard_op("ReduceLogSumExp", 28)
 
 
 def reduce_log_sum_exp(
-    data: VarLike,
-    axes: VarLike | None = None,
-    *,
-    keepdims: int | Attr = 1,
-    noop_with_empty_axes: int | Attr = 0,
+    data: VarLike, axes: VarLike | None = None, *, keepdims: Int = 1, noop_with_empty_axes: Int = 0
 ) -> Var:
-    """ReduceLogSumExp, since ai.onnx 28.
+    """The logarithm of the sum of exponentials along some axes.
 
+    ReduceLogSumExp, since ai.onnx 28.
     Inputs: data (T), axes (int64, optional).
     Attributes: keepdims (int), noop_with_empty_axes (int).
     Outputs: reduced (T).
@@ -558,10 +563,11 @@ _REVERSE_SEQUENCE = standard_op("ReverseSequence", 28)
 
 
 def reverse_sequence(
-    input: VarLike, sequence_lens: VarLike, *, batch_axis: int | Attr = 1, time_axis: int | Attr = 0
+    input: VarLike, sequence_lens: VarLike, *, batch_axis: Int = 1, time_axis: Int = 0
 ) -> Var:
-    """ReverseSequence, since ai.onnx 28.
+    """Each sequence of a batch reversed up to its own length.
 
+    ReverseSequence, since ai.onnx 28.
     Inputs: input (T), sequence_lens (int64).
     Attributes: batch_axis (int), time_axis (int).
     Outputs: Y (T).
@@ -578,9 +584,10 @@ def reverse_sequence(
 _SPACE_TO_DEPTH = standard_op("SpaceToDepth", 28)
 
 
-def space_to_depth(input: VarLike, *, blocksize: int | Attr, mode: str | Attr = "DCR") -> Var:
-    """SpaceToDepth, since ai.onnx 28.
+def space_to_depth(input: VarLike, *, blocksize: Int, mode: str | Attr = "DCR") -> Var:
+    """Blocks of height and width moved into channels.
 
+    SpaceToDepth, since ai.onnx 28.
     Inputs: input (T).
     Attributes: blocksize (int), mode (string).
     Outputs: output (T).
@@ -597,9 +604,10 @@ def space_to_depth(input: VarLike, *, blocksize: int | Attr, mode: str | Attr = 
 _SWIGLU = standard_op("SwiGLU", 28)
 
 
-def swiglu(A: VarLike, B: VarLike, *, alpha: float | Attr = 1.0) -> Var:
-    """SwiGLU, since ai.onnx 28.
+def swiglu(A: VarLike, B: VarLike, *, alpha: Float = 1.0) -> Var:
+    """The Swish of a gate, times a second tensor.
 
+    SwiGLU, since ai.onnx 28.
     Inputs: A (T), B (T).
     Attributes: alpha (float).
     Outputs: Y (T).
@@ -615,11 +623,10 @@ def swiglu(A: VarLike, B: VarLike, *, alpha: float | Attr = 1.0) -> Var:
 _UNIQUE = standard_op("Unique", 28)
 
 
-def unique(
-    X: VarLike, *, axis: int | Attr | None = None, sorted: int | Attr = 1
-) -> tuple[Var, Var, Var, Var]:
-    """Unique, since ai.onnx 28.
+def unique(X: VarLike, *, axis: Int | None = None, sorted: Int = 1) -> tuple[Var, Var, Var, Var]:
+    """The distinct elements or slices, with their positions and counts.
 
+    Unique, since ai.onnx 28.
     Inputs: X (T).
     Attributes: axis (int), sorted (int).
     Outputs: Y (T), indices (int64, optional), inverse_indices (int64, optional), counts (int64,

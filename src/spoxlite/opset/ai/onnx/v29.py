@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import typing
 
-from spoxlite._authoring.apply import DTypeLike, Ints, apply
+from spoxlite._authoring.apply import DTypeLike, Float, Int, Ints, apply
 from spoxlite._authoring.var import Var, VarLike
 from spoxlite._ops.standard import standard_op
 from spoxlite._types.text import ErrorsOf
@@ -223,10 +223,11 @@ def causal_conv_with_state(
     past_state: VarLike | None = None,
     *,
     activation: str | Attr = "none",
-    dilation: int | Attr = 1,
+    dilation: Int = 1,
 ) -> tuple[Var, Var]:
-    """CausalConvWithState, since ai.onnx 29.
+    """A depthwise convolution that looks only back, and hands on its last inputs.
 
+    CausalConvWithState, since ai.onnx 29.
     Inputs: input (T), weight (T), bias (T, optional), past_state (T, optional).
     Attributes: activation (string), dilation (int).
     Outputs: output (T), present_state (T).
@@ -248,8 +249,9 @@ _DEQUANTIZE_PACKED = standard_op("DequantizePacked", 29)
 def dequantize_packed(
     x: VarLike, *, format: str | Attr, output_dtype: DTypeLike = 1, shape: Ints
 ) -> Var:
-    """DequantizePacked, since ai.onnx 29.
+    """The floats that the bytes of a packed quantization format stand for.
 
+    DequantizePacked, since ai.onnx 29.
     Inputs: x (uint8).
     Attributes: format (string), output_dtype (int), shape (ints).
     Outputs: y (T).
@@ -270,8 +272,9 @@ _EXPM1 = standard_op("Expm1", 29)
 
 
 def expm1(input: VarLike) -> Var:
-    """Expm1, since ai.onnx 29.
+    """`exp(x) - 1` for each element, accurate near zero.
 
+    Expm1, since ai.onnx 29.
     Inputs: input (T).
     Outputs: output (T).
     T: bfloat16, double, float, float16.
@@ -284,9 +287,10 @@ def expm1(input: VarLike) -> Var:
 _GATHER_ND = standard_op("GatherND", 29)
 
 
-def gather_nd(data: VarLike, indices: VarLike, *, batch_dims: int | Attr = 0) -> Var:
-    """GatherND, since ai.onnx 29.
+def gather_nd(data: VarLike, indices: VarLike, *, batch_dims: Int = 0) -> Var:
+    """The slices that tuples of indices point to.
 
+    GatherND, since ai.onnx 29.
     Inputs: data (T), indices (Tind).
     Attributes: batch_dims (int).
     Outputs: output (T).
@@ -305,8 +309,9 @@ _GEGLU = standard_op("GeGLU", 29)
 
 
 def geglu(A: VarLike, B: VarLike, *, approximate: str | Attr = "none") -> Var:
-    """GeGLU, since ai.onnx 29.
+    """The Gelu of a gate, times a second tensor.
 
+    GeGLU, since ai.onnx 29.
     Inputs: A (T), B (T).
     Attributes: approximate (string).
     Outputs: Y (T).
@@ -327,13 +332,14 @@ def gemm(
     B: VarLike,
     C: VarLike | None = None,
     *,
-    alpha: float | Attr = 1.0,
-    beta: float | Attr = 1.0,
-    transA: int | Attr = 0,
-    transB: int | Attr = 0,
+    alpha: Float = 1.0,
+    beta: Float = 1.0,
+    transA: Int = 0,
+    transB: Int = 0,
 ) -> Var:
-    """Gemm, since ai.onnx 29.
+    """`alpha * A @ B + beta * C` for matrices, with A or B transposed if asked.
 
+    Gemm, since ai.onnx 29.
     Inputs: A (T), B (T), C (T, optional).
     Attributes: alpha (float), beta (float), transA (int), transB (int).
     Outputs: Y (T).
@@ -360,10 +366,11 @@ def grouped_matmul(
     group_indices: VarLike,
     bias: VarLike | None = None,
     *,
-    transB: int | Attr = 0,
+    transB: Int = 0,
 ) -> Var:
-    """GroupedMatMul, since ai.onnx 29.
+    """Each row multiplied by the weight matrices of the groups chosen for it.
 
+    GroupedMatMul, since ai.onnx 29.
     Inputs: input (T), weights (T), group_indices (Tind), bias (T, optional).
     Attributes: transB (int).
     Outputs: output (T).
@@ -383,13 +390,14 @@ _HAMMING_WINDOW = standard_op("HammingWindow", 29)
 def hamming_window(
     size: VarLike,
     *,
-    alpha: float | Attr = 0.5400000214576721,
-    beta: float | Attr = 0.46000000834465027,
+    alpha: Float = 0.5400000214576721,
+    beta: Float = 0.46000000834465027,
     output_datatype: DTypeLike = 1,
-    periodic: int | Attr = 1,
+    periodic: Int = 1,
 ) -> Var:
-    """HammingWindow, since ai.onnx 29.
+    """A Hamming window of the given length.
 
+    HammingWindow, since ai.onnx 29.
     Inputs: size (T1).
     Attributes: alpha (float), beta (float), output_datatype (int), periodic (int).
     Outputs: output (T2).
@@ -419,15 +427,16 @@ def linear_attention(
     decay: VarLike | None = None,
     beta: VarLike | None = None,
     *,
-    chunk_size: int | Attr = 64,
-    kv_num_heads: int | Attr,
-    q_num_heads: int | Attr,
-    scale: float | Attr = 0.0,
+    chunk_size: Int = 64,
+    kv_num_heads: Int,
+    q_num_heads: Int,
+    scale: Float = 0.0,
     update_rule: str | Attr = "gated_delta",
-    v_num_heads: int | Attr = 0,
+    v_num_heads: Int = 0,
 ) -> tuple[Var, Var, Var]:
-    """LinearAttention, since ai.onnx 29.
+    """Attention that keeps a state of fixed size, updated at each token.
 
+    LinearAttention, since ai.onnx 29.
     Inputs: query (T), key (T), value (T), past_state (S, optional), decay (T, optional), beta (T,
         optional).
     Attributes: chunk_size (int), kv_num_heads (int), q_num_heads (int), scale (float), update_rule
@@ -457,8 +466,9 @@ _LOG1P = standard_op("Log1p", 29)
 
 
 def log1p(input: VarLike) -> Var:
-    """Log1p, since ai.onnx 29.
+    """`log(1 + x)` for each element, accurate near zero.
 
+    Log1p, since ai.onnx 29.
     Inputs: input (T).
     Outputs: output (T).
     T: bfloat16, double, float, float16.
@@ -471,9 +481,10 @@ def log1p(input: VarLike) -> Var:
 _LOG_CUMSUM_EXP = standard_op("LogCumSumExp", 29)
 
 
-def log_cumsum_exp(X: VarLike, *, axis: int | Attr = 0) -> Var:
-    """LogCumSumExp, since ai.onnx 29.
+def log_cumsum_exp(X: VarLike, *, axis: Int = 0) -> Var:
+    """The logarithm of the running sum of exponentials along an axis.
 
+    LogCumSumExp, since ai.onnx 29.
     Inputs: X (T).
     Attributes: axis (int).
     Outputs: Y (T).
@@ -490,10 +501,11 @@ _MEAN_VARIANCE_NORMALIZATION = standard_op("MeanVarianceNormalization", 29)
 
 
 def mean_variance_normalization(
-    X: VarLike, *, axes: Ints = (0, 2, 3), epsilon: float | Attr = 9.999999717180685e-10
+    X: VarLike, *, axes: Ints = (0, 2, 3), epsilon: Float = 9.999999717180685e-10
 ) -> Var:
-    """MeanVarianceNormalization, since ai.onnx 29.
+    """The tensor less its mean, over its standard deviation, along some axes.
 
+    MeanVarianceNormalization, since ai.onnx 29.
     Inputs: X (T).
     Attributes: axes (ints), epsilon (float).
     Outputs: Y (T).
@@ -512,14 +524,15 @@ _PACK = standard_op("Pack", 29)
 def pack(
     X: VarLike,
     *,
-    axis: int | Attr = -1,
-    bits: int | Attr | None = None,
-    group_size: int | Attr | None = None,
+    axis: Int = -1,
+    bits: Int | None = None,
+    group_size: Int | None = None,
     output_type: DTypeLike = 2,
-    radix: int | Attr | None = None,
+    radix: Int | None = None,
 ) -> Var:
-    """Pack, since ai.onnx 29.
+    """Codes of a few bits each, packed into words along an axis.
 
+    Pack, since ai.onnx 29.
     Inputs: X (T).
     Attributes: axis (int), bits (int), group_size (int), output_type (int), radix (int).
     Outputs: Y (TStorage).
@@ -547,11 +560,12 @@ def scatter_elements(
     indices: VarLike,
     updates: VarLike,
     *,
-    axis: int | Attr = 0,
+    axis: Int = 0,
     reduction: str | Attr = "none",
 ) -> Var:
-    """ScatterElements, since ai.onnx 29.
+    """A copy with single elements written at given positions along an axis.
 
+    ScatterElements, since ai.onnx 29.
     Inputs: data (T), indices (Tind), updates (T).
     Attributes: axis (int), reduction (string).
     Outputs: output (T).
@@ -572,8 +586,9 @@ _SCATTER_ND = standard_op("ScatterND", 29)
 def scatter_nd(
     data: VarLike, indices: VarLike, updates: VarLike, *, reduction: str | Attr = "none"
 ) -> Var:
-    """ScatterND, since ai.onnx 29.
+    """A copy with slices written where tuples of indices point.
 
+    ScatterND, since ai.onnx 29.
     Inputs: data (T), indices (Tind), updates (T).
     Attributes: reduction (string).
     Outputs: output (T).
@@ -595,13 +610,14 @@ def unpack(
     X: VarLike,
     count: VarLike,
     *,
-    axis: int | Attr = -1,
-    bits: int | Attr | None = None,
-    group_size: int | Attr | None = None,
-    radix: int | Attr | None = None,
+    axis: Int = -1,
+    bits: Int | None = None,
+    group_size: Int | None = None,
+    radix: Int | None = None,
 ) -> Var:
-    """Unpack, since ai.onnx 29.
+    """The codes of a few bits each that words hold along an axis.
 
+    Unpack, since ai.onnx 29.
     Inputs: X (TStorage), count (int64).
     Attributes: axis (int), bits (int), group_size (int), radix (int).
     Outputs: Y (T).

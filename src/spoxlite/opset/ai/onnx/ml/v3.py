@@ -8,7 +8,7 @@ from __future__ import annotations
 import typing
 from collections.abc import Sequence
 
-from spoxlite._authoring.apply import Floats, Ints, Strings, TensorLike, apply, variadic
+from spoxlite._authoring.apply import Float, Floats, Int, Ints, Strings, TensorLike, apply, variadic
 from spoxlite._authoring.var import Var, VarLike
 from spoxlite._ops.standard import standard_op
 from spoxlite._types.text import ErrorsOf
@@ -27,8 +27,9 @@ _ARRAY_FEATURE_EXTRACTOR = standard_op("ArrayFeatureExtractor", 1, "ai.onnx.ml")
 
 
 def array_feature_extractor(X: VarLike, Y: VarLike) -> Var:
-    """ArrayFeatureExtractor, since ai.onnx.ml 1.
+    """The columns at the given positions of the last axis.
 
+    ArrayFeatureExtractor, since ai.onnx.ml 1.
     Inputs: X (T), Y (int64).
     Outputs: Z (T).
     T: double, float, int32, int64, string.
@@ -41,9 +42,10 @@ def array_feature_extractor(X: VarLike, Y: VarLike) -> Var:
 _BINARIZER = standard_op("Binarizer", 1, "ai.onnx.ml")
 
 
-def binarizer(X: VarLike, *, threshold: float | Attr = 0.0) -> Var:
-    """Binarizer, since ai.onnx.ml 1.
+def binarizer(X: VarLike, *, threshold: Float = 0.0) -> Var:
+    """One for each element above a threshold, and zero for the others.
 
+    Binarizer, since ai.onnx.ml 1.
     Inputs: X (T).
     Attributes: threshold (float).
     Outputs: Y (T).
@@ -64,10 +66,11 @@ def cast_map(
     *,
     cast_to: str | Attr = "TO_FLOAT",
     map_form: str | Attr = "DENSE",
-    max_map: int | Attr = 1,
+    max_map: Int = 1,
 ) -> Var:
-    """CastMap, since ai.onnx.ml 1.
+    """A map's values as a tensor, in the order of their keys.
 
+    CastMap, since ai.onnx.ml 1.
     Inputs: X (T1).
     Attributes: cast_to (string), map_form (string), max_map (int).
     Outputs: Y (T2).
@@ -93,11 +96,12 @@ def category_mapper(
     *,
     cats_int64s: Ints | None = None,
     cats_strings: Strings | None = None,
-    default_int64: int | Attr = -1,
+    default_int64: Int = -1,
     default_string: str | Attr = "_Unused",
 ) -> Var:
-    """CategoryMapper, since ai.onnx.ml 1.
+    """Strings as their integer codes, or codes as their strings.
 
+    CategoryMapper, since ai.onnx.ml 1.
     Inputs: X (T1).
     Attributes: cats_int64s (ints), cats_strings (strings), default_int64 (int), default_string
         (string).
@@ -123,8 +127,9 @@ _DICT_VECTORIZER = standard_op("DictVectorizer", 1, "ai.onnx.ml")
 def dict_vectorizer(
     X: VarLike, *, int64_vocabulary: Ints | None = None, string_vocabulary: Strings | None = None
 ) -> Var:
-    """DictVectorizer, since ai.onnx.ml 1.
+    """A map as a row, with a column for each key of a vocabulary.
 
+    DictVectorizer, since ai.onnx.ml 1.
     Inputs: X (T1).
     Attributes: int64_vocabulary (ints), string_vocabulary (strings).
     Outputs: Y (T2).
@@ -146,8 +151,9 @@ _FEATURE_VECTORIZER = standard_op("FeatureVectorizer", 1, "ai.onnx.ml")
 
 
 def feature_vectorizer(X: Sequence[VarLike], *, inputdimensions: Ints | None = None) -> Var:
-    """FeatureVectorizer, since ai.onnx.ml 1.
+    """Several tensors of features side by side, as floats.
 
+    FeatureVectorizer, since ai.onnx.ml 1.
     Inputs: X (T1, variadic).
     Attributes: inputdimensions (ints).
     Outputs: Y (float).
@@ -168,11 +174,12 @@ def imputer(
     *,
     imputed_value_floats: Floats | None = None,
     imputed_value_int64s: Ints | None = None,
-    replaced_value_float: float | Attr = 0.0,
-    replaced_value_int64: int | Attr = 0,
+    replaced_value_float: Float = 0.0,
+    replaced_value_int64: Int = 0,
 ) -> Var:
-    """Imputer, since ai.onnx.ml 1.
+    """The tensor with one value, such as NaN, replaced by others.
 
+    Imputer, since ai.onnx.ml 1.
     Inputs: X (T).
     Attributes: imputed_value_floats (floats), imputed_value_int64s (ints), replaced_value_float
         (float), replaced_value_int64 (int).
@@ -197,8 +204,8 @@ _LABEL_ENCODER = standard_op("LabelEncoder", 2, "ai.onnx.ml")
 def label_encoder(
     X: VarLike,
     *,
-    default_float: float | Attr = -0.0,
-    default_int64: int | Attr = -1,
+    default_float: Float = -0.0,
+    default_int64: Int = -1,
     default_string: str | Attr = "_Unused",
     keys_floats: Floats | None = None,
     keys_int64s: Ints | None = None,
@@ -207,8 +214,9 @@ def label_encoder(
     values_int64s: Ints | None = None,
     values_strings: Strings | None = None,
 ) -> Var:
-    """LabelEncoder, since ai.onnx.ml 2.
+    """The value that a table has for each element; `lookup` picks a safe form of it.
 
+    LabelEncoder, since ai.onnx.ml 2.
     Inputs: X (T1).
     Attributes: default_float (float), default_int64 (int), default_string (string), keys_floats
         (floats), keys_int64s (ints), keys_strings (strings), values_floats (floats), values_int64s
@@ -244,11 +252,12 @@ def linear_classifier(
     classlabels_strings: Strings | None = None,
     coefficients: Floats,
     intercepts: Floats | None = None,
-    multi_class: int | Attr = 0,
+    multi_class: Int = 0,
     post_transform: str | Attr = "NONE",
 ) -> tuple[Var, Var]:
-    """LinearClassifier, since ai.onnx.ml 1.
+    """The classes and scores that a linear model gives.
 
+    LinearClassifier, since ai.onnx.ml 1.
     Inputs: X (T1).
     Attributes: classlabels_ints (ints), classlabels_strings (strings), coefficients (floats),
         intercepts (floats), multi_class (int), post_transform (string).
@@ -279,10 +288,11 @@ def linear_regressor(
     coefficients: Floats | None = None,
     intercepts: Floats | None = None,
     post_transform: str | Attr = "NONE",
-    targets: int | Attr = 1,
+    targets: Int = 1,
 ) -> Var:
-    """LinearRegressor, since ai.onnx.ml 1.
+    """The targets that a linear model predicts.
 
+    LinearRegressor, since ai.onnx.ml 1.
     Inputs: X (T).
     Attributes: coefficients (floats), intercepts (floats), post_transform (string), targets (int).
     Outputs: Y (float).
@@ -304,8 +314,9 @@ _NORMALIZER = standard_op("Normalizer", 1, "ai.onnx.ml")
 
 
 def normalizer(X: VarLike, *, norm: str | Attr = "MAX") -> Var:
-    """Normalizer, since ai.onnx.ml 1.
+    """Each row divided by its maximum, or by its L1 or L2 norm.
 
+    Normalizer, since ai.onnx.ml 1.
     Inputs: X (T).
     Attributes: norm (string).
     Outputs: Y (float).
@@ -326,10 +337,11 @@ def one_hot_encoder(
     *,
     cats_int64s: Ints | None = None,
     cats_strings: Strings | None = None,
-    zeros: int | Attr = 1,
+    zeros: Int = 1,
 ) -> Var:
-    """OneHotEncoder, since ai.onnx.ml 1.
+    """For each element, a vector with one at its category and zero elsewhere.
 
+    OneHotEncoder, since ai.onnx.ml 1.
     Inputs: X (T).
     Attributes: cats_int64s (ints), cats_strings (strings), zeros (int).
     Outputs: Y (float).
@@ -364,8 +376,9 @@ def svmclassifier(
     support_vectors: Floats | None = None,
     vectors_per_class: Ints | None = None,
 ) -> tuple[Var, Var]:
-    """SVMClassifier, since ai.onnx.ml 1.
+    """The classes and scores that a support vector machine gives.
 
+    SVMClassifier, since ai.onnx.ml 1.
     Inputs: X (T1).
     Attributes: classlabels_ints (ints), classlabels_strings (strings), coefficients (floats),
         kernel_params (floats), kernel_type (string), post_transform (string), prob_a (floats),
@@ -402,14 +415,15 @@ def svmregressor(
     coefficients: Floats | None = None,
     kernel_params: Floats | None = None,
     kernel_type: str | Attr = "LINEAR",
-    n_supports: int | Attr = 0,
-    one_class: int | Attr = 0,
+    n_supports: Int = 0,
+    one_class: Int = 0,
     post_transform: str | Attr = "NONE",
     rho: Floats | None = None,
     support_vectors: Floats | None = None,
 ) -> Var:
-    """SVMRegressor, since ai.onnx.ml 1.
+    """What a support vector machine predicts, or whether a row is an outlier.
 
+    SVMRegressor, since ai.onnx.ml 1.
     Inputs: X (T).
     Attributes: coefficients (floats), kernel_params (floats), kernel_type (string), n_supports
         (int), one_class (int), post_transform (string), rho (floats), support_vectors (floats).
@@ -436,8 +450,9 @@ _SCALER = standard_op("Scaler", 1, "ai.onnx.ml")
 
 
 def scaler(X: VarLike, *, offset: Floats | None = None, scale: Floats | None = None) -> Var:
-    """Scaler, since ai.onnx.ml 1.
+    """`(x - offset) * scale` for each feature.
 
+    Scaler, since ai.onnx.ml 1.
     Inputs: X (T).
     Attributes: offset (floats), scale (floats).
     Outputs: Y (float).
@@ -478,8 +493,9 @@ def tree_ensemble_classifier(
     nodes_values_as_tensor: TensorLike | None = None,
     post_transform: str | Attr = "NONE",
 ) -> tuple[Var, Var]:
-    """TreeEnsembleClassifier, since ai.onnx.ml 3.
+    """The classes and scores that decision trees give together.
 
+    TreeEnsembleClassifier, since ai.onnx.ml 3.
     Inputs: X (T1).
     Attributes: base_values (floats), base_values_as_tensor (tensor), class_ids (ints),
         class_nodeids (ints), class_treeids (ints), class_weights (floats), class_weights_as_tensor
@@ -530,7 +546,7 @@ def tree_ensemble_regressor(
     aggregate_function: str | Attr = "SUM",
     base_values: Floats | None = None,
     base_values_as_tensor: TensorLike | None = None,
-    n_targets: int | Attr | None = None,
+    n_targets: Int | None = None,
     nodes_falsenodeids: Ints | None = None,
     nodes_featureids: Ints | None = None,
     nodes_hitrates: Floats | None = None,
@@ -549,8 +565,9 @@ def tree_ensemble_regressor(
     target_weights: Floats | None = None,
     target_weights_as_tensor: TensorLike | None = None,
 ) -> Var:
-    """TreeEnsembleRegressor, since ai.onnx.ml 3.
+    """The targets that decision trees predict together.
 
+    TreeEnsembleRegressor, since ai.onnx.ml 3.
     Inputs: X (T).
     Attributes: aggregate_function (string), base_values (floats), base_values_as_tensor (tensor),
         n_targets (int), nodes_falsenodeids (ints), nodes_featureids (ints), nodes_hitrates
@@ -600,8 +617,9 @@ def zip_map(
     classlabels_int64s: Ints | None = None,
     classlabels_strings: Strings | None = None,
 ) -> Var:
-    """ZipMap, since ai.onnx.ml 1.
+    """Each row of scores as a map from class to score.
 
+    ZipMap, since ai.onnx.ml 1.
     Inputs: X (float).
     Attributes: classlabels_int64s (ints), classlabels_strings (strings).
     Outputs: Z (T).
