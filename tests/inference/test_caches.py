@@ -2,6 +2,7 @@
 
 import gc
 import random
+import re
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ import spoxlite
 import spoxlite.opset.ai.onnx.v21 as op
 from spoxlite import attributes
 from spoxlite._authoring.var import unwrap
+from spoxlite._inference.entries import TYPED_WITHOUT_ENTRIES
 from spoxlite._types.recent import Recent
 from spoxlite.errors import SpoxliteError
 from tests.oracle.recipes import RECIPES, draw_node
@@ -47,7 +49,7 @@ def _facts(var):
 
 
 def assert_order_does_not_matter(calls):
-    assert len(CACHES) == 3
+    assert len(CACHES) == 4
     alone = []
     for call in calls:
         for cache in CACHES:
@@ -89,6 +91,23 @@ def test_literals_and_inference():
 def test_drawn_nodes_of_every_operator():
     drawn = [Operands(*draw_node(name, seed)) for name in RECIPES for seed in range(3)]
     assert_order_does_not_matter([operands.applied for operands in drawn])
+
+
+@pytest.mark.parametrize("name", [address.name for address, _ in TYPED_WITHOUT_ENTRIES])
+def test_calls_that_share_their_types_keep_their_own_entries_and_checks(name):
+    shapes = {"GatherND": [(2, 2), (1, 2)], "Cast": [(2,)], "Where": [(2,)] * 3}
+    keywords = {"Cast": {"to": np.int32}, "Concat": {"axis": 0}}.get(name, {})
+    function = getattr(op, re.sub("(?<=[a-z])(?=[A-Z])", "_", name).lower())
+
+    def call(seed):
+        draw = np.random.default_rng(seed).integers
+        operands = [op.const(draw(-1, 4, shape)) for shape in shapes.get(name, [(2,)] * 2)]
+        if name == "Where":
+            operands[0] = op.const(draw(0, 2, 2), bool)
+        is_variadic = name in ("Concat", "Max", "Min")
+        return [function(operands, **keywords) if is_variadic else function(*operands, **keywords)]
+
+    assert_order_does_not_matter([lambda seed=seed: call(seed) for seed in range(20)])
 
 
 def test_a_functions_traces():

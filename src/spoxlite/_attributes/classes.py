@@ -14,6 +14,7 @@ from spoxlite._attributes.kinds import Kind
 from spoxlite._payloads import wire
 from spoxlite._payloads.records import Records
 from spoxlite._payloads.tensors import TensorData
+from spoxlite._types.kinds import key_of
 from spoxlite._types.recent import Recent
 from spoxlite._types.shared import Shared
 from spoxlite._types.text import checked_text, shorten
@@ -25,6 +26,8 @@ _PROTO_LOCK = threading.Lock()
 
 # Graphs repeat a few small attributes, such as axis=0, thousands of times.
 _RECENT: Recent[Attr] = Recent()
+# What stands before and after a tensor's numbers depends on its name and type alone.
+_FRAMES: Recent[tuple[bytes, bytes]] = Recent()
 
 
 def _cache_key(cls: type[Attr], value: object, name: str) -> tuple[object, ...] | None:
@@ -109,8 +112,16 @@ class Attr(Shared):
         made._name = name
         made._payload = payload
         made._proto = None
-        made._encoded = None if payload.nbytes > wire.LARGE else wire.joined(made._pieces())
+        made._encoded = None if payload.nbytes > wire.LARGE else made._small_encoding()
         return made
+
+    def _small_encoding(self) -> bytes:
+        payload = self._payload
+        if not isinstance(payload, TensorData) or isinstance(payload.source, Records):
+            return wire.joined(self._pieces())
+        key = self._name, key_of(payload.type)
+        before, after = _FRAMES.get(key) or _FRAMES.keep(key, wire.around_stream(self._pieces()))
+        return before + payload.raw() + after
 
     def _named(self, name: str) -> Attr:
         return self if name == self._name else self._of(self._payload, name)

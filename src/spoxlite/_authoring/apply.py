@@ -11,7 +11,7 @@ import onnx
 
 from spoxlite._attributes.choosing import attribute_of
 from spoxlite._attributes.classes import Attr, AttrInt64, AttrTensor
-from spoxlite._attributes.face import small_encoding
+from spoxlite._attributes.face import from_payload, small_encoding
 from spoxlite._authoring.control_flow import MAKERS
 from spoxlite._authoring.making import emit, requested_node
 from spoxlite._authoring.sources import data_of
@@ -27,7 +27,7 @@ from spoxlite._authoring.var import (
 )
 from spoxlite._graph.info import Info
 from spoxlite._graph.nodes import Attrs, Body, Inputs, Value
-from spoxlite._inference.infer import infer
+from spoxlite._inference.infer import can_hold, infer
 from spoxlite._inference.mixed import MixedList
 from spoxlite._ops.operators import Op
 from spoxlite._ops.standard import plainest_op
@@ -132,11 +132,12 @@ def apply_const(op: Op, value: TensorLike, dtype: npt.DTypeLike | None) -> Var:
     if isinstance(mixed := unwrap(value), MixedList):
         return Var(emit.constant(mixed, None if dtype is None else as_dtype(dtype)))
     data = data_of(value, dtype, hold=False)
-    for candidate in (op, plainest_op("Constant", (), [data.type])):
-        if candidate.signature.type_problem((), [data.type]) is None:
-            return apply(candidate, (), (AttrTensor(data, "value"),))[0]
-    # No Constant holds float6.
-    return Var(emit.weight(data))
+    if not can_hold(op, data.type):
+        op = plainest_op("Constant", (), [data.type])
+        if not can_hold(op, data.type):
+            # No Constant holds float6.
+            return Var(emit.weight(data))
+    return first_var(requested_node(op, (), (from_payload(AttrTensor, data, "value"),)))
 
 
 def apply_split(

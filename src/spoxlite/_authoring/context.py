@@ -49,5 +49,7 @@ def user_origin(own_frames: int = 3) -> Origin:
 
     A look at a frame costs, so those that are sure to be ours are skipped, this one among them.
     """
-    frame = user_frame(sys._getframe(own_frames))
+    frame = sys._getframe(own_frames)
+    if frame.f_code.co_filename.startswith(_PACKAGE):
+        frame = user_frame(frame)
     return Origin(PREFIX.get(), frame.f_code, frame.f_lasti)

@@ -58,10 +58,7 @@ def _literal_key(literal: object, dtype: DType | None) -> Hashable:
 def _constant_parts(data: TensorData) -> _ConstantParts:
     op = plainest_op("Constant", (), [data.type])
     attrs = (face.from_payload(AttrTensor, data, "value"),)
-    if op.signature.type_problem((), [data.type]) is not None:
-        # No Constant holds it, and inference words the refusal.
-        infer(op, (), attrs, 1)
-    return _ConstantParts(op, attrs, (constant_info(data),))
+    return _ConstantParts(op, attrs, infer(op, (), attrs, 1).outputs)
 
 
 class Emitter:

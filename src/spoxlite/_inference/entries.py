@@ -35,6 +35,11 @@ FRESH_ENTRIES: RuleTable[Rule] = RuleTable("gives entries though the inputs have
 READS_FLOATS: RuleTable[bool] = RuleTable("its inference reads the entries of float inputs")
 READS_FLOATS.add(True, "Identity", "OneHot", "Range", "Resize", "Upsample")
 
+TYPED_WITHOUT_ENTRIES: RuleTable[bool] = RuleTable("no entry decides the type of its one output")
+TYPED_WITHOUT_ENTRIES.add(True, "Add", "Div", "Max", "Min", "Mod", "Mul", "Pow", "Sub")
+TYPED_WITHOUT_ENTRIES.add(True, "Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual")
+TYPED_WITHOUT_ENTRIES.add(True, "Cast", "Concat", "Gather", "GatherElements", "GatherND", "Where")
+
 _MOST_INTS = 1024
 _MOST_FLOATS = 16
 
@@ -45,9 +50,8 @@ class _Unknown(Exception):
 
 def constant_info(data: TensorData) -> Info:
     """What is known of a constant."""
-    if _small_shape(data.type) is None:
-        return Info(data.type)
-    return Info(data.type, tuple(data.array().ravel().tolist()))
+    is_small = data.size <= _most_entries(data.dtype)
+    return Info(data.type, tuple(data.entries(0, data.size).tolist()) if is_small else None)
 
 
 def entries_of_output(call: Call, index: int, typ: Type | None) -> tuple[Entry, ...] | None:
@@ -79,12 +83,13 @@ def entries_of_output(call: Call, index: int, typ: Type | None) -> tuple[Entry, 
 def _small_shape(typ: Tensor) -> tuple[int, ...] | None:
     """The shape of a tensor whose entries are worth following."""
     shape = static_shape(typ)
-    if shape is None:
-        return None
-    if typ.dtype.kind in "biu":
-        return shape if math.prod(shape) <= _MOST_INTS else None
-    is_plain_float = typ.dtype.char in "efd"
-    return shape if is_plain_float and math.prod(shape) <= _MOST_FLOATS else None
+    return shape if shape is not None and math.prod(shape) <= _most_entries(typ.dtype) else None
+
+
+def _most_entries(dtype: DType) -> int:
+    if dtype.kind in "biu":
+        return _MOST_INTS
+    return _MOST_FLOATS if dtype.char in "efd" else -1
 
 
 def _as_stored(entry: Entry, dtype: DType) -> Entry:

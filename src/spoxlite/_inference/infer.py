@@ -6,13 +6,19 @@ from collections.abc import Callable, Hashable
 from collections.abc import Sequence as Seq
 from typing import NamedTuple
 
-from spoxlite._attributes.face import resolved_by_name, small_encoding
+from spoxlite._attributes.classes import AttrTensor
+from spoxlite._attributes.face import resolved_by_name, small_encoding, tensor_of
 from spoxlite._graph.calls import Call, describe_operands
 from spoxlite._graph.info import Info
 from spoxlite._graph.nodes import Attrs, Inputs, infos_of, types_of
 from spoxlite._inference import microsoft  # noqa: F401
 from spoxlite._inference.checks import check_form, require_types
-from spoxlite._inference.entries import READS_FLOATS, entries_of_output
+from spoxlite._inference.entries import (
+    READS_FLOATS,
+    TYPED_WITHOUT_ENTRIES,
+    constant_info,
+    entries_of_output,
+)
 from spoxlite._inference.onnx_rules import ask_onnx, from_constraints
 from spoxlite._inference.operand_checks import CHECKS
 from spoxlite._inference.shape_rules import SHAPES
@@ -21,8 +27,10 @@ from spoxlite._inference.workarounds import DISPUTED_SHAPES
 from spoxlite._ops.operators import Op
 from spoxlite._ops.signature import UNSTATED
 from spoxlite._ops.standard import StandardOp
+from spoxlite._payloads.tensors import TensorData
 from spoxlite._types.algebra import shape_within, with_shape, without_lengths
-from spoxlite._types.kinds import Tensor, Type
+from spoxlite._types.kinds import Tensor, Type, key_of
+from spoxlite._types.protos import schema_name
 from spoxlite._types.recent import Recent
 from spoxlite.errors import BadTypeError, InferenceError, SpoxliteError
 from spoxlite.settings import TypeWarningLevel
@@ -49,18 +57,56 @@ def infer(op: Op, inputs: Inputs, attrs: Attrs, output_count: int) -> Inferred:
     key = tuple(parts)
     if (seen := _RECENT.get(key)) is not None:
         return seen
+    if not inputs and (data := _constant_data(op, attrs)) is not None:
+        return Inferred((constant_info(data),), None)
 
     # The key says nothing of float entries, large attributes or references.
     reads_floats = READS_FLOATS.find(op)
     infos = infos_of(inputs) if reads_floats else _without_floats(infos_of(inputs))
     call = Call(op, infos, resolved_by_name(attrs), output_count)
+    if reads_floats or None in parts[len(parts) - len(attrs) :]:
+        return _inferred(call)
+    return _RECENT.keep(key, _by_types(call) or _inferred(call))
+
+
+def _constant_data(op: Op, attrs: Attrs) -> TensorData | None:
+    """The tensor of a Constant that can hold it. Nothing else of such a node needs a look."""
+    if op.is_a("Constant") and len(attrs) == 1 and type(attrs[0]) is AttrTensor:
+        data = tensor_of(attrs[0])
+        return data if can_hold(op, data.type) else None
+    return None
+
+
+def can_hold(constant: Op, typ: Type) -> bool:
+    """Whether this version of Constant takes the type."""
+    return schema_name(typ) in constant.signature.outputs[0].allowed
+
+
+def _inferred(call: Call) -> Inferred:
     outputs = _outputs(call)
-    if any(info is not None and info.hearsay for info in infos):
+    if any(info is not None and info.hearsay for info in call.infos):
         outputs = with_hearsay(outputs, lambda: _outputs_if_believed(call))
-    inferred = Inferred(outputs, _warning_level(call.believed.infos, outputs))
-    if not reads_floats and all(map(small_encoding, attrs)):
-        _RECENT.keep(key, inferred)
-    return inferred
+    return Inferred(outputs, _warning_level(call.believed.infos, outputs))
+
+
+def _by_types(call: Call) -> Inferred | None:
+    """Calls that differ in their entries alone share their types, if the operator allows."""
+    if not (TYPED_WITHOUT_ENTRIES.find(call.op) and any(i and i.entries for i in call.infos)):
+        return None
+    parts: list[Hashable] = ["types", call.op, *map(small_encoding, call.attrs.values())]
+    for info in call.infos:
+        if info is None or info.type is None or info.hearsay:
+            return None
+        parts.append(key_of(info.type))
+    if (alike := _RECENT.get(tuple(parts))) is None:
+        return _RECENT.keep(tuple(parts), _inferred(call))
+    try:
+        for check in CHECKS.find_all(call.op):
+            check(call)
+    except (InferenceError, BadTypeError) as error:
+        raise in_context(error, call.op, call.infos) from None
+    typ = alike.outputs[0].type
+    return Inferred((Info(typ, entries_of_output(call, 0, typ)),), alike.warning_level)
 
 
 def with_hearsay(outputs: Seq[Info], if_believed: Callable[[], Seq[Info]]) -> tuple[Info, ...]:
@@ -88,10 +134,10 @@ def in_context(error: SpoxliteError, op: Op, infos: Seq[Info | None]) -> Spoxlit
     return type(error)(f"{op.name}: {error}. {describe_operands(op, infos)}".rstrip())
 
 
-def _without_floats(infos: Seq[Info | None]) -> list[Info | None]:
+def _without_floats(infos: Seq[Info | None]) -> Seq[Info | None]:
     # A variadic input may repeat one literal thousands of times.
     plain = {info: info.without_entries() for info in set(infos) if info and info.has_floats}
-    return [info and plain.get(info, info) for info in infos]
+    return [info and plain.get(info, info) for info in infos] if plain else infos
 
 
 def _outputs(call: Call) -> tuple[Info, ...]:

@@ -120,15 +120,20 @@ class Names:
         return name, new
 
     def plain_step(self, node: Node) -> Step:
-        """The step of a node that has all its inputs, and one output with no promise."""
-        name = self.fresh(node.origin.prefix + node.op.name)
+        """The step of a node that has all its inputs, and one output."""
+        if node.labels is None:
+            name = output = self.fresh(node.origin.prefix + node.op.name)
+        else:
+            name, output = self.name_node(node, node.op.name)
+        if node in self.promised:
+            output = self.promised[node][0]
         inputs = []
         for value in node.inputs:
             assert value is not None
             inputs.append(self._of_outputs[value.node][value.index])
         # The cyclic collector soon stops tracking a tuple of strings, unlike a list.
-        outputs = self._of_outputs[node] = (name,)
-        return Step(node, name, tuple(inputs), outputs)
+        outputs = self._of_outputs[node] = (output,)
+        return Step(node, name, tuple(inputs), outputs, node.labels)
 
     def name_outputs(self, node: Node, first_name: str, keep: Seq[bool]) -> tuple[str, ...]:
         """An output that is left out has the empty name."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from google.protobuf.message import Message
 
 from spoxlite._attributes import face, kinds
-from spoxlite._attributes.classes import Attr
+from spoxlite._attributes.classes import Attr, AttrTensor
 from spoxlite._lowering.plan import GraphPlan, ModelPlan
 from spoxlite._types.kinds import Map, Optional, Sequence, Tensor, Type
 from spoxlite.errors import BuildError
@@ -28,12 +28,16 @@ def check_nesting(plan: ModelPlan) -> None:
 def _check_graph(graph: GraphPlan, level: int) -> None:
     for name, typ in graph.inputs + graph.outputs + graph.value_infos:
         _check(level + 1 + _levels_of_type(typ), f"the type of {name}")
+    plain_ones_fit = level + 1 + _PLAIN_ATTRIBUTE <= _MOST_LEVELS
     for step in graph.steps:
         for attr in step.attrs:
+            if isinstance(attr, AttrTensor) and plain_ones_fit:
+                continue
             if face.kind_of(attr).dtype is None:
                 _check(level + 1 + _levels_of_attribute(attr), f"{attr.name} of {step.name}")
-        for name in step.graphs:
-            _check_graph(step.graphs[name], level + _LEVELS_OF_SUBGRAPH)
+        if step.graphs:
+            for subgraph in step.graphs.values():
+                _check_graph(subgraph, level + _LEVELS_OF_SUBGRAPH)
 
 
 def _check(levels: int, what: str) -> None:

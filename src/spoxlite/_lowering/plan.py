@@ -91,7 +91,12 @@ class Step:
     __slots__ = ("attrs", "graphs", "inputs", "labels", "name", "node", "op_type", "outputs")
 
     def __init__(
-        self, node: Node, name: str, inputs: tuple[str, ...], outputs: tuple[str, ...]
+        self,
+        node: Node,
+        name: str,
+        inputs: tuple[str, ...],
+        outputs: tuple[str, ...],
+        labels: Labels | None,
     ) -> None:
         self.node = node
         self.op_type = node.op.name
@@ -100,7 +105,7 @@ class Step:
         self.outputs = outputs
         self.attrs: Attrs = node.attrs
         self.graphs = _NO_GRAPHS
-        self.labels: Labels | None = None
+        self.labels = labels
 
 
 class GraphPlan(NamedTuple):

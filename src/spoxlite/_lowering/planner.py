@@ -97,11 +97,10 @@ class Planner:
         for value, output_name in zip(placed.results, output_names, strict=False):
             self._names.promise(value, output_name)
         graph = GraphPlan(name, inputs, outputs=[], steps=[], initializers=[], value_infos=[])
-        duplicates, promised = self._placement.duplicates, self._names.promised
+        duplicates = self._placement.duplicates
         self._names.grant_wishes(n for n in placed.nodes if n.op not in SOURCES)
         for node in placed.nodes:
-            is_plain = node.op in self._plain_ops and node.labels is None
-            if is_plain and node not in promised and node not in duplicates:
+            if node.op in self._plain_ops and node not in duplicates:
                 graph.steps.append(self._names.plain_step(node))
             elif node in duplicates:
                 self._names.alias(node, [duplicates[node].value()])
@@ -150,8 +149,7 @@ class Planner:
         outputs = self._names.name_outputs(node, own_name, keep)
         while outputs and not outputs[-1]:
             outputs = outputs[:-1]
-        step = Step(node, name, tuple(inputs), outputs)
-        step.labels = placed_as.labels
+        step = Step(node, name, tuple(inputs), outputs, placed_as.labels)
         if node.subgraphs:
             pairs = zip(node.subgraphs, self._placement.subgraphs[placed_as], strict=True)
             step.graphs = {sub.name: self._subgraph(op, own_name, sub, at) for sub, at in pairs}

@@ -23,14 +23,14 @@ def find_duplicates(nodes: Iterable[Node]) -> dict[Node, Node]:
 
     `nodes` come producers first. What stands for another is an initializer, or comes before it.
     """
-    groups = [[node for node in nodes if node.tensor and node.tensor.nbytes > wire.LARGE]]
+    groups = [[node for node in nodes if (data := node.tensor) and data.nbytes > wire.LARGE]]
     for test in _TESTS:
         groups = [part for group in groups for part in _split(group, test)]
     return dict(pair for group in groups for pair in _duplicates_among(group))
 
 
 def _split(group: list[Node], test: Callable[[TensorData], Hashable]) -> Iterable[list[Node]]:
-    if not any(_duplicates_among(group)):
+    if len(group) < 2 or not any(_duplicates_among(group)):
         return []
     payloads = {node.tensor for node in group}
     if len(payloads) == 1:

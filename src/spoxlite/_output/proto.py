@@ -126,8 +126,9 @@ def _fill_nodes(
         for attr in step.attrs:
             # `append` copies too, but by serializing and parsing.
             node.attribute.add().CopyFrom(attr.proto)
-        for name in step.graphs:
-            attribute = node.attribute.add(name=name, type=onnx.AttributeProto.GRAPH)
-            _fill_graph(attribute.g, step.graphs[name], source_lines)
+        if step.graphs:
+            for name, graph in step.graphs.items():
+                attribute = node.attribute.add(name=name, type=onnx.AttributeProto.GRAPH)
+                _fill_graph(attribute.g, graph, source_lines)
         if (tail := node_tail(step, source_lines)) is not None:
             node.MergeFrom(tail)

@@ -16,7 +16,7 @@ from spoxlite._payloads.frames import frame_blocks
 from spoxlite._payloads.numbers import to_numbers
 from spoxlite._payloads.records import STRING_DATA
 from spoxlite._payloads.strings import encode_strings
-from spoxlite._payloads.tensors import TensorData, frozen, held
+from spoxlite._payloads.tensors import TensorData, copied, frozen
 from spoxlite._payloads.times import as_microseconds
 from spoxlite._types.dtypes import (
     BOOL,
@@ -37,6 +37,11 @@ _PYTHON_DTYPES: dict[type, DType] = {
     int: INT64,
     float: FLOAT64,
     complex: np.dtype(complex),
+}
+# How large a number of each class may be, to fit into each of these dtypes.
+_PLAIN: dict[type | None, tuple[float, set[DType]]] = {
+    int: (2**63, {INT64}),
+    float: (3e38, {FLOAT32, FLOAT64}),
 }
 _Shape: TypeAlias = tuple[int, ...]
 
@@ -66,8 +71,12 @@ def to_tensor(
     """
     if isinstance(value, TensorData):
         return value
+    if type(value) is np.ndarray and value.dtype.kind in "biuf":
+        ready = _numbers_as_they_are(value, name, dtype, hold)
+        if ready is not None:
+            return ready
     if (plain := _plain_literal(value, dtype)) is not None:
-        return held(plain)
+        return copied(plain)
     value = as_numpy(value, name)
     shape, entries = _flatten(value, name)
     if isinstance(entries, np.ndarray):
@@ -89,14 +98,15 @@ def to_tensor(
 
 def _plain_literal(value: object, dtype: DType | None) -> Array | None:
     """A few Python numbers that are sure to fit, which is what most literals are."""
-    entries = value if type(value) is list or type(value) is tuple else [value]
-    if not 0 < len(entries) <= 8:
+    entries = value if type(value) is list or type(value) is tuple else (value,)
+    kind = type(entries[0]) if 0 < len(entries) <= 8 else None
+    if kind not in _PLAIN:
         return None
-    if all(type(entry) is int and abs(entry) < 2**63 for entry in entries):
-        return np.array(value, INT64) if dtype is None or dtype == INT64 else None
-    if all(type(entry) is float and abs(entry) < 3e38 for entry in entries):
-        return np.array(value, dtype) if dtype is None or dtype in (FLOAT32, FLOAT64) else None
-    return None
+    limit, dtypes = _PLAIN[kind]
+    for entry in entries:
+        if type(entry) is not kind or not -limit < entry < limit:
+            return None
+    return np.array(value, dtype) if dtype is None or dtype in dtypes else None
 
 
 def _numbers_as_they_are(

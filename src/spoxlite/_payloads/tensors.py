@@ -18,6 +18,7 @@ from spoxlite._types.kinds import tensor
 
 _BLOCK_BYTES = 8 << 20
 _SAMPLED_RUNS, _SAMPLED_RUN = 8, 32
+_SAMPLED_WHOLE = 4096
 _FIELDS = onnx.TensorProto
 
 
@@ -45,7 +46,7 @@ class TensorData(Payload):
 
     def __reduce__(self) -> tuple[object, ...]:
         # An open file cannot travel, and an array would arrive writable.
-        source = self.source if isinstance(self.source, Records) else self._raw()
+        source = self.source if isinstance(self.source, Records) else self.raw()
         return TensorData, (self.dtype, self.shape, source, self.doc)
 
     def with_doc(self, doc: str) -> TensorData:
@@ -74,9 +75,11 @@ class TensorData(Payload):
         """A few stretches of the bytes, the same wherever they lie. Text and bits have none."""
         if isinstance(self.source, Records) or BITS[self.dtype] < 8:
             return b""
-        length = min(self.size, _SAMPLED_RUN)
-        starts = ((self.size - length) * n // (_SAMPLED_RUNS - 1) for n in range(_SAMPLED_RUNS))
-        return b"".join(self.entries(start, length).tobytes() for start in starts)
+        if self.nbytes <= _SAMPLED_WHOLE:
+            return self.raw()
+        last = self.size - _SAMPLED_RUN
+        starts = (last * n // (_SAMPLED_RUNS - 1) for n in range(_SAMPLED_RUNS))
+        return b"".join(self.entries(start, _SAMPLED_RUN).tobytes() for start in starts)
 
     def entries(self, start: int, count: int) -> Array:
         """Up to `count` numbers in C order, without reading the others.
@@ -87,15 +90,21 @@ class TensorData(Payload):
         assert not isinstance(source, Records)
         if isinstance(source, np.ndarray):
             return np.asarray(source.flat[start : start + count], self.dtype)
+        if isinstance(source, bytes) and count == self.size:
+            return _from_raw(source, self.dtype, count)
         offset, size = raw_size(self.dtype, start), raw_size(self.dtype, count)
         if isinstance(source, bytes):
             raw = source[offset : offset + size]
         else:
             raw = source.file.read(source.offset + offset, size)
-        return TensorData(self.dtype, (count,), raw).array()
+        return _from_raw(raw, self.dtype, count)
 
-    def _raw(self) -> bytes:
-        return self.source if isinstance(self.source, bytes) else b"".join(self.raw_blocks())
+    def raw(self) -> bytes:
+        """A numeric tensor's bytes as ONNX stores them."""
+        source = self.source
+        if isinstance(source, np.ndarray) and BITS[self.dtype] >= 8:
+            return _little_endian(np.asarray(source, self.dtype)).tobytes()
+        return source if isinstance(source, bytes) else b"".join(self.raw_blocks())
 
     def array(self) -> Array:
         """The tensor as a read-only array."""
@@ -103,10 +112,8 @@ class TensorData(Payload):
             array = self.source.astype(self.dtype, copy=False)
         elif isinstance(self.source, Records):
             array = text_array([decoded(entry) for entry in self.source.decode()])
-        elif BITS[self.dtype] < 8:
-            array = _unpack_bits(self._raw(), BITS[self.dtype], self.size).view(self.dtype)
         else:
-            array = _little_endian(np.frombuffer(self._raw(), self.dtype))
+            array = _from_raw(self.raw(), self.dtype, self.size)
         return frozen(array).reshape(self.shape)
 
     def column(self) -> Iterable[object]:
@@ -133,7 +140,7 @@ class TensorData(Payload):
         if isinstance(self.source, Records):
             self.source.fill(proto)
         else:
-            proto.raw_data = self._raw()
+            proto.raw_data = self.raw()
 
 
 def raw_size(dtype: DType, count: int) -> int:
@@ -144,6 +151,11 @@ def raw_size(dtype: DType, count: int) -> int:
 def held(array: Array) -> TensorData:
     """Our own array of numbers as a tensor, without a copy."""
     return TensorData(array.dtype, array.shape, frozen(array))
+
+
+def copied(array: Array) -> TensorData:
+    """A few numbers of a type that fills whole bytes, as a tensor that keeps no array."""
+    return TensorData(array.dtype, array.shape, _little_endian(array).tobytes())
 
 
 def frozen(array: Array) -> Array:
@@ -171,6 +183,12 @@ def text_array(strings: list[str | bytes]) -> Array:
 
 def _little_endian(array: Array) -> Array:
     return array if sys.byteorder == "little" else array.byteswap()
+
+
+def _from_raw(raw: bytes, dtype: DType, count: int) -> Array:
+    if BITS[dtype] < 8:
+        return _unpack_bits(raw, BITS[dtype], count).view(dtype)
+    return _little_endian(np.frombuffer(raw, dtype))
 
 
 def _parts(array: Array) -> Iterator[Array]:

@@ -87,6 +87,12 @@ def buffers(pieces: Iterable[Buffer | Stream]) -> Iterator[Buffer]:
             yield piece
 
 
+def around_stream(pieces: Pieces) -> tuple[bytes, bytes]:
+    """The bytes before and after the one Stream among the pieces."""
+    (position,) = (index for index, piece in enumerate(pieces) if isinstance(piece, Stream))
+    return joined(pieces[:position]), joined(pieces[position + 1 :])
+
+
 def joined(pieces: Pieces) -> bytes:
     """The pieces' bytes."""
     return b"".join(buffers(pieces))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence as Seq
+
 import onnx
 
 from spoxlite._types.dtypes import CODE_OF_DTYPE, DTYPE_OF_CODE, DType
@@ -41,6 +43,13 @@ def _fill_tensor_type(proto: onnx.TypeProto.Tensor, typ: Tensor) -> None:
 def text_of(field: str | bytes) -> str:
     """A string of a model. Protobuf gives bytes for one that is not UTF-8."""
     return field.decode(errors="backslashreplace") if isinstance(field, bytes) else field
+
+
+def texts_of(field: Seq[str]) -> tuple[str, ...]:
+    """A list of a model's strings."""
+    # A slice is several times faster than protobuf's iterator.
+    strings = field[:]
+    return tuple(map(text_of, strings) if bytes in map(type, strings) else strings)
 
 
 def _dim(proto: onnx.TensorShapeProto.Dimension) -> Dim:

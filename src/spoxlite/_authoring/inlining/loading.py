@@ -69,6 +69,7 @@ class DataFolder:
         # A cache of linked blobs keeps the data under either folder.
         paths = [] if path is None else [path.absolute(), path.resolve()]
         self._folders = [each.parent.resolve() for each in paths]
+        self.has_file = path is not None
         self._files: dict[str, DataFile] = {}
 
     def region(self, proto: onnx.TensorProto, size: int) -> FileRegion:
@@ -93,7 +94,7 @@ class DataFolder:
         return FileRegion(file, int(offset), size)
 
     def _find(self, location: str, what: str) -> Path:
-        if not self._folders:
+        if not self.has_file:
             raise ModelFileError(
                 f"{what} is not loaded. Give inline or load the model's path instead."
             )

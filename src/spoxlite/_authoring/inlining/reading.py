@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Sequence as Seq
 from typing import NamedTuple
 
 import onnx
@@ -28,7 +29,7 @@ from spoxlite._ops.operators import Op
 from spoxlite._ops.standard import StandardOp, op_at, plainest_op, versions_of
 from spoxlite._runtime.workarounds import OWN_DOMAINS, OWN_STANDARD_OPERATORS, is_ignored_attribute
 from spoxlite._types.kinds import Type
-from spoxlite._types.protos import from_proto, text_of
+from spoxlite._types.protos import from_proto, text_of, texts_of
 from spoxlite._types.text import shorten, show
 from spoxlite.errors import BadTypeError, BadValueError, ModelFileError, OpsetError
 
@@ -92,6 +93,8 @@ class _Reader:
         self, imports: Iterable[onnx.OperatorSetIdProto], outer: Mapping[str, int], source: _Source
     ) -> None:
         self._source = source
+        self._callees: dict[tuple[str, ...], tuple[FunctionKey, Op]] = {}
+        self._sound_forms: set[Hashable] = set()
         self.opsets = dict(outer)
         for entry in imports:
             domain = domain_key(text_of(entry.domain))
@@ -132,7 +135,7 @@ class _Reader:
         return node.value()
 
     def function(self, proto: onnx.FunctionProto) -> FunctionTemplate:
-        inputs, outputs = tuple(map(text_of, proto.input)), tuple(map(text_of, proto.output))
+        inputs, outputs = texts_of(proto.input), texts_of(proto.output)
         body = self._body(inputs, outputs, proto.node, {}, {})
         _require_closed(body, f"The function {show(proto.name)}")
         defaults = [snapshots.read_attribute(a, self._source.folder) for a in proto.attribute_proto]
@@ -152,19 +155,19 @@ class _Reader:
         validation.check_defined_once([*inputs, *constants.keys() - set(inputs), *made])
         producers = {}
         for node in nodes:
-            attrs = tuple(node.attrs.values())
-            if node.op.is_a("Constant") and any(map(is_large, attrs)):
+            if node.attrs and node.op.is_a("Constant") and any(map(is_large, node.attrs.values())):
+                attrs = tuple(node.attrs.values())
                 constants[node.outputs[0]] = self._constant(node.op, attrs, node.labels)
             else:
-                producers.update(dict.fromkeys(filter(None, node.outputs), node))
+                for name in filter(None, node.outputs):
+                    producers[name] = node
         needed, outer = _in_order(outputs, producers, {*inputs, *constants})
         return GraphTemplate(inputs, outputs, needed, constants, declared, outer)
 
     def _node(self, proto: onnx.NodeProto) -> NodeTemplate:
-        key = _key(proto.domain, proto.op_type, proto.overload)
-        op = self._op(key.name, key.domain)
+        key, op = self._callee(proto.domain, proto.op_type, proto.overload)
         attrs, graphs, references = {}, {}, {}
-        for attribute in proto.attribute:
+        for attribute in proto.attribute[:]:
             name = text_of(attribute.name)
             if attribute.ref_attr_name:
                 references[name] = text_of(attribute.ref_attr_name)
@@ -174,20 +177,30 @@ class _Reader:
                 attr = snapshots.read_attribute(attribute, self._source.folder)
                 if not (isinstance(op, StandardOp) and is_ignored_attribute(attr)):
                     attrs[name] = attr
-        inputs, outputs = tuple(map(text_of, proto.input)), tuple(map(text_of, proto.output))
-        labels = Labels(text_of(proto.name), outputs)
-        if self._source.is_loaded:
-            doc, metadata = text_of(proto.doc_string), read_metadata(proto.metadata_props)
-            labels = Labels(labels.name, outputs, None, doc, metadata, is_loaded=True)
+        inputs, outputs = texts_of(proto.input), texts_of(proto.output)
+        labels = self._labels(proto, outputs)
         node = NodeTemplate(op, key.overload, inputs, outputs, attrs, graphs, references, labels)
         if isinstance(op, StandardOp):
-            validation.check_standard_node(node)
+            validation.check_standard_node(node, self._sound_forms)
         elif key in self._source.functions:
             self._source.called.append(key)
         else:
             self._check_foreign(node, proto)
             return _with_known_signature(node)
         return node
+
+    def _labels(self, proto: onnx.NodeProto, outputs: tuple[str, ...]) -> Labels:
+        if not self._source.is_loaded:
+            return Labels(text_of(proto.name), outputs)
+        doc, metadata = text_of(proto.doc_string), read_metadata(proto.metadata_props)
+        return Labels(text_of(proto.name), outputs, None, doc, metadata, True)
+
+    def _callee(self, *address: str) -> tuple[FunctionKey, Op]:
+        """What a domain, a name and an overload mean in this model or function."""
+        if address not in self._callees:
+            key = _key(*address)
+            self._callees[address] = key, self._op(key.name, key.domain)
+        return self._callees[address]
 
     def _check_foreign(self, node: NodeTemplate, proto: onnx.NodeProto) -> None:
         """An operator that is neither onnx's nor a function of the model."""
@@ -231,15 +244,17 @@ def _with_known_signature(node: NodeTemplate) -> NodeTemplate:
         return node
     known = node._replace(op=microsoft_op(op.name))
     try:
-        validation.check_standard_node(known)
+        validation.check_standard_node(known, set())
     except ModelFileError:
         return node
     return node if known.op.signature.outputs[-1].variadic else known
 
 
-def read_metadata(entries: Iterable[onnx.StringStringEntryProto]) -> Metadata:
+def read_metadata(entries: Seq[onnx.StringStringEntryProto]) -> Metadata:
     """The pairs of key and value."""
-    return tuple([(text_of(entry.key), text_of(entry.value)) for entry in entries])
+    return (
+        tuple([(text_of(entry.key), text_of(entry.value)) for entry in entries]) if entries else ()
+    )
 
 
 def _in_order(
@@ -265,5 +280,6 @@ def _in_order(
                 raise ModelFileError(f"The value {show(item)} of the model depends on itself.")
             else:
                 opened.add(id(node))
-                stack += [node, *reversed(list(node.reads()))]
+                stack.append(node)
+                stack += node.reads()[::-1]
     return nodes, outer

@@ -40,8 +40,6 @@ from spoxlite.errors import ModelFileError, SpoxliteError
 _Values: TypeAlias = MutableMapping[str, Value | None]
 """The value for each of a model's names. A function's input that is left out has None."""
 
-_emit_leniently = Emitter(user_origin, is_strict=False)
-
 
 class _Site(NamedTuple):
     """One node of the model, with what this replay hands it."""
@@ -51,6 +49,7 @@ class _Site(NamedTuple):
     attrs: dict[str, Attr]
     graph: GraphTemplate
     values: _Values
+    emit: Emitter
 
 
 class Replay(NamedTuple):
@@ -76,15 +75,17 @@ class Replay(NamedTuple):
         values: _Values = {**graph.constants, **given}
         if outer is not None:
             values = ChainMap(values, outer)
+        origin = user_origin()
+        emitter = Emitter(lambda: origin, is_strict=self.is_strict)
         for node in graph.nodes:
             inputs = tuple([values[name] if name else None for name in node.inputs])
-            site = _Site(node, inputs, self._attrs(node), graph, values)
+            site = _Site(node, inputs, self._attrs(node), graph, values, emitter)
             made = self._node(site)
-            results = self._finished(made, site) if isinstance(made, Node) else made
-            for name, result in zip(node.outputs, results, strict=False):
-                if name and isinstance(made, Node):
-                    values[name] = result
-                elif name:
+            if isinstance(made, Node):
+                self._finish(made, site)
+                continue
+            for name, result in zip(node.outputs, made, strict=False):
+                if name:
                     values[name] = self.declarations.applied_to(result, graph.declared.get(name))
         outputs = [value for value in map(values.get, graph.outputs) if value is not None]
         if len(outputs) < len(graph.outputs):
@@ -93,8 +94,8 @@ class Replay(NamedTuple):
             )
         return outputs
 
-    def _finished(self, node: Node, site: _Site) -> list[Value]:
-        """Give a new node what the model says of it."""
+    def _finish(self, node: Node, site: _Site) -> None:
+        """Give a new node what the model says of it, and its outputs their names."""
         labels, declared = site.template.labels, site.graph.declared
         if self.prefix or self.renames:
             outputs = tuple(map(self._renamed, labels.outputs))
@@ -105,7 +106,9 @@ class Replay(NamedTuple):
         if not declared.keys().isdisjoint(site.template.outputs):
             stated = [*map(declared.get, site.template.outputs), *[None] * len(node.outputs)]
             node.outputs = tuple(map(self.declarations.merged, node.outputs, stated))
-        return node.values()
+        for index, name in enumerate(site.template.outputs[: len(node.outputs)]):
+            if name:
+                site.values[name] = Value(node, index, node.outputs[index])
 
     def _renamed(self, name: str) -> str:
         return name and (self.renames.get(name) or self.prefix + name)
@@ -115,7 +118,7 @@ class Replay(NamedTuple):
         return self._replace(renames=dict(zip(graph.outputs, names, strict=False)))
 
     def _attrs(self, node: NodeTemplate) -> dict[str, Attr]:
-        attrs = dict(node.attrs)
+        attrs = node.attrs.copy()
         for name, parameter in node.references.items():
             if parameter in self.attributes:
                 attrs[name] = renamed(self.attributes[parameter], name)
@@ -139,9 +142,8 @@ class Replay(NamedTuple):
         op, inputs = site.template.op, site.inputs
         if (repair := REPAIRS.find(op)) is not None:
             inputs = repair(emit, inputs, site.attrs)
-        emitter = emit if self.is_strict else _emit_leniently
         attrs = tuple(site.attrs.values())
-        node = emitter.inferred(op, inputs, attrs, site.template.output_count)
+        node = site.emit.inferred(op, inputs, attrs, site.template.output_count)
         if (
             node.outputs[0].type is None
             and self.is_for_call

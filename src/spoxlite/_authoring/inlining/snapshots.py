@@ -17,13 +17,14 @@ from spoxlite._payloads.regions import FileRegion
 from spoxlite._payloads.tensors import TensorData, frozen, raw_size
 from spoxlite._types.dtypes import DTYPE_OF_CODE, STRING, Array, DType
 from spoxlite._types.protos import text_of
-from spoxlite._types.text import show
+from spoxlite._types.text import checked_text, show
 from spoxlite.errors import ModelFileError
 
 
-def _only(message: onnx.TensorProto | onnx.AttributeProto, field: str) -> bytes:
+def _only(message: onnx.TensorProto | onnx.AttributeProto, field: str, folder: DataFolder) -> bytes:
     """One field of a message as wire bytes, with no Python object for each entry."""
-    copy = deepcopy(message)
+    # What was parsed from a file is nobody else's, and is read once.
+    copy = message if folder.has_file else deepcopy(message)
     copy.DiscardUnknownFields()
     for other in message.DESCRIPTOR.fields:
         if other.name != field:
@@ -33,11 +34,11 @@ def _only(message: onnx.TensorProto | onnx.AttributeProto, field: str) -> bytes:
 
 def read_tensor(proto: onnx.TensorProto, folder: DataFolder) -> TensorData:
     """A tensor. A large external one stays in its file."""
-    dtype, shape = DTYPE_OF_CODE.get(proto.data_type), tuple(proto.dims)
-    if dtype is None or min(shape, default=0) < 0:
+    dtype, shape = DTYPE_OF_CODE.get(proto.data_type), tuple(proto.dims[:])
+    if dtype is None or (shape and min(shape) < 0):
         raise _broken(proto)
-    source = _source(proto, dtype, math.prod(shape), folder)
-    return TensorData(dtype, shape, source, text_of(proto.doc_string))
+    doc = text_of(proto.doc_string)
+    return TensorData(dtype, shape, _source(proto, dtype, math.prod(shape), folder), doc)
 
 
 def _source(
@@ -46,7 +47,7 @@ def _source(
     if dtype == STRING:
         if len(proto.string_data) != count:
             raise _broken(proto)
-        return Records(STRING_DATA, [_only(proto, STRING_DATA)], count)
+        return Records(STRING_DATA, [_only(proto, STRING_DATA, folder)], count)
     size = raw_size(dtype, count)
     if proto.data_location == proto.EXTERNAL:
         region = folder.region(proto, size)
@@ -83,7 +84,9 @@ def read_attribute(proto: onnx.AttributeProto, folder: DataFolder) -> Attr:
     kind = face.kind_of(cls)
     value = getattr(proto, kind.field)
     if kind is kinds.TENSOR:
-        return cls(read_tensor(value, folder), name)
+        return face.from_payload(
+            cls, read_tensor(value, folder), checked_text(name, "An attribute's name")
+        )
     if kind is kinds.TENSORS:
         return cls([read_tensor(each, folder) for each in value], name)
     if kind is kinds.SPARSE:
@@ -93,7 +96,7 @@ def read_attribute(proto: onnx.AttributeProto, folder: DataFolder) -> Attr:
     if kind is kinds.INTS and len(value) <= 8:
         return cls(value[:], name)
 
-    encoded = _only(proto, kind.field)
+    encoded = _only(proto, kind.field, folder)
     has_nan = kind is kinds.FLOATS and np.isnan(np.frombuffer(encoded, FLOAT_RECORD)["value"]).any()
     count = len(value) if kind.is_list else 1
     return face.from_payload(

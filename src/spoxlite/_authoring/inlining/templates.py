@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from spoxlite._attributes.classes import Attr
@@ -46,11 +45,12 @@ class NodeTemplate(NamedTuple):
             count -= 1
         return max(count, 1)
 
-    def reads(self) -> Iterator[str]:
+    def reads(self) -> list[str]:
         """The names that the node needs, itself or in its subgraphs."""
-        yield from filter(None, self.inputs)
+        names = list(filter(None, self.inputs))
         for graph in self.graphs.values():
-            yield from graph.outer_names
+            names += graph.outer_names
+        return names
 
 
 class GraphTemplate(NamedTuple):

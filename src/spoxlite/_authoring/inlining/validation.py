@@ -6,7 +6,7 @@ Whatever onnxruntime runs is let through, even where the specification forbids i
 from __future__ import annotations
 
 import graphlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from typing import NoReturn
 
 from onnx import AttributeProto
@@ -51,8 +51,22 @@ def check_defined_once(names: Iterable[str]) -> None:
         seen.add(name)
 
 
-def check_standard_node(node: NodeTemplate) -> None:
-    """The node has the inputs, outputs, attributes and subgraphs that its signature asks for."""
+def check_standard_node(node: NodeTemplate, sound_forms: set[Hashable]) -> None:
+    """The node has the inputs, outputs, attributes and subgraphs that its signature asks for.
+
+    Most nodes of a model are alike in all of that, so the forms that passed are noted.
+    """
+    if node.graphs or node.references or "" in node.inputs or "" in node.outputs:
+        _check_form(node)
+        return
+    kinds = map(type, node.attrs.values())
+    form = (node.op, len(node.inputs), len(node.outputs), *node.attrs, *kinds)
+    if form not in sound_forms:
+        _check_form(node)
+        sound_forms.add(form)
+
+
+def _check_form(node: NodeTemplate) -> None:
     signature = node.op.signature
     if len(node.inputs) < signature.min_inputs and not node.op.is_a("Loop"):
         refuse_node(node, f"has {len(node.inputs)} inputs, and needs {signature.min_inputs}")
@@ -107,6 +121,8 @@ def check_functions(
     graph: GraphTemplate, functions: Mapping[FunctionKey, FunctionTemplate]
 ) -> None:
     """Expanding the functions must end, and soon. That is worked out without expanding them."""
+    if not functions:
+        return
     callees = {key: _checked_calls(each.body, functions) for key, each in functions.items()}
     try:
         order = list(graphlib.TopologicalSorter(callees).static_order())
