@@ -1,4 +1,7 @@
 import re
+import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -28,9 +31,23 @@ def test_the_code_runs_and_its_assertions_hold(page, tmp_path, monkeypatch):
 
 def test_the_readmes_picture_is_that_of_its_example(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert blocks("README.md", "mermaid") == [
-        spoxlite.draw(run_page("README.md")["outputs"]) + "\n"
-    ]
+    assert blocks("README.md", "mermaid") == [spoxlite.draw(run_page("README.md")["model"]) + "\n"]
+
+
+def test_the_commands_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    x = spoxlite.argument(spoxlite.Tensor(float, (2,)))
+    for name in ("model", "old", "new"):
+        spoxlite.export({"x": x}, {"y": -x}, f"{name}.onnx")
+    lines = [line for page in PAGES for block in blocks(page, "sh") for line in block.splitlines()]
+    assert lines
+    for line in lines:
+        program, *words = shlex.split(line, comments=True)
+        if program == "make":
+            # CI runs the tests' target, and the tests run the demo's examples.
+            assert f"\n{words[0]}:" in (ROOT / "Makefile").read_text("utf-8")
+        else:
+            subprocess.run([sys.executable, "-m", program, *words], check=True)
 
 
 @pytest.mark.parametrize("page", PAGES)

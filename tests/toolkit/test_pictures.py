@@ -58,5 +58,5 @@ def test_names_stay_text_in_the_picture(name):
     labels = re.findall(r'\["(.*)"\]', draw({name: y}))
     assert len(labels) == 3
     for label in labels:
-        assert re.fullmatch(r"([\w ,./=?]|#\d+;|<br>)*", label)
+        assert re.fullmatch(r"([\w ,./=?]|#\d+;|<br>|\[\w+\])*", label)
         assert name in html.unescape(re.sub(r"#(\d+);", r"&#\1;", label))

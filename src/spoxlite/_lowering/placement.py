@@ -95,10 +95,10 @@ class Placement:
 
     def used_outputs(self) -> set[ValueId]:
         """The outputs that something reads, of nodes that have several."""
-        read = list(self.root.results)
+        read: list[Value | None] = list(self.root.results)
         for node in self.nodes:
-            read += operands(node)
-        return {value.identity for value in read if len(value.node.outputs) > 1}
+            read += operands(node) if node.subgraphs else node.inputs
+        return {value.identity for value in read if value and len(value.node.outputs) > 1}
 
     def _place(self) -> None:
         self._note_uses(self.root.results, self.root)

@@ -14,7 +14,6 @@ from spoxlite._types.protos import to_proto
 from spoxlite._version import __version__
 
 SOURCE_KEY = "spoxlite.source"
-_NO_LABELS = Labels()
 
 
 def model_head(plan: ModelPlan) -> onnx.ModelProto:
@@ -48,9 +47,10 @@ def _entries(pairs: Iterable[tuple[str, str]]) -> list[onnx.StringStringEntryPro
 
 def node_tail(step: Step, source_lines: bool) -> onnx.NodeProto | None:
     """The fields that come after a node's attributes, or None if it has none, as most do."""
-    op, labels = step.node.op, step.labels or _NO_LABELS
-    if not (op.domain or source_lines or labels.doc or labels.metadata):
+    op, labels = step.node.op, step.labels
+    if not (op.domain or source_lines or (labels and (labels.doc or labels.metadata))):
         return None
+    labels = labels or Labels()
     doc = FUNCTION_CALL_NOTE if isinstance(op, FunctionOp) else labels.doc
     pairs = labels.metadata
     if source_lines and SOURCE_KEY not in dict(pairs):

@@ -19,6 +19,7 @@ from spoxlite._payloads.strings import encode_strings
 from spoxlite._payloads.tensors import TensorData, copied, frozen
 from spoxlite._payloads.times import as_microseconds
 from spoxlite._types.dtypes import (
+    BITS,
     BOOL,
     FLOAT32,
     FLOAT64,
@@ -43,6 +44,7 @@ _PLAIN: dict[type | None, tuple[float, set[DType]]] = {
     int: (2**63, {INT64}),
     float: (3e38, {FLOAT32, FLOAT64}),
 }
+_SMALL = 1 << 16
 _Shape: TypeAlias = tuple[int, ...]
 
 
@@ -121,6 +123,8 @@ def _numbers_as_they_are(
         return None
     if hold and _is_immutable(array):
         return TensorData(dtype, array.shape, array.view())
+    if array.nbytes <= _SMALL and BITS[dtype] >= 8:
+        return copied(np.asarray(array, dtype))
     return TensorData(dtype, array.shape, frozen(np.array(array, dtype, order="C")))
 
 

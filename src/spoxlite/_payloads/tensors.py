@@ -154,7 +154,7 @@ def held(array: Array) -> TensorData:
 
 
 def copied(array: Array) -> TensorData:
-    """A few numbers of a type that fills whole bytes, as a tensor that keeps no array."""
+    """Numbers that fill whole bytes. For a few, bytes cost less to keep safe than an array."""
     return TensorData(array.dtype, array.shape, _little_endian(array).tobytes())
 
 

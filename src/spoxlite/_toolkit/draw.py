@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from collections.abc import Sequence as Seq
 
@@ -16,6 +17,11 @@ from spoxlite._types.text import shorten
 # Mermaid refuses a chart with more edges or characters than these by default.
 _MOST_EDGES, _MOST_LABEL = 400, 500
 _MOST_OUTPUTS = 20
+
+# What means nothing to Markdown, and so stays legible in the text: an underscore inside a word,
+# a dimension or list, and an attribute's tuple. A link needs more, which is escaped.
+_WORDS = r"[A-Za-z0-9 ,.?'-]*"
+_HARMLESS = re.compile(rf"(?<=[^\W_])_(?=[^\W_])|\[{_WORDS}\]|(?<==)\({_WORDS}\)")
 
 
 class Drawing(str):
@@ -78,11 +84,9 @@ def _label(lines: Seq[str]) -> str:
 
 
 def _escaped_pieces(line: str) -> Iterator[str]:
+    harmless = {at for match in _HARMLESS.finditer(line) for at in range(*match.span())}
     for position, character in enumerate(line):
-        before, after = line[position - 1 : position], line[position + 1 : position + 2]
-        # An underscore between letters means nothing to Markdown.
-        is_harmless = character == "_" and before.isalnum() and after.isalnum()
-        yield character if is_harmless else _escaped(character)
+        yield character if position in harmless else _escaped(character)
 
 
 def _id(graph: Outline, node: Node) -> str:

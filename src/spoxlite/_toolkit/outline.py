@@ -7,7 +7,7 @@ from contextlib import suppress
 from numbers import Integral
 
 from spoxlite._attributes import face
-from spoxlite._attributes.classes import Attr, AttrDtype
+from spoxlite._attributes.classes import Attr, AttrDtype, AttrTensor
 from spoxlite._authoring.editing.cutting import Cut
 from spoxlite._graph.nodes import Node, Subgraph, Value, ValueId
 from spoxlite._graph.walk import free_sources, walk
@@ -124,6 +124,8 @@ def _detail(node: Node, attr: Attr, has_digest: bool) -> str | None:
         return f"{name}=<{count}{size_text(payload.nbytes)}{digest}>"
     if node.tensor is not None and node.tensor.size <= 8:
         return shorten(repr(node.tensor.array().tolist()))
+    if isinstance(attr, AttrTensor) and face.length_of(attr) <= 8:
+        return f"{name}={shorten(repr(attr.value.tolist()))}"
     if isinstance(attr, AttrDtype) and attr.value is not None:
         return f"{name}={attr.value.name}"
     text = face.describe(attr)

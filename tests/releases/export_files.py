@@ -1,0 +1,57 @@
+"""Export a tiny model for each kind of thing that a file can hold, into the given folder.
+
+Run it once for each release, with that release installed.
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+
+import spoxlite
+import spoxlite.opset.ai.onnx.ml.v4 as ml
+import spoxlite.opset.ai.onnx.v21 as op
+
+x = spoxlite.argument(spoxlite.Tensor(np.float32, ("N", 3)))
+city = spoxlite.argument(spoxlite.Tensor(str, ("N",)))
+weight = np.linspace(-1, 1, 300, dtype=np.float32).reshape(3, 100)
+
+
+@spoxlite.function("Leaky", domain="demo")
+def leaky(value, *, slope: float):
+    return op.leaky_relu(value, alpha=slope)
+
+
+def flow():
+    (chosen,) = op.if_(
+        op.reduce_sum(x, keepdims=0) > 0, then_branch=lambda: [x * 2], else_branch=lambda: [-x]
+    )
+    total, steps = op.loop(
+        op.const(3), v_initial=[chosen], body=lambda i, go, y: [go, y + x, op.reduce_max(y)]
+    )
+    return {"total": total, "steps": steps}
+
+
+def main(folder):
+    dense = {"y": op.softmax(x @ spoxlite.initializer(weight, name="w") + op.const(weight[0]))}
+    tables = {
+        "rate": spoxlite.lookup(city, {"Oslo": 30.1, "Łódź": 8.5}, default=12.0),
+        "code": ml.label_encoder(city, keys_strings=["Oslo"], values_int64s=[7]),
+        "country": spoxlite.lookup(city, {"Oslo": "Norge", "Lima": "Perú"}, default=""),
+    }
+    with spoxlite.scope("head"):
+        calls = {"y": leaky(leaky(x, slope=0.1), slope=0.5)}
+    models = {
+        "dense": (dense, {"doc": "A layer.", "metadata": {"owner": "tests"}}),
+        "external": (dense, {"external_data": True}),
+        "converted": (dense, {"opset": 11}),
+        "tables": (tables, {}),
+        "flow": (flow(), {}),
+        "functions": (calls, {}),
+    }
+    for name, (outputs, options) in models.items():
+        spoxlite.export({"x": x, "city": city}, outputs, folder / f"{name}.onnx", **options)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
