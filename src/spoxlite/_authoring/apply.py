@@ -14,17 +14,9 @@ from spoxlite._attributes.classes import Attr, AttrInt64, AttrTensor
 from spoxlite._attributes.face import from_payload, small_encoding
 from spoxlite._authoring.control_flow import MAKERS
 from spoxlite._authoring.making import emit, requested_node
+from spoxlite._authoring.operands import checked_list, checked_values
 from spoxlite._authoring.sources import data_of
-from spoxlite._authoring.var import (
-    Data,
-    Var,
-    VarLike,
-    checked_list,
-    checked_values,
-    first_var,
-    outputs_of,
-    unwrap,
-)
+from spoxlite._authoring.var import Data, Var, VarLike, first_var, outputs_of, unwrap
 from spoxlite._graph.info import Info
 from spoxlite._graph.nodes import Attrs, Body, Inputs, Value
 from spoxlite._inference.infer import can_hold, infer

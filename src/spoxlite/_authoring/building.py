@@ -9,8 +9,9 @@ from typing import Literal
 import onnx
 
 from spoxlite._authoring.editing.cutting import Cut, cut
+from spoxlite._authoring.operands import checked_value
 from spoxlite._authoring.options import checked_options
-from spoxlite._authoring.var import Var, checked_value
+from spoxlite._authoring.var import Var
 from spoxlite._graph.nodes import Value
 from spoxlite._lowering.lower import lower
 from spoxlite._lowering.plan import Declaration, ModelPlan, Options

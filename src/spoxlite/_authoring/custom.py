@@ -9,7 +9,8 @@ from typing import Any, Protocol, TypeVar, overload
 from spoxlite._attributes.choosing import attribute_of
 from spoxlite._attributes.classes import AttrInt64s
 from spoxlite._authoring.making import emit
-from spoxlite._authoring.var import Var, VarLike, checked_value, unwrap
+from spoxlite._authoring.operands import checked_value
+from spoxlite._authoring.var import Var, VarLike, unwrap
 from spoxlite._graph.info import ABSENT, Info
 from spoxlite._graph.nodes import Value
 from spoxlite._inference.literals import natural_dtype

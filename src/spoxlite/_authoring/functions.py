@@ -17,8 +17,9 @@ from spoxlite._authoring.context import PREFIX, setting
 from spoxlite._authoring.custom import checked_op
 from spoxlite._authoring.loops import ENCLOSING_LOOP
 from spoxlite._authoring.making import emit
+from spoxlite._authoring.operands import checked_value, checked_values
 from spoxlite._authoring.tracing import INNERMOST_CALLBACK, trace
-from spoxlite._authoring.var import Var, checked_value, checked_values, outputs_of
+from spoxlite._authoring.var import Var, outputs_of
 from spoxlite._graph.info import Info
 from spoxlite._graph.nodes import Definition, FunctionOp, Node, Subgraph, Value
 from spoxlite._graph.walk import free_sources, operands, walk

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from spoxlite._ops.standard import versions_of
 from spoxlite.errors import BadTypeError
 
@@ -82,6 +84,27 @@ _INSTEAD = {
     "vstack": "op.concat",
     "zeros_like": "op.constant_of_shape",
 }
+
+REFLECTED: dict[np.ufunc, str] = {
+    np.add: "__radd__",
+    np.subtract: "__rsub__",
+    np.multiply: "__rmul__",
+    np.divide: "__rtruediv__",
+    np.floor_divide: "__rfloordiv__",
+    np.remainder: "__rmod__",
+    np.power: "__rpow__",
+    np.matmul: "__rmatmul__",
+    np.bitwise_and: "__rand__",
+    np.bitwise_or: "__ror__",
+    np.bitwise_xor: "__rxor__",
+    np.equal: "__eq__",
+    np.not_equal: "__ne__",
+    np.less: "__gt__",
+    np.less_equal: "__ge__",
+    np.greater: "__lt__",
+    np.greater_equal: "__le__",
+}
+"""The method of a Var that answers `array + var`, for each ufunc that NumPy turns such into."""
 
 
 def refusal(function: str) -> BadTypeError:

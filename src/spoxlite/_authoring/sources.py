@@ -8,7 +8,8 @@ import onnx
 from spoxlite._attributes.classes import AttrTensor
 from spoxlite._attributes.face import tensor_of
 from spoxlite._authoring.making import emit
-from spoxlite._authoring.var import Data, Var, checked_value
+from spoxlite._authoring.operands import checked_value
+from spoxlite._authoring.var import Data, Var
 from spoxlite._graph.info import Info
 from spoxlite._graph.nodes import NamedValue, Value
 from spoxlite._ops.operators import ARGUMENT

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from collections.abc import Sequence as Seq
 from contextlib import suppress
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, NoReturn, Protocol, TypeAlias, TypeVar, cast
+from typing import TYPE_CHECKING, Any, NoReturn, Protocol, TypeAlias, cast
 from weakref import WeakValueDictionary, ref
 
 import numpy as np
@@ -18,7 +18,7 @@ from spoxlite import settings
 from spoxlite._attributes.classes import Attr
 from spoxlite._authoring.equality import Equality
 from spoxlite._authoring.making import emit
-from spoxlite._authoring.numpy_calls import refusal
+from spoxlite._authoring.numpy_calls import REFLECTED, refusal
 from spoxlite._authoring.promotion import apply_ufunc
 from spoxlite._authoring.selecting import select
 from spoxlite._graph import nodes
@@ -31,31 +31,8 @@ from spoxlite._types.algebra import shape_within, visible
 from spoxlite._types.dtypes import DType, as_dtype
 from spoxlite._types.kinds import Map, Optional, Sequence, Shape, Tensor, Type
 from spoxlite._types.shared import Shared
-from spoxlite._types.text import shorten, show
+from spoxlite._types.text import shorten
 from spoxlite.errors import BadTypeError, SpoxliteError
-
-_T = TypeVar("_T")
-
-
-_REFLECTED: dict[np.ufunc, str] = {
-    np.add: "__radd__",
-    np.subtract: "__rsub__",
-    np.multiply: "__rmul__",
-    np.divide: "__rtruediv__",
-    np.floor_divide: "__rfloordiv__",
-    np.remainder: "__rmod__",
-    np.power: "__rpow__",
-    np.matmul: "__rmatmul__",
-    np.bitwise_and: "__rand__",
-    np.bitwise_or: "__ror__",
-    np.bitwise_xor: "__rxor__",
-    np.equal: "__eq__",
-    np.not_equal: "__ne__",
-    np.less: "__gt__",
-    np.less_equal: "__ge__",
-    np.greater: "__lt__",
-    np.greater_equal: "__le__",
-}
 
 
 def _unary(ufunc: np.ufunc) -> Callable[[Var], Var]:
@@ -210,10 +187,10 @@ class Var(Shared):
         ) -> Var:
             # This is how NumPy asks for `array * var`.
             is_reflected = isinstance(operands[0], np.ndarray | np.generic) and operands[-1] is self
-            if method != "__call__" or options or not is_reflected or ufunc not in _REFLECTED:
+            if method != "__call__" or options or not is_reflected or ufunc not in REFLECTED:
                 name = ufunc.__name__
                 raise refusal(name if method == "__call__" else f"{name}.{method}")
-            return getattr(self, _REFLECTED[ufunc])(operands[0])
+            return getattr(self, REFLECTED[ufunc])(operands[0])
 
         def __array_function__(
             self, function: Any, types: object, args: Any, kwargs: Any
@@ -411,30 +388,6 @@ def _unwrap_index(part: object) -> object:
     if isinstance(part, slice):
         return slice(unwrap(part.start), unwrap(part.stop), unwrap(part.step))
     return unwrap(part)
-
-
-def checked_value(var: object, what: str) -> Value:
-    """The Value of what must be a Var. `what` names it in the error."""
-    if not isinstance(var, Var):
-        raise BadTypeError(f"{what} must be a Var, not {show(var)}.")
-    return var._graph_value
-
-
-def checked_list(operands: Iterable[_T], what: str) -> tuple[_T, ...]:
-    """The entries of what must be an ordered iterable."""
-    if type(operands) is list:
-        return tuple(operands)
-    if isinstance(operands, Var):
-        raise BadTypeError(f"{what} must be a list of Vars, not one Var.")
-    if isinstance(operands, str | set | dict) or not isinstance(operands, Iterable):
-        raise BadTypeError(f"{what} must be a list of Vars, not {show(operands)}.")
-    return tuple(operands)
-
-
-def checked_values(variables: Any, what: str) -> list[Value]:
-    """The Values of an ordered iterable of Vars."""
-    listed = enumerate(checked_list(variables, what))
-    return [checked_value(var, f"{what}: entry {position}") for position, var in listed]
 
 
 def outputs_of(node: nodes.Node) -> tuple[Var, ...]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence as Seq
 from typing import Any, cast
 
-from spoxlite._attributes.classes import Attr, AttrDtype
+from spoxlite._attributes.classes import Attr, AttrDtype, AttrInt64
 from spoxlite._attributes.face import length_of, resolved_by_name
 from spoxlite._graph.info import Entry, Info
 from spoxlite._graph.nodes import Node, infos_of
@@ -138,6 +138,9 @@ class Call:
         attr = self.attrs.get(name)
         if attr is None:
             return self.op.signature.defaults.get(name)
+        if isinstance(attr, AttrInt64):
+            # Nearly every rule reads an axis, which the cached proto gives without parsing.
+            return attr.proto.i
         if isinstance(attr, AttrDtype):
             return CODE_OF_DTYPE.get(attr.value, 0)
         return attr.value

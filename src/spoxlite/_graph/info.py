@@ -61,8 +61,9 @@ class Info:
     @property
     def has_floats(self) -> bool:
         """Whether the entries are known, and are floats."""
-        is_float = isinstance(self.type, Tensor) and self.type.dtype.kind == "f"
-        return is_float and self.entries is not None
+        if self.entries is None:
+            return False
+        return isinstance(self.type, Tensor) and self.type.dtype.kind == "f"
 
     @property
     def constant(self) -> tuple[float, ...] | None:

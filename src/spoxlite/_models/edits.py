@@ -11,9 +11,10 @@ from spoxlite._authoring.editing.clock import Backdating, loops_of
 from spoxlite._authoring.editing.editor import Edit, edited
 from spoxlite._authoring.editing.order import Replacements
 from spoxlite._authoring.making import emit
+from spoxlite._authoring.operands import checked_value
 from spoxlite._authoring.sources import data_of, new_argument
 from spoxlite._authoring.tracing import INNERMOST_CALLBACK
-from spoxlite._authoring.var import Node, Var, checked_value, unwrap
+from spoxlite._authoring.var import Node, Var, unwrap
 from spoxlite._graph import nodes as records
 from spoxlite._graph.labels import Labels
 from spoxlite._graph.nodes import Value, ValueId, tick

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple, TypeAlias
 
 from spoxlite._authoring.editing.cutting import Cut, cut
 from spoxlite._authoring.inlining.binding import listed
-from spoxlite._authoring.var import checked_value
+from spoxlite._authoring.operands import checked_value
 from spoxlite._graph.nodes import Value
 from spoxlite._lowering.lower import lower
 from spoxlite._lowering.plan import Declaration, ModelPlan, Options
+from spoxlite._models.inputs import free_name
 from spoxlite._payloads.arrays import to_tensor
 from spoxlite._payloads.frames import column_names
 from spoxlite._runtime.diagnosis import diagnosed
@@ -109,7 +110,9 @@ def _matched(
             name, what = key, f"the feed {show(key)}"
         else:
             value = checked_value(key, "each key of feeds")
-            name = names.setdefault(value.identity, _unused_name(len(inputs), inputs, outputs))
+            name = names.setdefault(
+                value.identity, free_name(f"input{len(inputs)}", inputs, outputs)
+            )
             inputs.setdefault(name, value)
             what = f"the feed {show(name)}" if name in own_names else _described(value)
         if name in data:
@@ -125,13 +128,6 @@ def _items(feeds: Any, columns: list[Any] | None, inputs: Iterable[str]) -> list
     if not isinstance(feeds, Mapping | None):
         raise BadTypeError(f"feeds must be a dict from inputs to data, not {show(feeds)}.")
     return list((feeds or {}).items())
-
-
-def _unused_name(number: int, *taken: Mapping[str, Value]) -> str:
-    name = f"input{number}"
-    while any(name in names for names in taken):
-        name += "_"
-    return name
 
 
 def _described(value: Value) -> str:

@@ -7,7 +7,8 @@ from collections.abc import Sequence as Seq
 from typing import Any, NamedTuple, TypeAlias
 
 from spoxlite._authoring.editing.cutting import Cut
-from spoxlite._authoring.var import Var, checked_value, checked_values
+from spoxlite._authoring.operands import checked_value, checked_values
+from spoxlite._authoring.var import Var
 from spoxlite._graph.nodes import Value
 from spoxlite._lowering.plan import Options
 from spoxlite._models.feeds import Feeds, Runnable

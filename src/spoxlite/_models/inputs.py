@@ -6,7 +6,7 @@ from collections.abc import Container
 from collections.abc import Sequence as Seq
 
 from spoxlite._authoring.editing.order import Replacements, edit_order
-from spoxlite._graph.nodes import Node, Value
+from spoxlite._graph.nodes import Value
 from spoxlite._graph.walk import operands, walk
 from spoxlite._ops.operators import ARGUMENT
 
@@ -46,12 +46,13 @@ def inputs_after_edit(
             named[firm_names.get(value.node, name) if is_new else name] = value
     for node in unlisted:
         if node.default is None:
-            named[_free_name(node, firm_names, named, output_names)] = node.value()
+            name = firm_names.get(node) or node.value().given_name or "input"
+            named[free_name(name, named, output_names)] = node.value()
     return named
 
 
-def _free_name(node: Node, firm_names: dict[Node, str], *taken: Container[str]) -> str:
-    name = firm_names.get(node) or node.value().given_name or "input"
+def free_name(name: str, *taken: Container[str]) -> str:
+    """The name for an input, with underscores added until no other has it."""
     while any(name in names for names in taken):
         name += "_"
     return name

@@ -102,9 +102,11 @@ class TensorData(Payload):
     def raw(self) -> bytes:
         """A numeric tensor's bytes as ONNX stores them."""
         source = self.source
+        if isinstance(source, bytes):
+            return source
         if isinstance(source, np.ndarray) and BITS[self.dtype] >= 8:
             return _little_endian(np.asarray(source, self.dtype)).tobytes()
-        return source if isinstance(source, bytes) else b"".join(self.raw_blocks())
+        return b"".join(self.raw_blocks())
 
     def array(self) -> Array:
         """The tensor as a read-only array."""

@@ -9,7 +9,8 @@ import numpy as np
 
 from spoxlite._attributes.classes import Attr
 from spoxlite._authoring.making import emit
-from spoxlite._authoring.var import Var, checked_value
+from spoxlite._authoring.operands import checked_value
+from spoxlite._authoring.var import Var
 from spoxlite._graph.nodes import Value
 from spoxlite._payloads.tensors import held
 from spoxlite._runtime.workarounds import select, take

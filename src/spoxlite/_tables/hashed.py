@@ -8,14 +8,15 @@ from functools import partial, reduce
 import numpy as np
 
 from spoxlite._authoring.making import emit
-from spoxlite._authoring.var import Var, checked_value
+from spoxlite._authoring.operands import checked_value
+from spoxlite._authoring.var import Var
 from spoxlite._graph.nodes import Value
 from spoxlite._output.external import MAPPED_NOTE
 from spoxlite._payloads.tensors import held
 from spoxlite._runtime.workarounds import take
 from spoxlite._tables import perfect, words
 from spoxlite._tables.duplicates import equal_numbers
-from spoxlite._tables.search import Advance, Found, Layout, SameKeys, Weights
+from spoxlite._tables.search import PICKED_TO_COLLIDE, Advance, Found, Layout, SameKeys, Weights
 from spoxlite._tables.words import HashedText
 from spoxlite._types.dtypes import FLOAT64, FLOATS, INT64, Array, DType
 from spoxlite.errors import BadValueError
@@ -83,7 +84,7 @@ def _placed(
                 raise SameKeys(first, second)
         elif (slots := perfect.place(codes, advance)) is not None:
             return salt, slots
-    raise BadValueError("The keys seem to be picked to collide. Use layout='encoder'.")
+    raise BadValueError(PICKED_TO_COLLIDE)
 
 
 def _stored_dtype(dtype: DType) -> DType:

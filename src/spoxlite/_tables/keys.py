@@ -13,7 +13,15 @@ from spoxlite._output.progress import entries_bar
 from spoxlite._runtime.workarounds import encoder_dtype
 from spoxlite._tables.columns import Column
 from spoxlite._tables.encoder import EncodedText
-from spoxlite._tables.search import Advance, Found, Index, Layout, SameKeys, Weights
+from spoxlite._tables.search import (
+    PICKED_TO_COLLIDE,
+    Advance,
+    Found,
+    Index,
+    Layout,
+    SameKeys,
+    Weights,
+)
 from spoxlite._types.dtypes import FLOATS, STRING, DType, dtype_name
 from spoxlite._types.text import shorten, show
 from spoxlite.errors import BadTypeError, BadValueError
@@ -51,7 +59,7 @@ class Keys:
                 # Otherwise only the hashes of two strings are equal, and other seeds will do.
                 if all(map(_are_same, first, second)):
                     raise self._duplicate(same.rows, first, dtypes) from None
-        raise BadValueError("The keys seem to be picked to collide. Use layout='encoder'.")
+        raise BadValueError(PICKED_TO_COLLIDE)
 
     def _read(self, column: Column, dtype: DType | None, attempt: int, advance: Advance) -> Any:
         if column.is_text() if dtype is None else dtype == STRING:

@@ -16,6 +16,8 @@ from spoxlite._types.dtypes import DType
 Advance: TypeAlias = Callable[[int], object]
 """Takes each count of entries that are done, for the progress bar."""
 
+PICKED_TO_COLLIDE = "The keys seem to be picked to collide. Use layout='encoder'."
+
 
 class Found(NamedTuple):
     """The outcome of a search, for each element."""

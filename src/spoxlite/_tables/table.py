@@ -9,7 +9,8 @@ from typing import Any, Generic, Literal, TypeAlias, TypeVar, overload
 
 from spoxlite._attributes.classes import Attr
 from spoxlite._authoring.context import PREFIX, scope
-from spoxlite._authoring.var import Var, checked_value, checked_values
+from spoxlite._authoring.operands import checked_value, checked_values
+from spoxlite._authoring.var import Var
 from spoxlite._graph.nodes import Value
 from spoxlite._inference.broadcasting import broadcast
 from spoxlite._output.progress import entries_bar
@@ -219,8 +220,9 @@ def lookup(
     element, and for several columns it is a dict of Vars. `default` is a constant or a Var that
     broadcasts to the result, or a dict of those by column.
     """
-    may_stand_alone = isinstance(keys, Table) or sources.is_keyed(keys)
-    if not may_stand_alone if values is None else isinstance(keys, Table | Mapping):
+    lacks_values = values is None and not (isinstance(keys, Table) or sources.is_keyed(keys))
+    has_values_twice = values is not None and isinstance(keys, Table | Mapping)
+    if lacks_values or has_values_twice:
         raise BadTypeError("lookup takes keys and values, or one mapping, Series or Table.")
     with ErrorsOf("lookup"):
         xs = _checked_keys(x)
