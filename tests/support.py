@@ -32,6 +32,10 @@ def needs_recent(reason):
 external_attributes = needs_recent("onnxruntime reads no external data in an ml operator")
 
 
+# onnx 1.19's checker takes an empty axis that is sliced backwards to have the length 1.
+SHORTEST_AXIS = 0 if IS_RECENT else 1
+
+
 def arg(dtype, *shape):
     return spoxlite.argument(Tensor(dtype, shape))
 

@@ -17,7 +17,7 @@ import spoxlite.opset.ai.onnx.v29 as newest
 from spoxlite import Tensor
 from spoxlite._authoring.numpy_calls import refusal
 from spoxlite.errors import RunError, SpoxliteError
-from tests.support import arg, assert_same, build, evaluate
+from tests.support import SHORTEST_AXIS, arg, assert_same, build, evaluate
 
 f32 = np.float32
 
@@ -64,7 +64,11 @@ def test_a_list_may_mix_scalar_vars_and_numbers():
 
 
 @settings(max_examples=500)
-@given(st.data(), hnp.array_shapes(min_dims=1, max_dims=4, min_side=0, max_side=3), st.booleans())
+@given(
+    st.data(),
+    hnp.array_shapes(min_dims=1, max_dims=4, min_side=SHORTEST_AXIS, max_side=3),
+    st.booleans(),
+)
 def test_one_list_array_or_mask_indexes_as_in_numpy(data, shape, has_names):
     array = (
         np.arange(np.prod(shape)).reshape(shape).astype(data.draw(st.sampled_from(["i8", "U3"])))

@@ -10,7 +10,7 @@ from hypothesis.extra import numpy as hnp
 
 import spoxlite.opset.ai.onnx.v21 as op
 from spoxlite import Tensor, argument
-from tests.support import arg, assert_same, build, evaluate, opsets
+from tests.support import SHORTEST_AXIS, arg, assert_same, build, evaluate, opsets
 
 DTYPES = ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]
 BINARY = "add sub mul truediv floordiv mod pow lt le gt ge and_ or_ xor".split()  # noqa: SIM905
@@ -113,7 +113,7 @@ SLICE = st.builds(slice, BOUND, BOUND, st.none() | st.sampled_from([1, 2, -1, -2
 
 
 @settings(max_examples=500)
-@given(st.data(), hnp.array_shapes(min_dims=0, min_side=0, max_side=4), st.booleans())
+@given(st.data(), hnp.array_shapes(min_dims=0, min_side=SHORTEST_AXIS, max_side=4), st.booleans())
 def test_indexing(data, shape, named):
     parts = [data.draw(SLICE | st.integers(-n, n - 1) if n else SLICE) for n in shape]
     start = data.draw(st.integers(0, len(parts)))

@@ -16,7 +16,7 @@ from spoxlite._lowering.conversions import convert
 from spoxlite._lowering.conversions.steps import UP, unchanged
 from spoxlite._ops.standard import REDUCTIONS, versions_of
 from tests.conformance import cases
-from tests.support import arg, assert_same, build, needs_recent
+from tests.support import IS_RECENT, arg, assert_same, build, needs_recent
 
 f32 = np.float32
 RANDOM = np.random.default_rng(0)
@@ -197,6 +197,8 @@ def _expected(old):
 def test_an_old_node_gives_the_same_result_in_a_new_opset(old):
     if old.target > onnx.defs.onnx_opset_version():
         pytest.skip("the installed onnx lacks that opset")
+    if old.target > 23 and not IS_RECENT:
+        pytest.skip("onnxruntime does not load that opset")
     # onnxruntime does not load opset 29 yet.
     run = cases.in_reference if old.target == 29 else cases.in_onnxruntime
     assert_same(run(_converted(old), _feeds(old)), _expected(old), rtol=1e-4, atol=1e-5)

@@ -14,7 +14,7 @@ import spoxlite.opset.ai.onnx.v21 as op
 from spoxlite._authoring import tracing
 from spoxlite._lowering import nesting
 from spoxlite.errors import BadValueError, BuildError
-from tests.support import arg, run_model
+from tests.support import arg, needs_recent, run_model
 
 f32 = np.float32
 
@@ -27,6 +27,7 @@ def _chain_of_ifs(c, x, count):
 
 
 @pytest.mark.parametrize("count", [31, 200])
+@needs_recent("onnxruntime does not finish loading deeply nested subgraphs")
 def test_ifs_in_a_row_stay_readable_however_often_they_are_inlined_in_a_branch(count, tmp_path):
     c, x, path = arg(bool), arg(f32, 1), tmp_path / "m.onnx"
     spoxlite.export({"c": c, "x": x}, {"y": _chain_of_ifs(c, x, count)}, path)

@@ -14,7 +14,16 @@ from spoxlite import Table, Tensor, lookup
 from spoxlite._tables import perfect, words
 from spoxlite._tables.murmur import murmur3
 from spoxlite.errors import BadValueError, TooLargeError
-from tests.support import arg, build, evaluate, in_new_process, nodes_of, opsets, run_model
+from tests.support import (
+    IS_RECENT,
+    arg,
+    build,
+    evaluate,
+    in_new_process,
+    nodes_of,
+    opsets,
+    run_model,
+)
 
 TWINS = ('!dCN"%l1', 'y\x05dC"%\x1dm')
 
@@ -138,6 +147,8 @@ def test_number_keys_take_standard_operators_only(dtype, opset):
     assert opsets(model) == {"": opset or 14}
     feeds = {"x": np.array([-8, 0, 3], dtype)}
     assert run_model(model, **feeds)[0].tolist() == ["b", "?", "a"]
+    if dtype is np.float32 and not IS_RECENT:
+        pytest.skip("onnx's reference gathers elements from at most 64")
     with np.errstate(all="ignore"):
         assert ReferenceEvaluator(model).run(None, feeds)[0].tolist() == ["b", "?", "a"]
 

@@ -135,6 +135,12 @@ def _single_fill(call: Call) -> None:
         require(shape == (1,), f"value must have shape (1,), not {shape}")
 
 
+@CHECKS.rule("OneHot")
+def _single_depth(call: Call) -> None:
+    # onnx 1.19 crashes on an empty one.
+    require(0 not in (call.shape("depth") or ()), "depth must have exactly one element")
+
+
 @CHECKS.rule("Split")
 def _parts_fill_the_axis(call: Call) -> None:
     parts, count = call.sizes("split"), call.output_count

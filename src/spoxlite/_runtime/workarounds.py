@@ -75,7 +75,12 @@ def safe_divisor(emit: Emitter, divisor: Value) -> Value:
 
 
 def division_kills(dividend: Array, divisor: Array) -> bool:
-    """Whether 1.32 may take the process down, dividing the lowest integer by -1."""
+    """Whether 1.32 may take the process down, dividing the lowest integer by -1.
+
+    Release 1.23 also dies when it divides an integer by 0.
+    """
+    if dividend.dtype.kind in "iu" and not divisor.all():
+        return True
     if dividend.dtype.kind != "i":
         return False
     return bool((dividend == np.iinfo(dividend.dtype).min).any() and (divisor == -1).any())
