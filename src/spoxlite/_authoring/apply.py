@@ -124,9 +124,9 @@ def apply_const(op: Op, value: TensorLike, dtype: npt.DTypeLike | None) -> Var:
     if isinstance(mixed := unwrap(value), MixedList):
         return Var(emit.constant(mixed, None if dtype is None else as_dtype(dtype)))
     data = data_of(value, dtype, hold=False)
-    if not can_hold(op, data.type):
+    if not can_hold(op, data.dtype):
         op = plainest_op("Constant", (), [data.type])
-        if not can_hold(op, data.type):
+        if not can_hold(op, data.dtype):
             # No Constant holds float6.
             return Var(emit.weight(data))
     return first_var(requested_node(op, (), (from_payload(AttrTensor, data, "value"),)))

@@ -11,12 +11,16 @@ from types import FrameType
 from typing import TypeVar
 
 from spoxlite._graph.origin import Origin
+from spoxlite._types.recent import Recent
 from spoxlite._types.text import checked_text
 
 PREFIX: ContextVar[str] = ContextVar("prefix", default="")
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _T = TypeVar("_T")
+
+# One line of a loop makes thousands of nodes.
+_ORIGINS: Recent[Origin] = Recent()
 
 
 @contextmanager
@@ -52,4 +56,7 @@ def user_origin(own_frames: int = 3) -> Origin:
     frame = sys._getframe(own_frames)
     if frame.f_code.co_filename.startswith(_PACKAGE):
         frame = user_frame(frame)
-    return Origin(PREFIX.get(), frame.f_code, frame.f_lasti)
+    prefix, code, instruction = PREFIX.get(), frame.f_code, frame.f_lasti
+    # Code is slow to hash. Its id stays its own, since the Origin holds it.
+    key = prefix, id(code), instruction
+    return _ORIGINS.get(key) or _ORIGINS.keep(key, Origin(prefix, code, instruction))

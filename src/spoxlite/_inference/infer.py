@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 from collections.abc import Sequence as Seq
+from functools import lru_cache
 from typing import NamedTuple
 
 from spoxlite._attributes.classes import AttrTensor
@@ -29,6 +30,7 @@ from spoxlite._ops.signature import UNSTATED
 from spoxlite._ops.standard import StandardOp
 from spoxlite._payloads.tensors import TensorData
 from spoxlite._types.algebra import shape_within, with_shape, without_lengths
+from spoxlite._types.dtypes import DType
 from spoxlite._types.kinds import Tensor, Type, key_of
 from spoxlite._types.protos import schema_name
 from spoxlite._types.recent import Recent
@@ -49,6 +51,8 @@ _RECENT: Recent[Inferred] = Recent()
 
 def infer(op: Op, inputs: Inputs, attrs: Attrs, output_count: int) -> Inferred:
     """The outputs of a call. Raises if its operands and attributes do not fit together."""
+    if not inputs and (data := _constant_data(op, attrs)) is not None:
+        return Inferred((constant_info(data),), None)
     parts: list[Hashable] = [op, output_count, len(inputs)]
     for value in inputs:
         parts.append(None if value is None else value.info.key)
@@ -57,8 +61,6 @@ def infer(op: Op, inputs: Inputs, attrs: Attrs, output_count: int) -> Inferred:
     key = tuple(parts)
     if (seen := _RECENT.get(key)) is not None:
         return seen
-    if not inputs and (data := _constant_data(op, attrs)) is not None:
-        return Inferred((constant_info(data),), None)
 
     # The key says nothing of float entries, large attributes or references.
     reads_floats = READS_FLOATS.find(op)
@@ -71,15 +73,16 @@ def infer(op: Op, inputs: Inputs, attrs: Attrs, output_count: int) -> Inferred:
 
 def _constant_data(op: Op, attrs: Attrs) -> TensorData | None:
     """The tensor of a Constant that can hold it. Nothing else of such a node needs a look."""
-    if op.is_a("Constant") and len(attrs) == 1 and type(attrs[0]) is AttrTensor:
+    if len(attrs) == 1 and type(attrs[0]) is AttrTensor:
         data = tensor_of(attrs[0])
-        return data if can_hold(op, data.type) else None
+        return data if can_hold(op, data.dtype) else None
     return None
 
 
-def can_hold(constant: Op, typ: Type) -> bool:
-    """Whether this version of Constant takes the type."""
-    return schema_name(typ) in constant.signature.outputs[0].allowed
+@lru_cache(maxsize=256)
+def can_hold(op: Op, dtype: DType) -> bool:
+    """Whether the operator is a version of Constant that takes the dtype."""
+    return op.is_a("Constant") and schema_name(Tensor(dtype)) in op.signature.outputs[0].allowed
 
 
 def _inferred(call: Call) -> Inferred:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 from spoxlite._graph.nodes import Node, Value, ValueId
 from spoxlite._lowering.plan import Step
-from spoxlite._lowering.wishes import Wishes
+from spoxlite._lowering.wishes import NameRow, Wishes, name_at, with_name
 
 
 class Names:
@@ -27,7 +27,7 @@ class Names:
         self._node_names: set[str] = set()
         self._numbers = itertools.count()
         self._of_outputs: dict[Node, Seq[str]] = {}
-        self.promised: dict[Node, dict[int, str]] = {}
+        self._promised: dict[Node, NameRow] = {}
         for (_, name), copy in copies.items():
             self.promise(copy, name)
 
@@ -55,14 +55,14 @@ class Names:
             self._taken_here += names
         return are_free
 
-    def wished(self, identity: ValueId) -> str | None:
-        """Take the name that a value asks for, with a suffix if another has it."""
-        for name in self._wishes.firm.get(identity, ()):
-            if (identity, name) not in self._copies:
+    def wished(self, node: Node, index: int) -> str:
+        """Take the name that an output asks for, if any, with a suffix if another has it."""
+        for name in self._wishes.firm.get((node, index), ()):
+            if ((node, index), name) not in self._copies:
                 return name
-        soft = self._wishes.soft.get(identity)
-        if soft is None:
-            return None
+        soft = name_at(self._wishes.soft.get(node, ()), index)
+        if not soft:
+            return ""
         if soft in self._taken:
             return self.fresh(soft)
         self._taken.add(soft)
@@ -74,12 +74,10 @@ class Names:
         if not (self._wishes.soft or self._wishes.firm):
             return
         for node in nodes:
-            promised = self.promised.get(node) or {}
+            promised, row = self._promised.get(node, ()), []
             for index in range(len(node.outputs)):
-                if index not in promised and (name := self.wished((node, index))):
-                    promised[index] = name
-            if promised:
-                self.promised[node] = promised
+                row.append((promised and name_at(promised, index)) or self.wished(node, index))
+            self._promised[node] = tuple(row)
 
     def of(self, values: Iterable[Value | None]) -> list[str]:
         """The names of values that have theirs. An absent one has the empty name."""
@@ -105,7 +103,8 @@ class Names:
 
     def promise(self, value: Value, name: str) -> None:
         """Fix the name that a value will get when its node's turn comes."""
-        self.promised.setdefault(value.node, {})[value.index] = name
+        row = self._promised.get(value.node, ())
+        self._promised[value.node] = with_name(row, value.index, name)
 
     def name_node(self, node: Node, stem: str) -> tuple[str, str]:
         """The node's name, and a new one for its first output."""
@@ -125,25 +124,24 @@ class Names:
             name = output = self.fresh(node.origin.prefix + node.op.name)
         else:
             name, output = self.name_node(node, node.op.name)
-        if node in self.promised:
-            output = self.promised[node][0]
+        promised = self._promised.get(node)
+        # The cyclic collector soon stops tracking a tuple of strings, unlike a list.
+        outputs = self._of_outputs[node] = promised if promised and promised[0] else (output,)
         inputs = []
         for value in node.inputs:
             assert value is not None
             inputs.append(self._of_outputs[value.node][value.index])
-        # The cyclic collector soon stops tracking a tuple of strings, unlike a list.
-        outputs = self._of_outputs[node] = (output,)
         return Step(node, name, tuple(inputs), outputs, node.labels)
 
     def name_outputs(self, node: Node, first_name: str, keep: Seq[bool]) -> tuple[str, ...]:
         """An output that is left out has the empty name."""
-        promised = self.promised.get(node, {})
+        promised = self._promised.get(node, ())
         names = []
         for index, is_kept in enumerate(keep):
             if not is_kept:
                 names.append("")
-            elif index in promised:
-                names.append(promised[index])
+            elif name := name_at(promised, index):
+                names.append(name)
             else:
                 names.append(self.fresh(first_name) if index else first_name)
         self._of_outputs[node] = names
@@ -151,10 +149,10 @@ class Names:
 
     def pass_on_promises(self, old: Node, results: Seq[Value | None]) -> None:
         """`results`, which are yet to be named, will stand for the outputs of `old`."""
-        promised = self.promised.pop(old, {})
+        promised = self._promised.pop(old, ())
         for index, result in enumerate(results):
-            if result is not None and index in promised:
-                self.promise(result, promised[index])
+            if result is not None and (name := name_at(promised, index)):
+                self.promise(result, name)
 
     def alias(self, old: Node, results: Seq[Value | None]) -> None:
         """The outputs of `old` go by the names of `results`."""

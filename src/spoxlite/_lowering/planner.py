@@ -78,7 +78,7 @@ class Planner:
         return values
 
     def _source_name(self, node: Node, stem: str) -> str:
-        return self._names.wished((node, 0)) or self._names.fresh(node.origin.prefix + stem)
+        return self._names.wished(node, 0) or self._names.fresh(node.origin.prefix + stem)
 
     def _is_current(self, op: Op) -> bool:
         is_kept = op in self._targets.stray_ops
@@ -164,7 +164,7 @@ class Planner:
         with self._names.in_subgraph():
             labels = subgraph.labels if self._names.take_all(subgraph.labels) else ()
             names = labels[:count] or [
-                self._names.wished(value.identity) or self._names.fresh(f"{stem}_input")
+                self._names.wished(*value.identity) or self._names.fresh(f"{stem}_input")
                 for value in subgraph.parameters
             ]
             for value, name in zip(subgraph.parameters, names, strict=True):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 
 from spoxlite._graph.labels import Labels
 from spoxlite._graph.nodes import Node
@@ -23,23 +23,25 @@ def find_duplicates(nodes: Iterable[Node]) -> dict[Node, Node]:
 
     `nodes` come producers first. What stands for another is an initializer, or comes before it.
     """
-    groups = [[node for node in nodes if (data := node.tensor) and data.nbytes > wire.LARGE]]
+    tensors = {node: data for node in nodes if (data := node.tensor) and data.nbytes > wire.LARGE}
+    groups = [list(tensors)]
     for test in _TESTS:
-        groups = [part for group in groups for part in _split(group, test)]
+        groups = [part for group in groups for part in _split(group, tensors, test)]
     return dict(pair for group in groups for pair in _duplicates_among(group))
 
 
-def _split(group: list[Node], test: Callable[[TensorData], Hashable]) -> Iterable[list[Node]]:
-    if len(group) < 2 or not any(_duplicates_among(group)):
+def _split(
+    group: list[Node], tensors: Mapping[Node, TensorData], test: Callable[[TensorData], Hashable]
+) -> list[list[Node]]:
+    """The parts of a group that the test cannot tell apart, if they have more than one node."""
+    if not any(_duplicates_among(group)):
         return []
-    payloads = {node.tensor for node in group}
-    if len(payloads) == 1:
+    if len(set(map(tensors.get, group))) == 1:
         return [group]
     parts: dict[Hashable, list[Node]] = {}
     for node in group:
-        assert node.tensor is not None
-        parts.setdefault(test(node.tensor), []).append(node)
-    return parts.values()
+        parts.setdefault(test(tensors[node]), []).append(node)
+    return [part for part in parts.values() if len(part) > 1]
 
 
 def _duplicates_among(equal: list[Node]) -> Iterator[tuple[Node, Node]]:

@@ -4,10 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from collections.abc import Sequence as Seq
+from itertools import chain
+from typing import TypeAlias
 
 from spoxlite._graph.nodes import NamedValue, Node, Value, ValueId
 from spoxlite._types.text import show
 from spoxlite.errors import BuildError
+
+NameRow: TypeAlias = tuple[str, ...]
+"""Names for a node's outputs. An output has none if its entry is empty, or lies past the end."""
+
+
+def name_at(row: NameRow, index: int) -> str:
+    """The name of one output, or an empty one."""
+    return row[index] if index < len(row) else ""
+
+
+def with_name(row: NameRow, index: int, name: str) -> NameRow:
+    """The row, with this name for one output."""
+    before = row[:index] + ("",) * (index - len(row))
+    return (*before, name, *row[index + 1 :])
 
 
 class Wishes:
@@ -18,7 +34,7 @@ class Wishes:
     ) -> None:
         """`interface` has the inputs and outputs, which have their names already."""
         self.firm: dict[ValueId, list[str]] = {}
-        self.soft: dict[ValueId, str] = {}
+        self.soft: dict[Node, NameRow] = {}
         self.all_names: set[str] = set()
         self._holders = dict(interface)
         self.named_nodes: set[Node] = set()
@@ -37,21 +53,22 @@ class Wishes:
 
     def _note_labels(self, node: Node) -> None:
         assert node.labels is not None
-        prefix = node.origin.prefix
+        prefix, row = node.origin.prefix, node.labels.outputs
         self.all_names.add(prefix + node.labels.name)
-        for index, name in enumerate(node.labels.outputs):
-            if name:
-                self.soft[node, index] = prefix + name
+        self.soft[node] = tuple([name and prefix + name for name in row]) if prefix else row
 
     def _note_named(self, named: list[NamedValue]) -> None:
-        in_use = {*self.soft.values(), *(value.name for value in named if value.is_firm)}
+        in_use = set(chain.from_iterable(self.soft.values()))
+        in_use.update(value.name for value in named if value.is_firm)
         for value in named:
             self.named_nodes.add(value.node)
+            row = self.soft.get(value.node, ())
             if value.is_firm:
                 self._note_firm(value)
-            elif value.name not in in_use:
-                self.soft.setdefault(value.identity, value.name)
-        self.all_names.update(in_use, self.soft.values())
+            elif value.name not in in_use and not name_at(row, value.index):
+                self.soft[value.node] = with_name(row, value.index, value.name)
+                self.all_names.add(value.name)
+        self.all_names |= in_use
 
     def _note_firm(self, value: NamedValue) -> None:
         holder = self._holders.get(value.name)

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 import onnx
 
+from spoxlite._attributes.face import small_encoding
 from spoxlite._graph.labels import Labels
 from spoxlite._graph.nodes import FunctionOp
 from spoxlite._lowering.plan import FUNCTION_CALL_NOTE, Description, GraphPlan, ModelPlan, Step
@@ -103,29 +104,34 @@ def to_model(plan: ModelPlan) -> onnx.ModelProto:
             attribute=function.attributes,
             opset_import=opset_imports(plan),
         )
-        _fill_nodes(proto, function.body.steps, source_lines)
+        fill_nodes(proto, function.body.steps, source_lines)
     return model
 
 
 def _fill_graph(proto: onnx.GraphProto, graph: GraphPlan, source_lines: bool) -> None:
     proto.name = graph.name
-    _fill_nodes(proto, graph.steps, source_lines)
+    fill_nodes(proto, graph.steps, source_lines)
     for name, data in graph.initializers:
         data.fill(proto.initializer.add(name=name, doc_string=data.doc or None))
     proto.MergeFrom(graph_tail(graph))
 
 
-def _fill_nodes(
+def fill_nodes(
     owner: onnx.GraphProto | onnx.FunctionProto, steps: list[Step], source_lines: bool
 ) -> None:
+    """Add a node for each step."""
     add_node = owner.node.add
     for step in steps:
         node = add_node(
             input=step.inputs, output=step.outputs, name=step.name or None, op_type=step.op_type
         )
         for attr in step.attrs:
-            # `append` copies too, but by serializing and parsing.
-            node.attribute.add().CopyFrom(attr.proto)
+            if encoded := small_encoding(attr):
+                # Most small attributes are written once, so a proto of their own would not pay.
+                node.attribute.add().MergeFromString(encoded)
+            else:
+                # `append` copies too, but by serializing and parsing.
+                node.attribute.add().CopyFrom(attr.proto)
         if step.graphs:
             for name, graph in step.graphs.items():
                 attribute = node.attribute.add(name=name, type=onnx.AttributeProto.GRAPH)

@@ -7,6 +7,7 @@ Protobuf writes fields in the order of their numbers, and so does this.
 from __future__ import annotations
 
 from collections.abc import Iterable
+from itertools import groupby, islice
 
 from google.protobuf.message import Message
 from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto
@@ -19,6 +20,8 @@ from spoxlite._output.external import ExternalData
 from spoxlite._payloads import wire
 from spoxlite._payloads.wire import Pieces, delimited, nested, text
 
+_BATCH = 1024
+
 
 def _messages(field: int, messages: Iterable[Message]) -> bytes:
     return wire.repeated(field, [message.SerializeToString() for message in messages])
@@ -26,6 +29,10 @@ def _messages(field: int, messages: Iterable[Message]) -> bytes:
 
 def _texts(field: int, strings: Iterable[str]) -> bytes:
     return wire.repeated(field, map(str.encode, strings))
+
+
+def _is_small(step: Step) -> bool:
+    return not step.graphs and all(map(small_encoding, step.attrs))
 
 
 class ModelWriter:
@@ -55,31 +62,32 @@ class ModelWriter:
             _texts(FunctionProto.INPUT_FIELD_NUMBER, (name for name, _ in body.inputs)),
             _texts(FunctionProto.OUTPUT_FIELD_NUMBER, (name for name, _ in body.outputs)),
             _texts(FunctionProto.ATTRIBUTE_FIELD_NUMBER, function.attributes),
-            *self._nodes(FunctionProto.NODE_FIELD_NUMBER, body.steps),
+            *self._nodes(FunctionProto, body.steps),
             _messages(FunctionProto.OPSET_IMPORT_FIELD_NUMBER, proto.opset_imports(self._plan)),
             text(FunctionProto.DOMAIN_FIELD_NUMBER, function.domain),
         ]
 
     def _graph(self, graph: GraphPlan) -> Pieces:
-        pieces = self._nodes(GraphProto.NODE_FIELD_NUMBER, graph.steps)
+        pieces = self._nodes(GraphProto, graph.steps)
         pieces.append(text(GraphProto.NAME_FIELD_NUMBER, graph.name))
         for name, data in graph.initializers:
             reference = self._external.place_initializer(name, data) if self._external else None
             pieces += nested(GraphProto.INITIALIZER_FIELD_NUMBER, data.pieces(name, reference))
         return [*pieces, proto.graph_tail(graph).SerializeToString()]
 
-    def _nodes(self, field: int, steps: list[Step]) -> Pieces:
-        """Small nodes are joined, so that the pieces are few."""
+    def _nodes(self, owner: type[GraphProto | FunctionProto], steps: list[Step]) -> Pieces:
+        """Protobuf writes the small nodes, many at a time. The others are framed."""
         pieces: Pieces = []
-        small: list[bytes] = []
-        for step in steps:
-            node = self._node(step)
-            if step.graphs or not all(map(small_encoding, step.attrs)):
-                pieces += [wire.repeated(field, small), *nested(field, node)]
-                small = []
+        for are_small, run in groupby(steps, _is_small):
+            if are_small:
+                while batch := list(islice(run, _BATCH)):
+                    part = owner()
+                    proto.fill_nodes(part, batch, self._plan.options.source_lines)
+                    pieces.append(part.SerializeToString())
             else:
-                small.append(b"".join(node))  # type: ignore[arg-type]
-        return [*pieces, wire.repeated(field, small)]
+                for step in run:
+                    pieces += nested(owner.NODE_FIELD_NUMBER, self._node(step))
+        return pieces
 
     def _node(self, step: Step) -> Pieces:
         head = NodeProto(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 import numpy as np
 import onnx
@@ -20,6 +21,9 @@ _BLOCK_BYTES = 8 << 20
 _SAMPLED_RUNS, _SAMPLED_RUN = 8, 32
 _SAMPLED_WHOLE = 4096
 _FIELDS = onnx.TensorProto
+
+# Thousands of constants have one of a few types, and each object burdens the cyclic collector.
+_shared_type = lru_cache(maxsize=1024)(tensor)
 
 
 class TensorData(Payload):
@@ -40,7 +44,7 @@ class TensorData(Payload):
         self.shape = shape
         self.source = source
         self.doc = doc
-        self.type = tensor(dtype, shape)
+        self.type = _shared_type(dtype, shape)
         self.size = math.prod(shape)
         self.nbytes = source.nbytes if isinstance(source, Records) else raw_size(dtype, self.size)
 

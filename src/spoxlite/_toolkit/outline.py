@@ -53,7 +53,10 @@ class Outline:
         self.hidden = 0 if limit is None else max(len(self.nodes) - limit, 0)
         self.shown = set(self.nodes[self.hidden :])
         wishes = self._placement.wishes
-        self._value_names = wishes.soft | {key: names[0] for key, names in wishes.firm.items()}
+        self._value_names = {key: names[0] for key, names in wishes.firm.items()}
+        for node, row in wishes.soft.items():
+            for index, name in enumerate(row):
+                self._value_names.setdefault((node, index), name)
         if graph.model is not None:
             self._value_names |= _exported_names(graph.cut, parts_of(graph.model)[2])
 

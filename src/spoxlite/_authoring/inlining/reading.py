@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping
 from collections.abc import Sequence as Seq
-from typing import NamedTuple
+from types import MappingProxyType
+from typing import Any, NamedTuple, TypeAlias
 
 import onnx
 
@@ -32,6 +33,13 @@ from spoxlite._types.kinds import Type
 from spoxlite._types.protos import from_proto, text_of, texts_of
 from spoxlite._types.text import shorten, show
 from spoxlite.errors import BadTypeError, BadValueError, ModelFileError, OpsetError
+
+_Attributes: TypeAlias = tuple[Attrs, Mapping[str, GraphTemplate], Mapping[str, str]]
+"""A node's plain attributes, its subgraphs and its references."""
+
+# An empty dict for each node would wake the cyclic collector more often.
+_NOTHING: Mapping[str, Any] = MappingProxyType({})
+_NO_PARTS: _Attributes = (), _NOTHING, _NOTHING
 
 
 class _Source(NamedTuple):
@@ -155,9 +163,8 @@ class _Reader:
         validation.check_defined_once([*inputs, *constants.keys() - set(inputs), *made])
         producers = {}
         for node in nodes:
-            if node.attrs and node.op.is_a("Constant") and any(map(is_large, node.attrs.values())):
-                attrs = tuple(node.attrs.values())
-                constants[node.outputs[0]] = self._constant(node.op, attrs, node.labels)
+            if node.attrs and is_large(node.attrs[0]) and node.op.is_a("Constant"):
+                constants[node.outputs[0]] = self._constant(node.op, node.attrs, node.labels)
             else:
                 for name in filter(None, node.outputs):
                     producers[name] = node
@@ -166,17 +173,8 @@ class _Reader:
 
     def _node(self, proto: onnx.NodeProto) -> NodeTemplate:
         key, op = self._callee(proto.domain, proto.op_type, proto.overload)
-        attrs, graphs, references = {}, {}, {}
-        for attribute in proto.attribute[:]:
-            name = text_of(attribute.name)
-            if attribute.ref_attr_name:
-                references[name] = text_of(attribute.ref_attr_name)
-            elif attribute.type == attribute.GRAPH:
-                graphs[name] = self.graph(attribute.g)
-            else:
-                attr = snapshots.read_attribute(attribute, self._source.folder)
-                if not (isinstance(op, StandardOp) and is_ignored_attribute(attr)):
-                    attrs[name] = attr
+        attributes = proto.attribute
+        attrs, graphs, references = self._attributes(op, attributes[:]) if attributes else _NO_PARTS
         inputs, outputs = texts_of(proto.input), texts_of(proto.output)
         labels = self._labels(proto, outputs)
         node = NodeTemplate(op, key.overload, inputs, outputs, attrs, graphs, references, labels)
@@ -188,6 +186,19 @@ class _Reader:
             self._check_foreign(node, proto)
             return _with_known_signature(node)
         return node
+
+    def _attributes(self, op: Op, protos: Iterable[onnx.AttributeProto]) -> _Attributes:
+        attrs, graphs, references = {}, {}, {}
+        for proto in protos:
+            if proto.ref_attr_name:
+                references[text_of(proto.name)] = text_of(proto.ref_attr_name)
+            elif proto.type == onnx.AttributeProto.GRAPH:
+                graphs[text_of(proto.name)] = self.graph(proto.g)
+            else:
+                attr = snapshots.read_attribute(proto, self._source.folder)
+                if not (isinstance(op, StandardOp) and is_ignored_attribute(attr)):
+                    attrs[attr.name] = attr
+        return tuple(attrs.values()), graphs or _NOTHING, references or _NOTHING
 
     def _labels(self, proto: onnx.NodeProto, outputs: tuple[str, ...]) -> Labels:
         if not self._source.is_loaded:

@@ -23,7 +23,7 @@ from spoxlite._authoring.making import emit
 from spoxlite._authoring.tracing import trace
 from spoxlite._graph.info import ABSENT, Info
 from spoxlite._graph.labels import Labels
-from spoxlite._graph.nodes import Body, Inputs, Node, Subgraph, Value, infos_of
+from spoxlite._graph.nodes import Attrs, Body, Inputs, Node, Subgraph, Value, infos_of
 from spoxlite._inference.emitting import Emitter
 from spoxlite._inference.flow_rules import truth
 from spoxlite._inference.infer import can_infer
@@ -46,10 +46,13 @@ class _Site(NamedTuple):
 
     template: NodeTemplate
     inputs: Inputs
-    attrs: dict[str, Attr]
+    attrs: Attrs
     graph: GraphTemplate
     values: _Values
     emit: Emitter
+
+    def attrs_by_name(self) -> dict[str, Attr]:
+        return {attr.name: attr for attr in self.attrs}
 
 
 class Replay(NamedTuple):
@@ -79,7 +82,8 @@ class Replay(NamedTuple):
         emitter = Emitter(lambda: origin, is_strict=self.is_strict)
         for node in graph.nodes:
             inputs = tuple([values[name] if name else None for name in node.inputs])
-            site = _Site(node, inputs, self._attrs(node), graph, values, emitter)
+            attrs = self._with_references(node) if node.references else node.attrs
+            site = _Site(node, inputs, attrs, graph, values, emitter)
             made = self._node(site)
             if isinstance(made, Node):
                 self._finish(made, site)
@@ -117,12 +121,12 @@ class Replay(NamedTuple):
         names = map(self._renamed, site.template.outputs)
         return self._replace(renames=dict(zip(graph.outputs, names, strict=False)))
 
-    def _attrs(self, node: NodeTemplate) -> dict[str, Attr]:
-        attrs = node.attrs.copy()
+    def _with_references(self, node: NodeTemplate) -> Attrs:
+        attrs = {attr.name: attr for attr in node.attrs}
         for name, parameter in node.references.items():
             if parameter in self.attributes:
                 attrs[name] = renamed(self.attributes[parameter], name)
-        return attrs
+        return tuple(attrs.values())
 
     def _node(self, site: _Site) -> Node | list[Value]:
         """The node that is made for one of the model's, or else the values that stand for it."""
@@ -139,10 +143,11 @@ class Replay(NamedTuple):
         return self._foreign(site)
 
     def _operator(self, site: _Site) -> Node | list[Value]:
-        op, inputs = site.template.op, site.inputs
+        op, inputs, attrs = site.template.op, site.inputs, site.attrs
         if (repair := REPAIRS.find(op)) is not None:
-            inputs = repair(emit, inputs, site.attrs)
-        attrs = tuple(site.attrs.values())
+            by_name = site.attrs_by_name()
+            inputs = repair(emit, inputs, by_name)
+            attrs = tuple(by_name.values())
         node = site.emit.inferred(op, inputs, attrs, site.template.output_count)
         if (
             node.outputs[0].type is None
@@ -158,7 +163,7 @@ class Replay(NamedTuple):
         given.update(zip(body.inputs, site.inputs, strict=False))
         prefix = f"{self.prefix}{site.template.labels.name or site.template.op.name}/"
         inner = self._standing_in(body, site)._replace(
-            attributes=defaults | site.attrs, prefix=prefix
+            attributes=defaults | site.attrs_by_name(), prefix=prefix
         )
         return inner.graph(body, given)
 
@@ -199,11 +204,11 @@ class Replay(NamedTuple):
             made = _loop(op, site.inputs, node.graphs["body"], bodies["body"])
         elif op.is_a("Scan") and op.version == 8:
             scan = partial(make_scan, plainest_op("Scan"))
-            made = batched_scan(emit, scan, site.inputs, site.attrs, bodies["body"])
+            made = batched_scan(emit, scan, site.inputs, site.attrs_by_name(), bodies["body"])
         else:
             make = MAKERS.find(op)
             assert make is not None
-            made = make(op, site.inputs, tuple(site.attrs.values()), **bodies)
+            made = make(op, site.inputs, site.attrs, **bodies)
         made.subgraphs = tuple(_titled(each, node.graphs[each.name]) for each in made.subgraphs)
         return made
 
@@ -217,7 +222,7 @@ class Replay(NamedTuple):
             labels = (*graph.parameters, *graph.outputs)
             subgraphs.append(_titled(traced, graph)._replace(labels=labels))
         outputs = [self._as_declared(site.graph, name) if name else ABSENT for name in node.outputs]
-        return emit.node(node.op, site.inputs, site.attrs.values(), outputs, tuple(subgraphs))
+        return emit.node(node.op, site.inputs, site.attrs, outputs, tuple(subgraphs))
 
     def _as_declared(self, graph: GraphTemplate, name: str) -> Info:
         return self.declarations.merged(Info(None), graph.declared.get(name))
@@ -235,7 +240,7 @@ def _own_node(result: Value, site: _Site) -> Node | list[Value]:
 
 def _rewritten(rewrite: Callable[..., Value], site: _Site) -> Value:
     """A retired operator has no signature, so its rule is what checks the node."""
-    keywords = {name: attr.value for name, attr in site.attrs.items()}
+    keywords = {attr.name: attr.value for attr in site.attrs}
     try:
         return rewrite(emit, *site.inputs, **keywords)
     except SpoxliteError:

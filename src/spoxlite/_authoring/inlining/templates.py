@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from spoxlite._attributes.classes import Attr
 from spoxlite._graph.labels import Labels
-from spoxlite._graph.nodes import Value
+from spoxlite._graph.nodes import Attrs, Value
 from spoxlite._ops.operators import Op
 from spoxlite._types.kinds import Type
 
@@ -26,9 +27,9 @@ class NodeTemplate(NamedTuple):
     overload: str
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
-    attrs: dict[str, Attr]
-    graphs: dict[str, GraphTemplate]
-    references: dict[str, str]
+    attrs: Attrs
+    graphs: Mapping[str, GraphTemplate]
+    references: Mapping[str, str]
     """For each attribute that is a reference, the enclosing function's that it refers to."""
     labels: Labels
 

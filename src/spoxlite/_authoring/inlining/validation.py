@@ -59,8 +59,9 @@ def check_standard_node(node: NodeTemplate, sound_forms: set[Hashable]) -> None:
     if node.graphs or node.references or "" in node.inputs or "" in node.outputs:
         _check_form(node)
         return
-    kinds = map(type, node.attrs.values())
-    form = (node.op, len(node.inputs), len(node.outputs), *node.attrs, *kinds)
+    form: tuple[Hashable, ...] = node.op, len(node.inputs), len(node.outputs)
+    for attr in node.attrs:
+        form += attr.name, type(attr)
     if form not in sound_forms:
         _check_form(node)
         sound_forms.add(form)
@@ -86,7 +87,7 @@ def _check_form(node: NodeTemplate) -> None:
 
 def _check_attributes(node: NodeTemplate) -> None:
     signature = node.op.signature
-    codes: dict[str, int] = {name: kind_of(attr).code for name, attr in node.attrs.items()}
+    codes: dict[str, int] = {attr.name: kind_of(attr).code for attr in node.attrs}
     codes.update(dict.fromkeys(node.graphs, AttributeProto.GRAPH))
     for name, code in codes.items():
         if name not in signature.kinds and not TAKES_ANY_ATTRIBUTE.find(node.op):
