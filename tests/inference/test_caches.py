@@ -110,6 +110,18 @@ def test_calls_that_share_their_types_keep_their_own_entries_and_checks(name):
     assert_order_does_not_matter([lambda seed=seed: call(seed) for seed in range(20)])
 
 
+def test_each_node_keeps_its_own_line_and_scope():
+    x = arg(f32, 2)
+    for line in range(1, 30):
+        # Each program is freed before the next, which may then get its address.
+        program = compile("\n" * (line - 1) + "op.relu(x)", f"cell{line}", "eval")
+        for name in "ab":
+            with spoxlite.scope(name):
+                y = eval(program, {"op": op, "x": x})
+            assert y.node.source == f"cell{line}:{line}"
+            assert spoxlite.build({"x": x}, {"y": y}).graph.node[0].name.startswith(f"{name}/")
+
+
 def test_a_functions_traces():
     @spoxlite.function("Fill", domain="demo")
     def fill(shape, *, value: float):

@@ -23,6 +23,7 @@ def x(*shape, dtype=f32):
         (lambda: ml.normalizer(x(2, 2, 2)), "rank 1 or 2"),
         (lambda: ml.linear_regressor(x("N", 3), coefficients=[1, 2]), "has 2 entries, not 3"),
         (lambda: op.split(x(4), x(2, 1, dtype=i64), outputs_count=2), "split must have rank 1"),
+        (lambda: op.one_hot([1], np.zeros(0, np.int64), [0.0, 1.0]), "exactly one element"),
         (lambda: op.split(x(4), [5, -1]), "negative"),
         (lambda: op.split(x(4), [1, 2]), "Split"),
         (lambda: op.split([1], num_outputs=3), "1 cannot be cut in 3"),

@@ -52,6 +52,19 @@ def test_the_file_is_what_protobuf_writes_for_build(options, tmp_path):
     assert os.listdir(tmp_path) == ["m.onnx"]
 
 
+def test_long_runs_of_small_nodes_keep_their_place_among_large_ones(tmp_path):
+    x = y = arg(f32, N)
+    for run in (1, 512, 1300):
+        for step in range(run):
+            y = y + float(step % 3)
+        y = y + op.const(ramp(run))
+    export({"x": x}, {"y": y}, tmp_path / "m.onnx")
+    model = build({"x": x}, {"y": y})
+    assert (tmp_path / "m.onnx").read_bytes() == model.SerializeToString()
+    spoxlite.load(model).export(tmp_path / "again.onnx")
+    assert onnx.load(tmp_path / "again.onnx") == model
+
+
 def tensors_of(model):
     nodes = [node for graph in (model.graph, *model.functions) for node in nodes_of(graph)]
     attributes = [a.t for node in nodes for a in node.attribute if a.HasField("t")]
