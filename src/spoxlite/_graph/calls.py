@@ -117,7 +117,7 @@ class Call:
         entries = self.entries(which)
         if entries is None:
             return None
-        return tuple(None if isinstance(entry, float) else entry for entry in entries)
+        return tuple([None if isinstance(entry, float) else entry for entry in entries])
 
     def ints(self, which: int | str) -> tuple[int, ...] | None:
         """The entries, if all are known ints."""

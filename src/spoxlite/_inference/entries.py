@@ -56,13 +56,12 @@ def constant_info(data: TensorData) -> Info:
 
 def entries_of_output(call: Call, index: int, typ: Type | None) -> tuple[Entry, ...] | None:
     """The entries of an output, if any of them is known."""
+    if not isinstance(typ, Tensor) or (shape := _small_shape(typ)) is None:
+        return None
     rule = FRESH_ENTRIES.find(call.op)
     if rule is None and any(info and info.entries is not None for info in call.infos):
         rule = ENTRIES.find(call.op)
-    if rule is None or not isinstance(typ, Tensor):
-        return None
-    shape = _small_shape(typ)
-    if shape is None:
+    if rule is None:
         return None
     if 0 in shape:
         # On its way to an empty result, a rule may still make something huge.

@@ -94,22 +94,29 @@ def _inferred(call: Call) -> Inferred:
 
 def _by_types(call: Call) -> Inferred | None:
     """Calls that differ in their entries alone share their types, if the operator allows."""
-    if not (TYPED_WITHOUT_ENTRIES.find(call.op) and any(i and i.entries for i in call.infos)):
+    if not TYPED_WITHOUT_ENTRIES.find(call.op):
         return None
     parts: list[Hashable] = ["types", call.op, *map(small_encoding, call.attrs.values())]
+    has_entries = False
     for info in call.infos:
         if info is None or info.type is None or info.hearsay:
             return None
         parts.append(key_of(info.type))
-    if (alike := _RECENT.get(tuple(parts))) is None:
-        return _RECENT.keep(tuple(parts), _inferred(call))
+        has_entries |= bool(info.entries)
+    if not has_entries:
+        return None
+    if (alike := _RECENT.get(key := tuple(parts))) is None:
+        return _RECENT.keep(key, _inferred(call))
     try:
         for check in CHECKS.find_all(call.op):
             check(call)
     except (InferenceError, BadTypeError) as error:
         raise in_context(error, call.op, call.infos) from None
     typ = alike.outputs[0].type
-    return Inferred((Info(typ, entries_of_output(call, 0, typ)),), alike.warning_level)
+    entries = entries_of_output(call, 0, typ)
+    if entries is None and alike.outputs[0].entries is None:
+        return alike
+    return Inferred((Info(typ, entries),), alike.warning_level)
 
 
 def with_hearsay(outputs: Seq[Info], if_believed: Callable[[], Seq[Info]]) -> tuple[Info, ...]:

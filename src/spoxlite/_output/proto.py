@@ -122,9 +122,14 @@ def fill_nodes(
     """Add a node for each step."""
     add_node = owner.node.add
     for step in steps:
-        node = add_node(
-            input=step.inputs, output=step.outputs, name=step.name or None, op_type=step.op_type
-        )
+        # Setting the fields is faster than passing them as keywords.
+        node = add_node()
+        if step.inputs:
+            node.input.extend(step.inputs)
+        node.output.extend(step.outputs)
+        if step.name:
+            node.name = step.name
+        node.op_type = step.op_type
         for attr in step.attrs:
             if encoded := small_encoding(attr):
                 # Most small attributes are written once, so a proto of their own would not pay.

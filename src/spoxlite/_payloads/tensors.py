@@ -15,15 +15,18 @@ from spoxlite._payloads.records import Payload, Records
 from spoxlite._payloads.regions import FileRegion
 from spoxlite._payloads.wire import Buffer, Pieces, Stream
 from spoxlite._types.dtypes import BITS, CODE_OF_DTYPE, Array, DType
-from spoxlite._types.kinds import tensor
+from spoxlite._types.kinds import Tensor, tensor
 
 _BLOCK_BYTES = 8 << 20
 _SAMPLED_RUNS, _SAMPLED_RUN = 8, 32
 _SAMPLED_WHOLE = 4096
 _FIELDS = onnx.TensorProto
 
-# Thousands of constants have one of a few types, and each object burdens the cyclic collector.
-_shared_type = lru_cache(maxsize=1024)(tensor)
+
+@lru_cache(maxsize=1024)
+def _measures(dtype: DType, shape: tuple[int, ...]) -> tuple[Tensor, int]:
+    """The type and the number of entries. Thousands of constants share a few of these."""
+    return tensor(dtype, shape), math.prod(shape)
 
 
 class TensorData(Payload):
@@ -44,8 +47,7 @@ class TensorData(Payload):
         self.shape = shape
         self.source = source
         self.doc = doc
-        self.type = _shared_type(dtype, shape)
-        self.size = math.prod(shape)
+        self.type, self.size = _measures(dtype, shape)
         self.nbytes = source.nbytes if isinstance(source, Records) else raw_size(dtype, self.size)
 
     def __reduce__(self) -> tuple[object, ...]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import cast
 
 from spoxlite._types.kinds import (
     Dim,
@@ -124,5 +125,7 @@ def static_shape(typ: Type | None) -> tuple[int, ...] | None:
     """The shape of a tensor type, if every dimension is a number."""
     if not isinstance(typ, Tensor) or typ.shape is None:
         return None
-    numbers = tuple(dim for dim in typ.shape if isinstance(dim, int))
-    return numbers if len(numbers) == len(typ.shape) else None
+    for dim in typ.shape:
+        if not isinstance(dim, int):
+            return None
+    return cast("tuple[int, ...]", typ.shape)
