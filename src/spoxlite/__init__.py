@@ -1,34 +1,39 @@
 """Write ONNX graphs in Python, and export them quickly at any size."""
 
 from spoxlite import attributes, errors, settings
-from spoxlite._authoring.building import build, export
-from spoxlite._authoring.context import scope
 from spoxlite._authoring.custom import custom_op
 from spoxlite._authoring.functions import function
-from spoxlite._authoring.inlining.inline import inline
+from spoxlite._authoring.node import Node, Subgraph
 from spoxlite._authoring.sources import argument, assume, initializer, named
-from spoxlite._authoring.var import Node, Var
-from spoxlite._models.diff import diff
+from spoxlite._authoring.var import Var
+from spoxlite._making.context import scope
+from spoxlite._models.building import build, export
+from spoxlite._models.diff import Diff, diff
 from spoxlite._models.edits import nodes, rewrite, substitute
-from spoxlite._models.loading import load
+from spoxlite._models.loading import inline, load
 from spoxlite._models.model import Model
 from spoxlite._tables.bisection import interp, searchsorted
 from spoxlite._tables.table import Table, lookup
-from spoxlite._toolkit.draw import draw
+from spoxlite._toolkit.draw import Drawing, draw
 from spoxlite._toolkit.running import check_runtime, run
-from spoxlite._toolkit.summary import summary
-from spoxlite._toolkit.trace import trace
+from spoxlite._toolkit.summary import Summary, summary
+from spoxlite._toolkit.trace import Trace, trace
 from spoxlite._types.kinds import Map, Optional, Sequence, Tensor, Type
 from spoxlite._version import __version__
 
 __all__ = [
+    "Diff",
+    "Drawing",
     "Map",
     "Model",
     "Node",
     "Optional",
     "Sequence",
+    "Subgraph",
+    "Summary",
     "Table",
     "Tensor",
+    "Trace",
     "Type",
     "Var",
     "__version__",

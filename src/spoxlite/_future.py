@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from spoxlite._authoring.context import setting
-from spoxlite._authoring.overloading import OVERLOADING, Overloading
+from spoxlite._arrays.overloading import OVERLOADING, Overloading
 from spoxlite._authoring.sources import initializer
+from spoxlite._making.context import setting
 from spoxlite.settings import (
     TypeWarningLevel,
     ValuePropBackend,

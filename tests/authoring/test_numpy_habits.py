@@ -15,7 +15,7 @@ import spoxlite.opset.ai.onnx.ml.v3 as ml
 import spoxlite.opset.ai.onnx.v21 as op
 import spoxlite.opset.ai.onnx.v29 as newest
 from spoxlite import Tensor
-from spoxlite._authoring.numpy_calls import refusal
+from spoxlite._arrays.numpy_calls import refusal
 from spoxlite.errors import RunError, SpoxliteError
 from tests.support import SHORTEST_AXIS, arg, assert_same, build, evaluate
 

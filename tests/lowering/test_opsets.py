@@ -9,8 +9,7 @@ import spoxlite.opset.ai.onnx.ml.v5 as ml5
 import spoxlite.opset.ai.onnx.v17 as op17
 import spoxlite.opset.ai.onnx.v21 as op
 from spoxlite._attributes.face import payload_of
-from spoxlite._authoring.building import plan_model
-from spoxlite._lowering.plan import Options
+from spoxlite._models.building import plan_model
 from spoxlite.attributes import AttrStrings
 from spoxlite.errors import OpsetError
 from tests.conformance.extra_cases import EXTRA_CASES
@@ -100,7 +99,7 @@ def test_converting_a_table_shares_its_payload(module, target):
     x, keys = arg(str, 1), AttrStrings(map(str, range(999)), "keys_strings")
     y = module.label_encoder(x, keys_strings=keys, values_int64s=range(999))
     opset = {"ai.onnx.ml": target}
-    (step,) = plan_model({"x": x}, {"y": y}, Options(opset=opset)).graph.steps
+    (step,) = plan_model({"x": x}, {"y": y}, {"opset": opset}).graph.steps
     (written,) = (attr for attr in step.attrs if attr.name == "keys_strings")
     assert step.node.op.version == target
     assert payload_of(written) is payload_of(keys)

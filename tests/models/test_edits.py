@@ -325,7 +325,7 @@ def test_a_misfit_names_the_node_that_it_broke():
         (lambda x, y: substitute("m.onnx", {}), "`load` makes a Model"),
         (lambda x, y: substitute(Model({"y": y}, {"z": -y}), {x: -x}), "not in the graph"),
         (lambda x, y: rewrite(y, lambda node: [x, x]), "gave 2 values for Relu"),
-        (lambda x, y: rewrite(y, lambda node: node), "no Var"),
+        (lambda x, y: rewrite(y, lambda node: "Relu"), "no Var"),
         (lambda x, y: rewrite(y, None), "must be a function"),
         (lambda x, y: Model({}, {"y": y}), "not among the inputs"),
         (lambda x, y: Model({"x": x}, {"y": y}, opest=17), "'opest' is no option"),

@@ -7,12 +7,12 @@ from spoxlite import Tensor
 from spoxlite._authoring.apply import apply
 from spoxlite._inference.shape_rules import SHAPES
 from spoxlite._inference.type_rules import TYPES
-from spoxlite._lowering.conversions.steps import RETIRED
 from spoxlite._ops.operators import Op
 from spoxlite._ops.rules import RuleTable
 from spoxlite._ops.signature import Formal, Signature
 from spoxlite._ops.standard import versions_of
-from spoxlite._runtime.workarounds import OWN_STANDARD_OPERATORS
+from spoxlite._reading.retired import RETIRED
+from spoxlite._reading.workarounds import OWN_STANDARD_OPERATORS
 from spoxlite.errors import InferenceError
 from tests.support import arg, evaluate, needs_recent, parse
 from tools.rules import all_tables, rules_for

@@ -11,8 +11,8 @@ from google.protobuf.message import DecodeError
 
 import spoxlite
 import spoxlite.opset.ai.onnx.v21 as op
-from spoxlite._authoring import tracing
 from spoxlite._lowering import nesting
+from spoxlite._making import tracing
 from spoxlite.errors import BadValueError, BuildError
 from tests.support import arg, needs_recent, run_model
 

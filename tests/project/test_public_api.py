@@ -12,8 +12,11 @@ from pathlib import Path
 
 import spoxlite
 import spoxlite.opset
+from spoxlite import Diff, Drawing, Node, Subgraph, Summary, Trace, Var
 
 RECORD = Path(__file__).with_name("public_api.txt")
+# Users get these from functions, and never construct them.
+HANDED_OUT = (Var, Node, Subgraph, Diff, Trace, Summary, Drawing)
 
 
 def _signature(function):
@@ -30,11 +33,13 @@ def _class_lines(name, cls):
     elif issubclass(cls, enum.Enum):
         yield from (f"{name}.{member.name}" for member in cls)
     else:
-        yield name if cls in (spoxlite.Var, spoxlite.Node) else name + _signature(cls)
+        yield name if cls in HANDED_OUT else name + _signature(cls)
         for member, value in inspect.getmembers(cls):
             is_operator = (
                 cls is spoxlite.Var and member.endswith("__") and inspect.isfunction(value)
             )
+            if issubclass(cls, str) and hasattr(str, member):
+                continue
             if not member.startswith("_") or (is_operator and member in vars(cls)):
                 yield f"{name}.{member}"
 

@@ -9,8 +9,8 @@ from typing import Any, NoReturn, Self, cast
 
 from onnx import AttributeProto
 
-from spoxlite._attributes import kinds
-from spoxlite._attributes.kinds import Kind
+from spoxlite._attributes import attr_kinds
+from spoxlite._attributes.attr_kinds import Kind
 from spoxlite._payloads import wire
 from spoxlite._payloads.records import Records
 from spoxlite._payloads.tensors import TensorData
@@ -145,7 +145,7 @@ class Attr(Shared):
         name = wire.text(AttributeProto.NAME_FIELD_NUMBER, self._name)
         code = wire.integer(AttributeProto.TYPE_FIELD_NUMBER, self._kind.code)
         # Protobuf writes fields in the order of their numbers, and these come after `type`.
-        if self._kind is kinds.SPARSE or self._kind is kinds.SPARSES:
+        if self._kind is attr_kinds.SPARSE or self._kind is attr_kinds.SPARSES:
             return [name, code, *body]
         return [name, *body, code]
 
@@ -153,7 +153,7 @@ class Attr(Shared):
         payload = self._payload
         if isinstance(payload, TensorData):
             return f"<{payload.type}, {payload.nbytes:,} bytes>"
-        is_plain = self._kind.dtype is not None or self._kind in (kinds.TYPE, kinds.TYPES)
+        is_plain = self._kind.dtype is not None or self._kind in (attr_kinds.TYPE, attr_kinds.TYPES)
         if is_plain and payload.nbytes <= wire.LARGE:
             return shorten(repr(self.value))
         count = f"{payload.count:,} entries, " if self._kind.is_list else ""
@@ -164,105 +164,105 @@ class AttrString(Attr):
     """A str, or bytes that are stored as they are."""
 
     __slots__ = ()
-    _kind = kinds.STRING
+    _kind = attr_kinds.STRING
 
 
 class AttrStrings(Attr):
     """A list or column of strings."""
 
     __slots__ = ()
-    _kind = kinds.STRINGS
+    _kind = attr_kinds.STRINGS
 
 
 class AttrFloat32(Attr):
     """A float. It may round to float32, but not overflow."""
 
     __slots__ = ()
-    _kind = kinds.FLOAT
+    _kind = attr_kinds.FLOAT
 
 
 class AttrFloat32s(Attr):
     """A list or column of floats."""
 
     __slots__ = ()
-    _kind = kinds.FLOATS
+    _kind = attr_kinds.FLOATS
 
 
 class AttrInt64(Attr):
     """An int."""
 
     __slots__ = ()
-    _kind = kinds.INT
+    _kind = attr_kinds.INT
 
 
 class AttrInt64s(Attr):
     """A list or column of ints."""
 
     __slots__ = ()
-    _kind = kinds.INTS
+    _kind = attr_kinds.INTS
 
 
 class AttrTensor(Attr):
     """An array, a column, a nested list or a scalar."""
 
     __slots__ = ()
-    _kind = kinds.TENSOR
+    _kind = attr_kinds.TENSOR
 
 
 class AttrTensors(Attr):
     """A list of tensors."""
 
     __slots__ = ()
-    _kind = kinds.TENSORS
+    _kind = attr_kinds.TENSORS
 
 
 class AttrType(Attr):
     """A Type."""
 
     __slots__ = ()
-    _kind = kinds.TYPE
+    _kind = attr_kinds.TYPE
 
 
 class AttrTypes(Attr):
     """A list of Types."""
 
     __slots__ = ()
-    _kind = kinds.TYPES
+    _kind = attr_kinds.TYPES
 
 
 class AttrSparseTensor(Attr):
     """An onnx.SparseTensorProto or a SciPy sparse array."""
 
     __slots__ = ()
-    _kind = kinds.SPARSE
+    _kind = attr_kinds.SPARSE
 
 
 class AttrSparseTensors(Attr):
     """A list of sparse tensors."""
 
     __slots__ = ()
-    _kind = kinds.SPARSES
+    _kind = attr_kinds.SPARSES
 
 
 class AttrGraph(Attr):
     """A finished onnx.GraphProto for a custom operator, stored as it is."""
 
     __slots__ = ()
-    _kind = kinds.GRAPH
+    _kind = attr_kinds.GRAPH
 
 
 class AttrGraphs(Attr):
     """A list of finished onnx.GraphProtos."""
 
     __slots__ = ()
-    _kind = kinds.GRAPHS
+    _kind = attr_kinds.GRAPHS
 
 
 class AttrDtype(Attr):
     """An element type, given as a NumPy dtype or as ONNX's integer."""
 
     __slots__ = ()
-    _kind = kinds.DTYPE
+    _kind = attr_kinds.DTYPE
 
 
 CLASSES: tuple[type[Attr], ...] = tuple(Attr.__subclasses__())

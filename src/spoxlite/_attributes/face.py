@@ -6,11 +6,11 @@ None of them reads a large payload, except `identity_of` and `types_within`.
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 
-from spoxlite._attributes import kinds
+from spoxlite._attributes import attr_kinds
+from spoxlite._attributes.attr_kinds import Kind
 from spoxlite._attributes.classes import Attr, AttrRef
-from spoxlite._attributes.kinds import Kind
 from spoxlite._payloads import wire
 from spoxlite._payloads.records import Records
 from spoxlite._payloads.tensors import TensorData
@@ -65,10 +65,12 @@ def types_within(attr: Attr) -> list[Type]:
     payload, kind = attr._payload, attr._kind
     if isinstance(payload, TensorData):
         return [payload.type]
-    if kind in (kinds.TYPE, kinds.TYPES):
+    if kind in (attr_kinds.TYPE, attr_kinds.TYPES):
         return list(filter(None, map(from_proto, payload.decode())))
-    if kind in (kinds.TENSORS, kinds.SPARSE, kinds.SPARSES):
-        dense = [entry if kind is kinds.TENSORS else entry.values for entry in payload.decode()]
+    if kind in (attr_kinds.TENSORS, attr_kinds.SPARSE, attr_kinds.SPARSES):
+        dense = [
+            entry if kind is attr_kinds.TENSORS else entry.values for entry in payload.decode()
+        ]
         codes = {proto.data_type for proto in dense} & DTYPE_OF_CODE.keys()
         return [tensor(DTYPE_OF_CODE[code], None) for code in codes]
     return []
@@ -109,6 +111,13 @@ def renamed(attr: Attr, name: str) -> Attr:
 def reference_to(parameter: str, cls: type[Attr], given: Attr | None) -> AttrRef:
     """A function's attribute as its body gets it. `given` is its value in this call."""
     return AttrRef._to(parameter, cls._kind.code, given, parameter)
+
+
+def rebound(attr: Attr, given: Mapping[str, Attr]) -> Attr:
+    """The attribute itself, or a reference as it stands in a call with these attributes."""
+    if not isinstance(attr, AttrRef):
+        return attr
+    return AttrRef._to(attr._parameter, attr._kind.code, given.get(attr._parameter), attr._name)
 
 
 def referent_of(reference: AttrRef) -> tuple[str, Attr | None]:

@@ -9,25 +9,28 @@ import numpy as np
 import numpy.typing as npt
 import onnx
 
+from spoxlite import settings
 from spoxlite._attributes.choosing import attribute_of
 from spoxlite._attributes.classes import Attr, AttrInt64, AttrTensor
 from spoxlite._attributes.face import from_payload, small_encoding
-from spoxlite._authoring.control_flow import MAKERS
-from spoxlite._authoring.making import emit, requested_node
 from spoxlite._authoring.operands import checked_list, checked_values
 from spoxlite._authoring.sources import data_of
 from spoxlite._authoring.var import Data, Var, VarLike, first_var, outputs_of, unwrap
+from spoxlite._editing.moving import with_helper_threads
+from spoxlite._graph.calls import describe_operands
 from spoxlite._graph.info import Info
-from spoxlite._graph.nodes import Attrs, Body, Inputs, Value
+from spoxlite._graph.nodes import Attrs, Body, Inputs, NodeRecord, Value, infos_of
 from spoxlite._inference.infer import can_hold, infer
 from spoxlite._inference.mixed import MixedList
+from spoxlite._making.context import emit, user_origin, warn_user
+from spoxlite._making.makers import make_from_bodies
 from spoxlite._ops.operators import Op
 from spoxlite._ops.standard import plainest_op
 from spoxlite._types.algebra import static_shape
 from spoxlite._types.dtypes import as_dtype
 from spoxlite._types.kinds import Type, checked_type
 from spoxlite._types.text import show
-from spoxlite.errors import BadTypeError, InferenceError
+from spoxlite.errors import BadTypeError, InferenceError, InferenceWarning
 
 Float: TypeAlias = "float | np.floating[Any] | np.integer[Any] | Attr"
 Int: TypeAlias = "int | np.integer[Any] | np.bool_ | Attr"
@@ -58,10 +61,20 @@ class _Variadic(tuple[Var, ...]):
 
 def apply(op: Op, operands: _Operands, attrs: _MaybeAttrs = (), count: int = 1) -> tuple[Var, ...]:
     """Make a node with `count` outputs. An attribute that is None is left out."""
-    node = requested_node(op, _inputs(op, operands), _given(attrs) if attrs else (), count)
+    node = _requested_node(op, _inputs(op, operands), _given(attrs) if attrs else (), count)
     if count == 1:
         return (first_var(node),)
     return outputs_of(node)
+
+
+def _requested_node(op: Op, inputs: Inputs, attrs: Attrs, output_count: int = 1) -> NodeRecord:
+    """A node that the user asked for by name, and so is warned about if its type is vague."""
+    outputs, warning_level = infer(op, inputs, attrs, output_count)
+    if warning_level is not None and warning_level <= settings.WARNING_LEVEL.get():
+        problem = f"{op.name}: the rank or type of an output is unknown; `assume` can state it."
+        warn_user(f"{problem} {describe_operands(op, infos_of(inputs))}", InferenceWarning)
+    # The user called a public function, which called a helper such as `apply`, which came here.
+    return NodeRecord(op, inputs, attrs, outputs, (), user_origin(own_frames=4))
 
 
 def _inputs(op: Op, operands: _Operands) -> Inputs:
@@ -129,7 +142,7 @@ def apply_const(op: Op, value: TensorLike, dtype: npt.DTypeLike | None) -> Var:
         if not can_hold(op, data.dtype):
             # No Constant holds float6.
             return Var(emit.weight(data))
-    return first_var(requested_node(op, (), (from_payload(AttrTensor, data, "value"),)))
+    return first_var(_requested_node(op, (), (from_payload(AttrTensor, data, "value"),)))
 
 
 def apply_split(
@@ -144,7 +157,7 @@ def apply_split(
         by_name.pop("num_outputs", None)
     elif "num_outputs" in op.signature.defaults:
         by_name.setdefault("num_outputs", AttrInt64(count, "num_outputs"))
-    return _Variadic(outputs_of(requested_node(op, inputs, tuple(by_name.values()), count)))
+    return _Variadic(outputs_of(_requested_node(op, inputs, tuple(by_name.values()), count)))
 
 
 def _split_count(parts: Value | None, num_outputs: Attr | None, outputs_count: object) -> int:
@@ -171,12 +184,14 @@ def apply_control_flow(
 ) -> tuple[Var, ...]:
     """Make a node whose subgraphs come from the user's callbacks, given by attribute name."""
     bodies = {name: _on_values(each, f"{op.name}: {name}") for name, each in callbacks.items()}
-    make = MAKERS.find(op)
-    assert make is not None
-    return _Variadic(outputs_of(make(op, _inputs(op, operands), _given(attrs), **bodies)))
+    return _Variadic(
+        outputs_of(make_from_bodies(op, _inputs(op, operands), _given(attrs), **bodies))
+    )
 
 
 def _on_values(callback: object, what: str) -> Body:
     if not callable(callback):
         raise BadTypeError(f"{what} must be a function that returns Vars, not {show(callback)}.")
-    return lambda *values: checked_values(callback(*map(Var, values)), f"{what}'s result")
+    return with_helper_threads(
+        lambda *values: checked_values(callback(*map(Var, values)), f"{what}'s result")
+    )

@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+import pickle
+from collections.abc import Callable, Iterable, Mapping
 from collections.abc import Sequence as Seq
+from dataclasses import replace
+from functools import partial
 from typing import Any, Protocol, TypeVar, overload
+from uuid import uuid4
+from weakref import WeakValueDictionary
 
 from spoxlite._attributes.choosing import attribute_of
 from spoxlite._attributes.classes import AttrInt64s
-from spoxlite._authoring.making import emit
 from spoxlite._authoring.operands import checked_value
 from spoxlite._authoring.var import Var, VarLike, unwrap
 from spoxlite._graph.info import ABSENT, Info
-from spoxlite._graph.nodes import Value
+from spoxlite._graph.nodes import Attrs, Inputs, NodeRecord, Value, types_of
 from spoxlite._inference.literals import natural_dtype
+from spoxlite._making.context import emit
 from spoxlite._ops.domains import domain_key
 from spoxlite._ops.operators import Op
 from spoxlite._ops.standard import versions_of
 from spoxlite._payloads.foreign import has_dtype
-from spoxlite._types.algebra import with_shape
+from spoxlite._types.algebra import same_elements, with_shape
 from spoxlite._types.dtypes import FLOAT64, FLOATS, DType
 from spoxlite._types.kinds import Tensor, Type, checked_type
 from spoxlite._types.text import checked_text, show
@@ -26,8 +31,8 @@ from spoxlite.errors import BadTypeError, BadValueError
 
 _Result_co = TypeVar("_Result_co", covariant=True)
 
-TYPE_RULE = "output_types"
-"""The key in a node's memo of a function that gives its outputs for other operands."""
+# A lambda cannot be pickled, but is found here if the pickle stays in the process or its forks.
+_RULES: WeakValueDictionary[str, _OutputTypes] = WeakValueDictionary()
 
 
 class CustomOp(Protocol[_Result_co]):
@@ -95,28 +100,79 @@ def custom_op(
     if not callable(output_types) and not isinstance(output_types, Type):
         output_types = _checked_types(output_types, name)
 
-    def outputs_for(
-        values: Seq[Value | None], attributes: dict[str, object]
-    ) -> tuple[object, list[Info]]:
-        variables = [None if value is None else Var(value) for value in values]
-        types = output_types(*variables, **attributes) if callable(output_types) else output_types
-        # If the callable saw hearsay, its shapes are hearsay too.
-        is_hearsay = callable(output_types) and any(v and v.info.hearsay for v in values)
-        infos = [_info_of(typ, is_hearsay) for typ in _checked_types(types, name)]
-        return types, infos
+    rule = _OutputTypes(name, output_types)
 
     def apply_custom(*inputs: VarLike | None, **attributes: object) -> object:
         variables = [_as_var(operand, inputs, f"input {i}") for i, operand in enumerate(inputs)]
         attrs = [attribute_of(value, key) for key, value in attributes.items() if value is not None]
         values = [None if var is None else checked_value(var, name) for var in variables]
-        types, infos = outputs_for(values, attributes)
+        types, infos = rule.of(values, attributes)
         node = emit.node(op, values, attrs, infos)
         if callable(output_types):
-            node.computed = {TYPE_RULE: lambda values: outputs_for(values, attributes)[1]}
+            node = replace(node, type_rule=partial(_retyped, rule, attributes, node.attrs))
         outputs = [None if value.info.is_absent else Var(value) for value in node.values()]
         return outputs[0] if isinstance(types, Type) else tuple(outputs)
 
     return apply_custom
+
+
+class _OutputTypes:
+    """The `output_types` of one custom operator. They are None if a pickle could not take them."""
+
+    def __init__(self, name: str, output_types: object) -> None:
+        self.name = name
+        self.given = output_types
+        self._token = uuid4().hex
+        _RULES[self._token] = self
+
+    def of(
+        self, values: Seq[Value | None], attributes: Mapping[str, object]
+    ) -> tuple[object, list[Info]]:
+        types = self.given
+        if callable(types):
+            types = types(
+                *[None if value is None else Var(value) for value in values], **attributes
+            )
+        # If the callable saw hearsay, its shapes are hearsay too.
+        is_hearsay = callable(self.given) and any(v and v.info.hearsay for v in values)
+        return types, [_info_of(typ, is_hearsay) for typ in _checked_types(types, self.name)]
+
+    def __reduce__(self) -> tuple[object, ...]:
+        try:
+            pickled = pickle.dumps(self.given)
+        except (pickle.PicklingError, AttributeError, TypeError):
+            pickled = pickle.dumps(None)
+        return _restored_rule, (self._token, self.name, pickled)
+
+
+def _restored_rule(token: str, name: str, pickled: bytes) -> _OutputTypes:
+    return _RULES.get(token) or _OutputTypes(name, pickle.loads(pickled))
+
+
+def _retyped(
+    rule: _OutputTypes,
+    attributes: Mapping[str, object],
+    first_attrs: Attrs,
+    old: NodeRecord,
+    inputs: Inputs,
+    attrs: Attrs,
+) -> list[Info] | None:
+    """The callable gets each attribute as the user gave it, unless an edit has replaced it."""
+    if rule.given is None:
+        if all(map(same_elements, types_of(inputs), types_of(old.inputs))):
+            return None
+        raise BadTypeError(
+            "Its output_types could not be pickled, so its operands must keep their dtypes. "
+            "Give custom_op a module's function in place of a lambda."
+        )
+    keywords: dict[str, object] = {
+        name: None for name, value in attributes.items() if value is None
+    }
+    for attr in attrs:
+        keywords[attr.name] = (
+            attributes[attr.name] if any(attr is a for a in first_attrs) else attr.value
+        )
+    return rule.of(inputs, keywords)[1]
 
 
 def _checked_types(types: object, name: str) -> list[Type | None]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import typing
-from collections.abc import Callable, Container, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from contextvars import ContextVar
 from types import SimpleNamespace
 from typing import NamedTuple, TypeVar
@@ -13,23 +13,27 @@ from typing import NamedTuple, TypeVar
 from spoxlite._attributes import face
 from spoxlite._attributes.choosing import class_for_annotation
 from spoxlite._attributes.classes import Attr, AttrRef
-from spoxlite._authoring.context import PREFIX, setting
 from spoxlite._authoring.custom import checked_op
-from spoxlite._authoring.loops import ENCLOSING_LOOP
-from spoxlite._authoring.making import emit
 from spoxlite._authoring.operands import checked_value, checked_values
-from spoxlite._authoring.tracing import INNERMOST_CALLBACK, trace
 from spoxlite._authoring.var import Var, outputs_of
+from spoxlite._editing.moving import with_helper_threads
 from spoxlite._graph.info import Info
-from spoxlite._graph.nodes import Definition, FunctionOp, Node, Subgraph, Value
-from spoxlite._graph.walk import free_sources, operands, walk
+from spoxlite._graph.nodes import Definition, FunctionOp, NodeRecord, SubgraphRecord, Value
+from spoxlite._graph.origin import Region
+from spoxlite._graph.walk import PassOver, free_sources, walk
+from spoxlite._making.context import PREFIX, emit, setting
+from spoxlite._making.functions import function_of, nodes_inside, seen_inside
+from spoxlite._making.loops import ENCLOSING_LOOP
+from spoxlite._making.tracing import INNERMOST_CALLBACK, trace_body
 from spoxlite._ops.domains import STANDARD_DOMAINS
-from spoxlite._ops.operators import ARGUMENT, INITIALIZER, Op
-from spoxlite._types.kinds import Tensor
+from spoxlite._ops.operators import Op
 from spoxlite.errors import BadTypeError, BadValueError, BuildError
 
 _Callback = TypeVar("_Callback", bound=Callable[..., object])
 _BEING_TRACED: ContextVar[tuple[Definition, ...]] = ContextVar("functions", default=())
+
+# A key in a node's memo. Without it, each function that closes over a chain would walk all of it.
+_NEEDS_NO_ARGUMENT = "needs no argument"
 
 
 def function(name: str, *, domain: str, version: int = 1) -> Callable[[_Callback], _Callback]:
@@ -55,7 +59,7 @@ def function(name: str, *, domain: str, version: int = 1) -> Callable[[_Callback
     return decorate
 
 
-class _Trace(NamedTuple):
+class _TracedFunction(NamedTuple):
     op: FunctionOp
     returns_one_var: bool
 
@@ -71,7 +75,7 @@ class _Function:
             if parameter.kind in (parameter.KEYWORD_ONLY, parameter.VAR_KEYWORD)
         }
         self._definition = Definition(object(), tuple(self._attr_classes))
-        self._traces: dict[Hashable, _Trace] = {}
+        self._traces: dict[Hashable, _TracedFunction] = {}
 
     def _attr_class(self, parameter: inspect.Parameter) -> type[Attr]:
         # Only this annotation is evaluated: the others may name what is not imported.
@@ -122,7 +126,7 @@ class _Function:
         }
         return inputs, attrs
 
-    def _trace(self, infos: list[Info | None], given: dict[str, Attr | None]) -> _Trace:
+    def _trace(self, infos: list[Info | None], given: dict[str, Attr | None]) -> _TracedFunction:
         name = self._op.name
         if self._definition in _BEING_TRACED.get():
             raise BuildError(f"{name} calls itself, which an ONNX function cannot. Use op.loop.")
@@ -146,32 +150,28 @@ class _Function:
             setting(INNERMOST_CALLBACK, None),
             setting(ENCLOSING_LOOP, None),
         ):
-            graph = trace(name, body, filter(None, infos), repeats=True)
+            region = Region(None, repeats=True)
+            graph = trace_body(name, with_helper_threads(body), region, filter(None, infos))
         if not graph.results:
             raise BuildError(f"{name} must return at least one Var.")
-        own_count, outer_values = len(graph.parameters), self._outer_values(graph, given)
-        graph = graph._replace(parameters=(*graph.parameters, *outer_values))
-        return _Trace(FunctionOp(self._op, self._definition, graph, own_count), returns_one_var)
+        self._check_closed(graph)
+        for node in nodes_inside(graph):
+            self._check_references(node, given)
+        op = function_of(self._op, self._definition, graph)
+        for value in op.body.parameters[op.own_count :]:
+            value.node.remember(_NEEDS_NO_ARGUMENT, True)
+        return _TracedFunction(op, returns_one_var)
 
-    def _outer_values(self, graph: Subgraph, given: dict[str, Attr | None]) -> list[Value]:
-        """What each call must hand in: weights, and values computed before the body began."""
-        own = {parameter.node for parameter in graph.parameters}
-        needed = walk(graph.results, _KnownClosed(own))
-        if sources := free_sources(needed):
+    def _check_closed(self, graph: SubgraphRecord) -> None:
+        seen = PassOver(lambda node: _NEEDS_NO_ARGUMENT in (node.memo or ()))
+        seen.update(parameter.node for parameter in graph.parameters)
+        if sources := free_sources(walk(graph.results, seen)):
             raise BuildError(
                 f"{self._op.name} closes over an argument ({sources[0].outputs[0].type}) made at "
                 f"{sources[0].source}. Pass that value as a parameter."
             )
-        outside = Outside(own, graph.body_start)
-        inside = walk(graph.results, outside)
-        for node in inside:
-            self._check_references(node, given)
-        outer_values = outside.read_by(inside, graph.results)
-        for value in outer_values:
-            _KnownClosed.note(value.node)
-        return outer_values
 
-    def _check_references(self, node: Node, given: dict[str, Attr | None]) -> None:
+    def _check_references(self, node: NodeRecord, given: dict[str, Attr | None]) -> None:
         for attr in node.attrs:
             if not isinstance(attr, AttrRef):
                 continue
@@ -188,52 +188,3 @@ def _trace_key(infos: Iterable[Info | None], attrs: Iterable[Attr | None]) -> Ha
     for attr in attrs:
         parts.append(None if attr is None else face.small_encoding(attr) or face.payload_of(attr))
     return tuple(parts)
-
-
-def seen_inside(info: Info) -> Info:
-    """Integer entries may shape a result. Any others would only force another trace."""
-    is_signed = isinstance(info.type, Tensor) and info.type.dtype.kind == "i"
-    return info if is_signed else info.without_entries()
-
-
-class _KnownClosed(set[Node]):
-    """Nodes for `walk` to pass over, among them all that are known to need no argument.
-
-    Otherwise each function that closes over a chain would walk all of it again.
-    """
-
-    @staticmethod
-    def note(node: Node) -> None:
-        if node.computed is None:
-            node.computed = {}
-        node.computed[_KnownClosed] = True
-
-    def __contains__(self, node: object) -> bool:
-        is_closed = isinstance(node, Node) and _KnownClosed in (node.computed or ())
-        return is_closed or super().__contains__(node)
-
-
-class Outside(set[Node]):
-    """Nodes for `walk` to pass over, among them all that stay outside a function's body."""
-
-    def __init__(
-        self, parameters: Iterable[Node], body_start: int, handed_in: Container[Node] = ()
-    ) -> None:
-        super().__init__(parameters)
-        self._handed_in = handed_in
-        self._body_start = body_start
-
-    def holds(self, node: Node) -> bool:
-        """Large data is handed in wherever it was written, so that it is stored once."""
-        if node.op.is_a("Constant"):
-            return face.is_large(node.attrs[0])
-        is_source = node.op is INITIALIZER or node.op is ARGUMENT
-        return is_source or node.made_at < self._body_start or node in self._handed_in
-
-    def read_by(self, inside: Iterable[Node], results: Iterable[Value]) -> list[Value]:
-        """The distinct outer values that the body's nodes and results read."""
-        read = [*(value for node in inside for value in operands(node)), *results]
-        return list({value.identity: value for value in read if self.holds(value.node)}.values())
-
-    def __contains__(self, node: object) -> bool:
-        return super().__contains__(node) or (isinstance(node, Node) and self.holds(node))

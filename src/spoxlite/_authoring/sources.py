@@ -7,12 +7,11 @@ import onnx
 
 from spoxlite._attributes.classes import AttrTensor
 from spoxlite._attributes.face import tensor_of
-from spoxlite._authoring.making import emit
 from spoxlite._authoring.operands import checked_value
 from spoxlite._authoring.var import Data, Var
 from spoxlite._graph.info import Info
-from spoxlite._graph.nodes import NamedValue, Value
-from spoxlite._ops.operators import ARGUMENT
+from spoxlite._graph.nodes import firmly_named
+from spoxlite._making.context import emit
 from spoxlite._payloads.arrays import to_tensor
 from spoxlite._payloads.tensors import TensorData
 from spoxlite._types.algebra import compatible, narrow
@@ -29,19 +28,13 @@ def argument(typ: Type, *, default: Data | None = None) -> Var:
     """
     typ = checked_type(typ, "argument: typ")
     if default is None:
-        return Var(new_argument(typ))
+        return Var(emit.argument(typ))
     if not isinstance(typ, Tensor):
         raise BadTypeError(f"argument: only a tensor can have a default, not {typ}.")
     data = to_tensor(default, "argument: default", typ.dtype, hold=True)
     if not compatible(data.type, typ):
         raise BadValueError(f"argument: default has shape {data.shape}, which is no {typ}.")
-    return Var(new_argument(typ, data))
-
-
-def new_argument(typ: Type | None, default: TensorData | None = None) -> Value:
-    """An argument from parts that need no check."""
-    attrs = [] if default is None else [AttrTensor(default, "default")]
-    return emit.node(ARGUMENT, (), attrs, [Info(typ)]).value()
+    return Var(emit.argument(typ, data))
 
 
 def named(var: Var, name: str) -> Var:
@@ -50,7 +43,7 @@ def named(var: Var, name: str) -> Var:
     `load` finds it under that name. Two values with one name are refused by `build`.
     """
     value = checked_value(var, "named: var")
-    return Var(NamedValue(value, checked_text(name, "named: name"), is_firm=True))
+    return Var(firmly_named(value, checked_text(name, "named: name")))
 
 
 def assume(var: Var, typ: Type) -> Var:

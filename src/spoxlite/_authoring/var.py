@@ -1,12 +1,11 @@
-"""Var and Node: a user's handles on one value and one node of a graph."""
+"""Var: a user's handle on one value of a graph."""
 
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable
 from collections.abc import Sequence as Seq
 from contextlib import suppress
-from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NoReturn, Protocol, TypeAlias, cast
 from weakref import WeakValueDictionary, ref
 
@@ -15,16 +14,14 @@ import numpy.typing as npt
 import onnx
 
 from spoxlite import settings
-from spoxlite._attributes.classes import Attr
-from spoxlite._authoring.equality import Equality
-from spoxlite._authoring.making import emit
-from spoxlite._authoring.numpy_calls import REFLECTED, refusal
-from spoxlite._authoring.promotion import apply_ufunc
-from spoxlite._authoring.selecting import select
-from spoxlite._graph import nodes
-from spoxlite._graph.nodes import Value
+from spoxlite._arrays.equality import Equality
+from spoxlite._arrays.numpy_calls import REFLECTED, refusal
+from spoxlite._arrays.promotion import apply_ufunc
+from spoxlite._arrays.selecting import select
+from spoxlite._graph.nodes import NodeRecord, Value
 from spoxlite._graph.pickling import prelude
 from spoxlite._inference.mixed import MixedList
+from spoxlite._making.context import emit
 from spoxlite._ops.operators import ARGUMENT, PARAMETER
 from spoxlite._runtime.values import value_of
 from spoxlite._types.algebra import shape_within, visible
@@ -33,6 +30,9 @@ from spoxlite._types.kinds import Map, Optional, Sequence, Shape, Tensor, Type
 from spoxlite._types.shared import Shared
 from spoxlite._types.text import shorten
 from spoxlite.errors import BadTypeError, SpoxliteError
+
+if TYPE_CHECKING:
+    from spoxlite._authoring.node import Node
 
 
 def _unary(ufunc: np.ufunc) -> Callable[[Var], Var]:
@@ -63,8 +63,8 @@ class Var(Shared):
     _graph_value: Value
 
     def __new__(cls, value: Value) -> Var:
-        if value.name and not value.is_firm:
-            value = Value(value.node, value.index, value.info)
+        if value.labels is not None and not value.firm_name:
+            value = value.plain
         with _HANDING_OUT:
             var = _known_var(value)
             if var is None:
@@ -76,6 +76,8 @@ class Var(Shared):
     @property
     def node(self) -> Node | None:
         """The node that makes the value, or None for an argument."""
+        from spoxlite._authoring.node import Node  # Each of the two classes gives the other.
+
         record = self._graph_value.node
         return None if record.op in (ARGUMENT, PARAMETER) else Node(record)
 
@@ -258,77 +260,16 @@ class _Comparison(Var):
         return self is other or self._truth is other
 
 
-class Node(Shared):
-    """One use of an operator, to read. Get one from `Var.node` or `nodes`, or in `rewrite`."""
-
-    __slots__ = ("__weakref__", "_record")
-
-    _record: nodes.Node
-
-    def __new__(cls, record: nodes.Node) -> Node:
-        made = object.__new__(cls)
-        made._record = record
-        with _HANDING_OUT:
-            return _NODES.setdefault(record, made)
-
-    @property
-    def op_type(self) -> str:
-        """The operator's name. That of a weight is "Initializer"."""
-        return self._record.op.name
-
-    @property
-    def domain(self) -> str:
-        """The operator's domain, which is empty for ai.onnx."""
-        return self._record.op.domain
-
-    @property
-    def version(self) -> int:
-        """The opset that brought this version of the operator, or that of a custom domain."""
-        return self._record.op.version
-
-    @property
-    def name(self) -> str:
-        """The name that it was loaded or inlined with, or a weight's. Otherwise empty."""
-        return self._record.name
-
-    @property
-    def inputs(self) -> tuple[Var | None, ...]:
-        """The operands, with None for an optional one that is left out."""
-        return tuple(None if value is None else Var(value) for value in self._record.inputs)
-
-    @property
-    def outputs(self) -> tuple[Var, ...]:
-        """The values that it makes."""
-        return outputs_of(self._record)
-
-    @property
-    def attributes(self) -> Mapping[str, Attr]:
-        """The attributes by name, subgraphs aside. Each can be passed to an operator."""
-        return MappingProxyType({attr.name: attr for attr in self._record.attrs})
-
-    @property
-    def source(self) -> str:
-        """The `file:line` of the call that made it."""
-        return str(self._record.source)
-
-    def __repr__(self) -> str:
-        return f"<Node {self._record}>"
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return _restore_node, (prelude(self._record.value()), self._record)
-
-
 # A handle is remembered weakly: once nobody holds it, nobody can tell a new one from it.
 _HANDING_OUT = threading.RLock()
-_NODES: WeakValueDictionary[nodes.Node, Node] = WeakValueDictionary()
 _OTHER_VARS: WeakValueDictionary[Hashable, Var] = WeakValueDictionary()
 
 
 def _other_key(value: Value) -> Hashable:
     """None for a node's first output, as the node gives it. `assume` and `named` give others."""
-    if value.info is value.node.outputs[0] and not (value.index or value.is_firm):
+    if value.info is value.node.outputs[0] and not (value.index or value.firm_name):
         return None
-    return value.identity, value.info, value.is_firm and value.name
+    return value.identity, value.info, value.firm_name
 
 
 def _known_var(value: Value) -> Var | None:
@@ -344,16 +285,12 @@ def _remember(var: Var, value: Value) -> None:
         value.node.var = ref(var)
 
 
-def first_var(node: nodes.Node) -> Var:
+def first_var(node: NodeRecord) -> Var:
     """The Var of the first output of a node that nobody else has seen, which takes no lock."""
     var = object.__new__(Var)
     var._graph_value = Value(node, 0, node.outputs[0])
     node.var = ref(var)
     return var
-
-
-def _restore_node(prelude: object, record: nodes.Node) -> Node:
-    return Node(record)
 
 
 class _DLPack(Protocol):
@@ -390,6 +327,6 @@ def _unwrap_index(part: object) -> object:
     return unwrap(part)
 
 
-def outputs_of(node: nodes.Node) -> tuple[Var, ...]:
+def outputs_of(node: NodeRecord) -> tuple[Var, ...]:
     """A Var for each output."""
     return tuple(map(Var, node.values()))

@@ -8,7 +8,7 @@ from typing import Any, cast
 from spoxlite._attributes.classes import Attr, AttrDtype, AttrInt64
 from spoxlite._attributes.face import length_of, resolved_by_name
 from spoxlite._graph.info import Entry, Info
-from spoxlite._graph.nodes import Node, infos_of
+from spoxlite._graph.nodes import NodeRecord, infos_of
 from spoxlite._ops.operators import Op
 from spoxlite._types.dtypes import CODE_OF_DTYPE, DType
 from spoxlite._types.kinds import Shape, Tensor, Type
@@ -58,7 +58,7 @@ class Call:
         self.output_count = output_count
 
     @staticmethod
-    def of(node: Node) -> Call:
+    def of(node: NodeRecord) -> Call:
         """The view of a node that is made already."""
         return Call(node.op, infos_of(node.inputs), resolved_by_name(node.attrs), len(node.outputs))
 

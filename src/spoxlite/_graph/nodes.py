@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
 from spoxlite._attributes.classes import Attr, AttrTensor
 from spoxlite._attributes.face import tensor_of
 from spoxlite._graph.info import Info
 from spoxlite._graph.labels import Labels
-from spoxlite._graph.origin import Origin, SourceLine
+from spoxlite._graph.origin import Origin, Region, SourceLine
 from spoxlite._ops.operators import ARGUMENT, INITIALIZER, Op
 from spoxlite._payloads.tensors import TensorData
 from spoxlite._types.dtypes import DType
@@ -21,19 +21,16 @@ from spoxlite._types.text import shorten
 MAX_DEPTH = 31
 """Protobuf parsers refuse subgraphs that are nested deeper."""
 
-tick = itertools.count().__next__
-"""The clock that orders all nodes and loop bodies. Each reading is later than the last."""
-
 
 class Value:
     """Output `index` of `node`. Two Values with the same pair are the same value."""
 
     __slots__ = ("index", "info", "node")
 
-    name = ""
-    is_firm = False
+    labels: Labels | None = None
+    firm_name = ""
 
-    def __init__(self, node: Node, index: int, info: Info) -> None:
+    def __init__(self, node: NodeRecord, index: int, info: Info) -> None:
         self.node = node
         self.index = index
         self.info = info
@@ -66,43 +63,57 @@ class Value:
     @property
     def given_name(self) -> str:
         """The name that it asks for, or an empty one."""
-        labels = self.node.labels
-        own = labels.outputs[self.index] if labels and self.index < len(labels.outputs) else ""
-        if self.is_firm or not own:
-            return self.name
-        return self.node.origin.prefix + own
+        if self.labels is not None:
+            return self.labels.outputs[0]
+        names = self.node.labels.outputs if self.node.labels else ()
+        own = names[self.index] if self.index < len(names) else ""
+        return own and self.node.origin.prefix + own
+
+    @property
+    def plain(self) -> Value:
+        """The same value, without the labels that it was given after it was made."""
+        return Value(self.node, self.index, self.info)
 
     def __reduce__(self) -> tuple[object, ...]:
         return Value, (self.node, self.index, self.info)
 
 
 class NamedValue(Value):
-    """A value as its users get it once it has been given a name.
+    """A value that got labels after its node was made: from `named`, or as a replacement.
 
-    A firm name is the user's. Any other is taken over from a value that this one replaced,
-    and holds only if that is gone and this one has none.
+    A node never changes, so the labels travel with the value to the nodes that read it.
+    `labels.outputs` has just this value's name, with its prefix.
     """
 
-    __slots__ = ("is_firm", "name")
+    __slots__ = ("firm_name", "labels")
 
-    def __init__(self, value: Value, name: str, is_firm: bool) -> None:
+    labels: Labels
+
+    def __init__(self, value: Value, labels: Labels) -> None:
         super().__init__(value.node, value.index, value.info)
-        self.name = name
-        self.is_firm = is_firm
+        self.labels = labels
+        self.firm_name = labels.outputs[0] if labels.is_firm else ""
 
     def with_info(self, info: Info) -> Value:
         """The same value under the same name, of which more or less is known."""
-        return NamedValue(super().with_info(info), self.name, self.is_firm)
+        return NamedValue(super().with_info(info), self.labels)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return NamedValue, (Value(self.node, self.index, self.info), self.name, self.is_firm)
+        return NamedValue, (self.plain, self.labels)
 
 
-ValueId: TypeAlias = "tuple[Node, int]"
+def firmly_named(value: Value, name: str) -> Value:
+    """The value under a name that no other value may have."""
+    return NamedValue(value, Labels(outputs=(name,), is_firm=True))
+
+
+ValueId: TypeAlias = "tuple[NodeRecord, int]"
 Inputs: TypeAlias = tuple[Value | None, ...]
 Attrs: TypeAlias = tuple[Attr, ...]
 Body: TypeAlias = Callable[..., Iterable[Value]]
 """What makes a subgraph's results from its parameters."""
+TypeRule: TypeAlias = "Callable[[NodeRecord, Inputs, Attrs], list[Info] | None]"
+"""Gives a node's outputs for other operands and attributes, or None if it cannot tell."""
 
 
 def infos_of(values: Iterable[Value | None]) -> list[Info | None]:
@@ -115,26 +126,23 @@ def types_of(operands: Iterable[Value | Info | None]) -> list[Type | None]:
     return [None if operand is None else operand.type for operand in operands]
 
 
-class Subgraph(NamedTuple):
+class SubgraphRecord(NamedTuple):
     """A traced callback, which becomes the attribute `name` of its node."""
 
     name: str
     parameters: tuple[Value, ...]
     results: tuple[Value, ...]
-    body_start: int
-    """The clock when its callback began."""
-    repeats: bool
-    """Whether it may run many times, unlike a branch."""
+    region: Region
     height: int
     """The levels of subgraph that were written inside it, and itself."""
-    labels: tuple[str, ...] = ()
+    names: tuple[str, ...] = ()
     """Names for the parameters and results, for an operator that reads their names."""
     title: str = ""
     doc: str = ""
     """The name and doc string that it had in a loaded file."""
 
     @property
-    def believed(self) -> Subgraph:
+    def believed(self) -> SubgraphRecord:
         """The same subgraph, with hearsay taken for proof."""
         return self._replace(
             parameters=tuple(value.believed for value in self.parameters),
@@ -142,44 +150,39 @@ class Subgraph(NamedTuple):
         )
 
 
-class Node(Shared):
-    """One use of an operator. It refers to its inputs, and nothing refers back."""
+@dataclass(slots=True, eq=False, repr=False)
+class NodeRecord(Shared):
+    """One use of an operator. It refers to its inputs, and nothing refers back.
 
-    __slots__ = (
-        "attrs",
-        "computed",
-        "inputs",
-        "labels",
-        "made_at",
-        "op",
-        "origin",
-        "outputs",
-        "subgraphs",
-        "var",
-    )
+    Only the memos change once it is made. `dataclasses.replace` makes a changed copy.
+    """
 
-    def __init__(
-        self,
-        op: Op,
-        inputs: Inputs,
-        attrs: Attrs,
-        outputs: tuple[Info, ...],
-        subgraphs: tuple[Subgraph, ...],
-        origin: Origin,
-        labels: Labels | None = None,
-    ) -> None:
-        self.op = op
-        self.inputs = inputs
-        self.attrs = attrs
-        self.outputs = outputs
-        self.subgraphs = subgraphs
-        self.origin = origin
-        self.labels = labels
-        self.made_at = tick()
-        # Memos, which may change at any time: of what follows from the graph, such as
-        # `Var.value`, and a weak reference to the Var of the first output.
-        self.computed: dict[Hashable, object] | None = None
-        self.var: Callable[[], object] | None = None
+    op: Op
+    inputs: Inputs
+    attrs: Attrs
+    outputs: tuple[Info, ...]
+    subgraphs: tuple[SubgraphRecord, ...]
+    origin: Origin
+    labels: Labels | None = None
+    """Each name goes under the origin's prefix."""
+    type_rule: TypeRule | None = None
+    """The `output_types` of a custom operator, if that is a callable."""
+
+    memo: dict[Hashable, object] | None = field(default=None, init=False)
+    """What follows from the graph and is slow to work out, such as `Var.value`."""
+    var: Callable[[], object] | None = field(default=None, init=False)
+    """A memo too: a weak reference to the Var of the first output."""
+
+    def remember(self, key: Hashable, result: object) -> object:
+        """Put a result in the memo. Of two threads that do, both get the first one's."""
+        if self.memo is None:
+            self.memo = {}
+        return self.memo.setdefault(key, result)
+
+    @property
+    def region(self) -> Region | None:
+        """The body in which the node was made."""
+        return self.origin.region
 
     def value(self, index: int = 0) -> Value:
         """One output."""
@@ -220,19 +223,12 @@ class Node(Shared):
 
     def __reduce__(self) -> tuple[object, ...]:
         parts = (self.op, self.inputs, self.attrs, self.outputs, self.subgraphs, self.origin)
-        return _restore, (self.made_at, parts, self.labels)
+        return NodeRecord, (*parts, self.labels, self.type_rule)
 
-
-_Parts: TypeAlias = tuple[Op, Inputs, Attrs, tuple[Info, ...], tuple[Subgraph, ...], Origin]
-
-
-def _restore(made_at: int, parts: _Parts, labels: Labels | None) -> Node:
-    node = Node(*parts, labels)
-    node.made_at = made_at
-    # Bodies traced from now on must begin after every node that was loaded.
-    while tick() < made_at:
-        pass
-    return node
+    def branch(self, condition: bool) -> SubgraphRecord:
+        """The branch that an If takes."""
+        (taken,) = (each for each in self.subgraphs if (each.name == "then_branch") == condition)
+        return taken
 
 
 class Definition(NamedTuple):
@@ -248,7 +244,9 @@ class FunctionOp(Op):
     The body's parameters are the function's `own_count`, then the outer values that it uses.
     """
 
-    def __init__(self, address: Op, definition: Definition, body: Subgraph, own_count: int) -> None:
+    def __init__(
+        self, address: Op, definition: Definition, body: SubgraphRecord, own_count: int
+    ) -> None:
         super().__init__(address.name, address.domain, address.version)
         self.definition = definition
         self.body = body

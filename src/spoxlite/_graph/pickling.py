@@ -9,7 +9,7 @@ from __future__ import annotations
 import threading
 import weakref
 
-from spoxlite._graph.nodes import Node, Value
+from spoxlite._graph.nodes import NodeRecord, Value
 from spoxlite._graph.walk import walk
 
 _THREAD = threading.local()
@@ -23,7 +23,7 @@ class _Written:
     """
 
     def __init__(self) -> None:
-        self.nodes: set[Node] = set()
+        self.nodes: set[NodeRecord] = set()
 
     def __reduce__(self) -> tuple[object, ...]:
         self.nodes = set()

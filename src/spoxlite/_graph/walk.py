@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Sequence as Seq
+from typing import Any
 
-from spoxlite._graph.nodes import FunctionOp, Node, Value
+from spoxlite._graph.nodes import FunctionOp, NodeRecord, SubgraphRecord, Value
+from spoxlite._graph.origin import nearest_of
 from spoxlite._ops.operators import ARGUMENT, PARAMETER
 
 
-def operands(node: Node) -> Iterator[Value]:
+def operands(node: NodeRecord) -> Iterator[Value]:
     """The values that a node reads, itself or through its subgraphs."""
     for value in node.inputs:
         if value is not None:
@@ -17,20 +20,24 @@ def operands(node: Node) -> Iterator[Value]:
         yield from subgraph.results
 
 
-class MadeBefore(set[Node]):
-    """Nodes for `walk` to pass over: at first, all those made before the clock read `time`."""
+def bodies_of(node: NodeRecord) -> Seq[SubgraphRecord]:
+    """The node's subgraphs, or the body of the function that it calls."""
+    return (node.op.body,) if isinstance(node.op, FunctionOp) else node.subgraphs
 
-    def __init__(self, time: int) -> None:
-        self._time = time
 
-    def __contains__(self, node: object) -> bool:
-        is_older = isinstance(node, Node) and node.made_at < self._time
-        return is_older or super().__contains__(node)
+class PassOver(set[NodeRecord]):
+    """A `seen` for `walk` that holds, from the start, every node that passes a test."""
+
+    def __init__(self, test: Callable[[NodeRecord], bool]) -> None:
+        self._test = test
+
+    def __contains__(self, node: Any) -> bool:
+        return super().__contains__(node) or self._test(node)
 
 
 def walk(
-    results: Iterable[Value], seen: set[Node] | None = None, *, bodies: bool = False
-) -> list[Node]:
+    results: Iterable[Value], seen: set[NodeRecord] | None = None, *, bodies: bool = False
+) -> list[NodeRecord]:
     """Every node that `results` need, producers first, in an order fixed by the graph.
 
     Nodes in `seen` are passed over, and those found are added to it. With `bodies`,
@@ -38,10 +45,10 @@ def walk(
     """
     if seen is None:
         seen = set()
-    order: list[Node] = []
-    waiting: list[Node] = []
+    order: list[NodeRecord] = []
+    waiting: list[NodeRecord] = []
     # A None marks where the producers of the last waiting node end.
-    stack: list[Node | None] = [value.node for value in results]
+    stack: list[NodeRecord | None] = [value.node for value in results]
     stack.reverse()
     while stack:
         node = stack.pop()
@@ -60,10 +67,24 @@ def walk(
     return order
 
 
-def free_sources(nodes: list[Node]) -> list[Node]:
+def free_sources(nodes: list[NodeRecord]) -> list[NodeRecord]:
     """The arguments among `nodes`, and the parameters whose subgraph is not among them."""
-    bound: set[Node] = set()
+    bound: set[NodeRecord] = set()
     for node in nodes:
         for subgraph in node.subgraphs:
             bound.update(parameter.node for parameter in subgraph.parameters)
     return [node for node in nodes if node.op in (ARGUMENT, PARAMETER) and node not in bound]
+
+
+def nodes_within(bodies: Seq[SubgraphRecord]) -> list[NodeRecord]:
+    """The nodes that were written in these bodies, and in the functions that those call."""
+    regions = {body.region for body in bodies}
+
+    def is_outside(node: NodeRecord) -> bool:
+        if nearest_of(regions, node.region) is None:
+            return True
+        regions.update(body.region for body in bodies_of(node))
+        return False
+
+    results = [value for body in bodies for value in body.results]
+    return walk(results, PassOver(is_outside), bodies=True)

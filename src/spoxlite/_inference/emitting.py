@@ -10,25 +10,31 @@ from typing import Any, NamedTuple
 from spoxlite._attributes import face
 from spoxlite._attributes.choosing import attribute_of
 from spoxlite._attributes.classes import Attr, AttrDtype, AttrTensor
-from spoxlite._graph.calls import Call
 from spoxlite._graph.info import Info
 from spoxlite._graph.labels import Labels
-from spoxlite._graph.nodes import Attrs, Inputs, Node, Subgraph, Value, infos_of, types_of
+from spoxlite._graph.nodes import (
+    Attrs,
+    Inputs,
+    NodeRecord,
+    SubgraphRecord,
+    Value,
+    types_of,
+)
 from spoxlite._graph.origin import Origin
 from spoxlite._inference.entries import constant_info
-from spoxlite._inference.infer import guess, infer
+from spoxlite._inference.infer import infer, infer_or_guess
 from spoxlite._inference.literals import literal_dtype
 from spoxlite._inference.mixed import MixedList, check_entry
-from spoxlite._ops.operators import INITIALIZER, Op
+from spoxlite._ops.operators import ARGUMENT, INITIALIZER, Op
 from spoxlite._ops.signature import Formal
 from spoxlite._ops.standard import plainest_op
 from spoxlite._payloads.arrays import to_tensor
 from spoxlite._payloads.tensors import TensorData
 from spoxlite._types.dtypes import CODE_OF_DTYPE, DType
-from spoxlite._types.kinds import tensor
+from spoxlite._types.kinds import Type, tensor
 from spoxlite._types.recent import Recent
 from spoxlite._types.text import ErrorsOf
-from spoxlite.errors import BadTypeError, InferenceError
+from spoxlite.errors import BadTypeError
 
 
 class _ConstantParts(NamedTuple):
@@ -69,7 +75,7 @@ class Emitter:
         find_origin: Callable[[], Origin],
         *,
         is_strict: bool = True,
-        log: list[Node] | None = None,
+        log: list[NodeRecord] | None = None,
     ) -> None:
         """Unless `is_strict`, operands that do not fit only make the outputs vague.
 
@@ -91,22 +97,24 @@ class Emitter:
         inputs: Iterable[Value | None],
         attrs: Iterable[Attr],
         outputs: Iterable[Info],
-        subgraphs: tuple[Subgraph, ...] = (),
-    ) -> Node:
+        subgraphs: tuple[SubgraphRecord, ...] = (),
+        labels: Labels | None = None,
+    ) -> NodeRecord:
         """A node whose outputs the caller has worked out."""
-        node = Node(op, tuple(inputs), tuple(attrs), tuple(outputs), subgraphs, self._find_origin())
+        origin = self._find_origin()
+        node = NodeRecord(
+            op, tuple(inputs), tuple(attrs), tuple(outputs), subgraphs, origin, labels
+        )
         if self._log is not None:
             self._log.append(node)
         return node
 
-    def inferred(self, op: Op, inputs: Inputs, attrs: Attrs, output_count: int = 1) -> Node:
+    def inferred(self, op: Op, inputs: Inputs, attrs: Attrs, output_count: int = 1) -> NodeRecord:
         """A node whose outputs are inferred."""
-        try:
+        if self._is_strict:
             outputs = infer(op, inputs, attrs, output_count).outputs
-        except InferenceError:
-            if self._is_strict:
-                raise
-            outputs = guess(Call(op, infos_of(inputs), face.resolved_by_name(attrs), output_count))
+        else:
+            outputs = infer_or_guess(op, inputs, attrs, output_count)
         return self.node(op, inputs, attrs, outputs)
 
     def cast(self, value: Value, dtype: DType) -> Value:
@@ -119,10 +127,16 @@ class Emitter:
     def weight(self, data: TensorData, name: str | None = None, model: int | None = None) -> Value:
         """An initializer. Those of one inlined `model` share its number."""
         attrs = [face.from_payload(AttrTensor, data, "value")]
-        node = self.node(INITIALIZER, (), attrs, [constant_info(data)])
-        if name:
-            node.labels = Labels(outputs=(name,), model=model)
-        return node.value()
+        labels = Labels(outputs=(name,), model=model) if name else None
+        return self.node(INITIALIZER, (), attrs, [constant_info(data)], (), labels).value()
+
+    def argument(
+        self, typ: Type | None, default: TensorData | None = None, name: str | None = None
+    ) -> Value:
+        """An argument, from parts that need no check."""
+        attrs = [] if default is None else [AttrTensor(default, "default")]
+        labels = Labels(outputs=(name,)) if name else None
+        return self.node(ARGUMENT, (), attrs, [Info(typ)], (), labels).value()
 
     def constant(self, literal: object, dtype: DType | None = None, name: str = "value") -> Value:
         """A Constant that holds a literal exactly. `name` is the literal's, for errors."""
@@ -188,7 +202,7 @@ class Emitter:
         return tuple(inputs)
 
 
-def emitter_beside(node: Node, log: list[Node] | None = None) -> Emitter:
+def emitter_beside(node: NodeRecord, log: list[NodeRecord] | None = None) -> Emitter:
     """An emitter whose nodes count as made by the same call as `node`.
 
     That node was accepted, if only in a branch that never runs, so they are too.

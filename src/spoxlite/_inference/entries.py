@@ -44,7 +44,7 @@ _MOST_INTS = 1024
 _MOST_FLOATS = 16
 
 
-class _Unknown(Exception):
+class _NoEntries(Exception):
     """The rule cannot say anything."""
 
 
@@ -68,7 +68,7 @@ def entries_of_output(call: Call, index: int, typ: Type | None) -> tuple[Entry, 
         return ()
     try:
         array = rule(call, index)
-    except _Unknown:
+    except _NoEntries:
         return None
     if array.size > math.prod(shape):
         # An operand that is not a constant will turn out not to fit.
@@ -115,10 +115,10 @@ def _operand(call: Call, position: int) -> Array:
     """An input of integers or bools, with None for each unknown entry."""
     info = call.info(position)
     if info is None or not isinstance(info.type, Tensor) or info.type.dtype.kind not in "biu":
-        raise _Unknown
+        raise _NoEntries
     shape = _small_shape(info.type)
     if shape is None:
-        raise _Unknown
+        raise _NoEntries
     if info.entries is None:
         return np.full(shape, None)
     return _objects(info.entries).reshape(shape)
@@ -131,7 +131,7 @@ def _operands(call: Call) -> list[Array]:
 def _ints(call: Call, name: str) -> tuple[int, ...]:
     entries = call.ints(name)
     if entries is None:
-        raise _Unknown
+        raise _NoEntries
     return entries
 
 
@@ -139,7 +139,7 @@ def _elementwise(function: Callable[..., Entry]) -> Rule:
     def rule(call: Call, index: int) -> Array:
         if call.has("axis"):
             # Before version 7, operands were lined up at an axis.
-            raise _Unknown
+            raise _NoEntries
         operands = _operands(call)
         result = np.frompyfunc(function, len(operands), 1)(*operands)
         # For scalars, NumPy gives the entry itself.
@@ -210,13 +210,13 @@ def _modulo(call: Call, index: int) -> Array:
 def _reduction(combine: Callable[[Size, Size], Size], start: Size) -> Rule:
     def rule(call: Call, index: int) -> Array:
         if call.rank(0) != 1 or call.attr("noop_with_empty_axes"):
-            raise _Unknown
+            raise _NoEntries
         entries = _operand(call, 0)
         total = reduce(combine, entries, start)
         # With no negative entry, no partial result is larger than the total.
         has_negative = any(isinstance(entry, int) and entry < 0 for entry in entries)
         if has_negative or not survives_floats([total]):
-            raise _Unknown
+            raise _NoEntries
         return _objects([total])
 
     return rule
@@ -258,12 +258,12 @@ def _slice(call: Call, index: int) -> Array:
     data = _operand(call, 0)
     by_axis = bounds_by_axis(call, data.ndim)
     if by_axis is None:
-        raise _Unknown
+        raise _NoEntries
     key = [slice(None)] * data.ndim
     for axis, bounds in by_axis.items():
         part = python_slice(data.shape[axis], bounds)
         if part is None:
-            raise _Unknown
+            raise _NoEntries
         key[axis] = part
     return np.asarray(data[tuple(key)], object)
 
@@ -291,7 +291,7 @@ def _transpose(call: Call, index: int) -> Array:
 @FRESH_ENTRIES.rule("Constant")
 def _constant(call: Call, index: int) -> Array:
     if call.has("sparse_value"):
-        raise _Unknown
+        raise _NoEntries
     attr = next(iter(call.attrs.values()))
     return np.asarray(attr.value).astype(object)
 
@@ -300,7 +300,7 @@ def _constant(call: Call, index: int) -> Array:
 def _fill(call: Call, index: int) -> Array:
     fill = call.attr("value")
     if fill is None or fill.dtype.kind not in "biu":
-        raise _Unknown
+        raise _NoEntries
     return np.array(fill.item(), object)
 
 
@@ -308,7 +308,7 @@ def _fill(call: Call, index: int) -> Array:
 def _shape(call: Call, index: int) -> Array:
     shape = call.shape(0)
     if shape is None:
-        raise _Unknown
+        raise _NoEntries
     dims = shape[call.attr("start") : call.attr("end")]
     return _objects([sizes.of_dim(dim) for dim in dims])
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence as Seq
 
 from spoxlite._graph.calls import Call
 from spoxlite._graph.info import Info
-from spoxlite._graph.nodes import Subgraph, types_of
+from spoxlite._graph.nodes import SubgraphRecord, types_of
 from spoxlite._inference.checks import checked_axis, require
 from spoxlite._inference.workarounds import stacked_after_no_steps
 from spoxlite._types import sizes
@@ -42,7 +42,7 @@ def truth(info: Info | None) -> bool | None:
     return bool(info.constant[0])
 
 
-def if_outputs(call: Call, then: Subgraph, otherwise: Subgraph) -> list[Info]:
+def if_outputs(call: Call, then: SubgraphRecord, otherwise: SubgraphRecord) -> list[Info]:
     """What the taken branch gives, or else what holds for both."""
     require(
         len(then.results) == len(otherwise.results),
@@ -74,7 +74,7 @@ def loop_condition_type(call: Call) -> Tensor:
     return tensor(BOOL, () if is_scalar else (1,))
 
 
-def widened_carries(call: Call, body: Subgraph) -> list[Info]:
+def widened_carries(call: Call, body: SubgraphRecord) -> list[Info]:
     """What holds for each carried value before and after a step."""
     carried = types_of(body.parameters[2:])
     require(
@@ -96,7 +96,7 @@ def widened_carries(call: Call, body: Subgraph) -> list[Info]:
     return widened
 
 
-def loop_outputs(call: Call, body: Subgraph) -> list[Info]:
+def loop_outputs(call: Call, body: SubgraphRecord) -> list[Info]:
     """The carried values, and then the stacked ones."""
     limit = _step_limit(call)
     starts = not call.has("cond") or truth(call.info("cond")) is True
@@ -124,7 +124,7 @@ def _step_limit(call: Call) -> Size:
     return entries[0] if entries else None
 
 
-def _never_breaks(body: Subgraph) -> bool:
+def _never_breaks(body: SubgraphRecord) -> bool:
     """Whether the body's condition is true, or the one that it was given."""
     condition = body.results[0]
     while condition.node.op.is_a("Identity") or condition.node.op.is_a("Reshape"):
@@ -173,7 +173,7 @@ def _scan_steps(call: Call) -> Dim:
     return steps
 
 
-def scan_outputs(call: Call, body: Subgraph) -> list[Info]:
+def scan_outputs(call: Call, body: SubgraphRecord) -> list[Info]:
     """The states, and then the stacked values."""
     states = types_of(call.infos)[: -call.attr("num_scan_inputs")]
     results = types_of(body.results)
@@ -208,6 +208,6 @@ def sequence_map_parameters(call: Call) -> list[Info]:
     return [Info(typ.elem_type if isinstance(typ, Sequence) else typ) for typ in types]
 
 
-def sequence_map_outputs(call: Call, body: Subgraph) -> list[Info]:
+def sequence_map_outputs(call: Call, body: SubgraphRecord) -> list[Info]:
     """A sequence of each result."""
     return [Info(typ and Sequence(typ)) for typ in types_of(body.results)]

@@ -12,8 +12,8 @@ from spoxlite._attributes.face import resolved_by_name, small_encoding, tensor_o
 from spoxlite._graph.calls import Call, describe_operands
 from spoxlite._graph.info import Info
 from spoxlite._graph.nodes import Attrs, Inputs, infos_of, types_of
-from spoxlite._inference import microsoft  # noqa: F401
-from spoxlite._inference.checks import check_form, require_types
+from spoxlite._inference import microsoft, operand_checks  # noqa: F401
+from spoxlite._inference.checks import CHECKS, check_form, require_types
 from spoxlite._inference.entries import (
     READS_FLOATS,
     TYPED_WITHOUT_ENTRIES,
@@ -21,7 +21,6 @@ from spoxlite._inference.entries import (
     entries_of_output,
 )
 from spoxlite._inference.onnx_rules import ask_onnx, from_constraints
-from spoxlite._inference.operand_checks import CHECKS
 from spoxlite._inference.shape_rules import SHAPES
 from spoxlite._inference.type_rules import LOOSE_OUTPUTS, TYPES
 from spoxlite._inference.workarounds import DISPUTED_SHAPES
@@ -134,9 +133,17 @@ def can_infer(op: Op) -> bool:
     return op.signature is not UNSTATED or TYPES.find(op) is not None
 
 
-def guess(call: Call) -> tuple[Info, ...]:
+def _guess(call: Call) -> tuple[Info, ...]:
     """The little that holds for the outputs of a call that cannot be inferred."""
     return tuple(Info(from_constraints(call, index)) for index in range(call.output_count))
+
+
+def infer_or_guess(op: Op, inputs: Inputs, attrs: Attrs, output_count: int) -> tuple[Info, ...]:
+    """The outputs of a call, which are vague if its operands do not fit together."""
+    try:
+        return infer(op, inputs, attrs, output_count).outputs
+    except InferenceError:
+        return _guess(Call(op, infos_of(inputs), resolved_by_name(attrs), output_count))
 
 
 def in_context(error: SpoxliteError, op: Op, infos: Seq[Info | None]) -> SpoxliteError:
@@ -154,7 +161,7 @@ def _outputs(call: Call) -> tuple[Info, ...]:
     try:
         check_form(call)
         if any(info is not None and info.type is None for info in call.infos):
-            return guess(call)
+            return _guess(call)
         require_types(call.op, types_of(call.infos))
         for check in CHECKS.find_all(call.op):
             check(call)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Container
 from typing import NamedTuple
 
 from spoxlite._graph.calls import Call
-from spoxlite._graph.nodes import Node, ValueId
+from spoxlite._graph.nodes import NodeRecord, ValueId
 from spoxlite._ops.rules import RuleTable
 from spoxlite._ops.signature import UNSTATED
 from spoxlite.errors import BuildError
@@ -31,7 +31,7 @@ def impossible_outputs(call: Call) -> Impossible:
     return Impossible() if rule is None else rule(call)
 
 
-def kept_outputs(node: Node, used: Container[ValueId]) -> list[bool]:
+def kept_outputs(node: NodeRecord, used: Container[ValueId]) -> list[bool]:
     """For each output, whether it goes into the model."""
     signature, indices = node.op.signature, range(len(node.outputs))
     if len(indices) == 1:

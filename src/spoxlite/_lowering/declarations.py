@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from spoxlite._graph.nodes import Node, Subgraph, Value
+from spoxlite._graph.nodes import NodeRecord, SubgraphRecord, Value
 from spoxlite._graph.walk import operands
 from spoxlite._lowering.plan import Declaration, GraphPlan
 from spoxlite._lowering.workarounds import HIDES_LENGTHS, NEEDS_RANKS
@@ -24,7 +24,7 @@ def inner_type(value: Value) -> Type | None:
     return value.type
 
 
-def model_outputs(outputs: dict[str, Value], nodes: Iterable[Node]) -> list[Declaration]:
+def model_outputs(outputs: dict[str, Value], nodes: Iterable[NodeRecord]) -> list[Declaration]:
     """The next tool wants every length, and hearsay does no harm where no node reads it."""
     read = set()
     if any(value.info.hearsay for value in outputs.values()):
@@ -36,10 +36,10 @@ def model_outputs(outputs: dict[str, Value], nodes: Iterable[Node]) -> list[Decl
 
 
 def with_declarations(
-    graph: GraphPlan, owner: Op, subgraph: Subgraph, *, in_function: bool
+    graph: GraphPlan, owner: Op, subgraph: SubgraphRecord, *, in_function: bool
 ) -> GraphPlan:
     """The plan of a subgraph, with the types that its owner needs."""
-    if subgraph.labels:
+    if subgraph.names:
         # An operator that reads its subgraph's names may read the lengths there too.
         inputs = [value.info.believed.type for value in subgraph.parameters]
         outputs = [value.info.believed.type for value in subgraph.results]

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from spoxlite._attributes.face import types_within
-from spoxlite._graph.nodes import FunctionOp, Node, Value, types_of
+from spoxlite._graph.nodes import FunctionOp, NodeRecord, Value, types_of
+from spoxlite._lowering.conversions.steps import OPSET_IF_UNTYPED
 from spoxlite._lowering.declarations import model_outputs
-from spoxlite._lowering.functions import merge_functions
+from spoxlite._lowering.function_protos import merge_functions
 from spoxlite._lowering.nesting import check_nesting
 from spoxlite._lowering.original import with_original, with_weights_as_inputs
 from spoxlite._lowering.placement import Placement
@@ -85,7 +86,7 @@ def _features(
     return features
 
 
-def needed_arguments(arguments: Iterable[Node], inputs: Iterable[Value]) -> set[Node]:
+def needed_arguments(arguments: Iterable[NodeRecord], inputs: Iterable[Value]) -> set[NodeRecord]:
     """The arguments, if each is among the inputs or has a default."""
     needed, given = list(arguments), {value.node for value in inputs}
     for node in needed:
@@ -111,9 +112,10 @@ def _place_functions(main: Placement) -> dict[FunctionOp, Placement]:
     return bodies
 
 
-def _node_of_each_op(placements: Iterable[Placement]) -> Iterator[Node]:
+def _node_of_each_op(placements: Iterable[Placement]) -> Iterator[NodeRecord]:
     for placement in placements:
         yield from placement.node_of_op.values()
+        yield from placement.nodes_of(*filter(OPSET_IF_UNTYPED.find, placement.node_of_op))
 
 
 def _plan_body(op: FunctionOp, placement: Placement, targets: Targets) -> GraphPlan:

@@ -7,27 +7,30 @@ from collections.abc import Iterable, Iterator, Mapping
 from collections.abc import Sequence as Seq
 from contextlib import contextmanager
 
-from spoxlite._graph.nodes import Node, Value, ValueId
+from spoxlite._graph.nodes import NodeRecord, Value, ValueId
+from spoxlite._lowering.asked_names import AskedNames, NameRow, name_at, with_name
 from spoxlite._lowering.plan import Step
-from spoxlite._lowering.wishes import NameRow, Wishes, name_at, with_name
 
 
 class Names:
     """The names of a graph and its subgraphs. Two subgraphs may both have one that they bring."""
 
     def __init__(
-        self, interface: Iterable[str], wishes: Wishes, copies: Mapping[tuple[ValueId, str], Value]
+        self,
+        interface: Iterable[str],
+        asked: AskedNames,
+        copies: Mapping[tuple[ValueId, str], Value],
     ) -> None:
         """`copies` stand for the values under those firm names that they cannot have themselves."""
-        self._wishes = wishes
+        self._asked = asked
         self._copies = copies
-        self._taken = {*interface, *itertools.chain(*wishes.firm.values())}
-        self._reserved = self._taken | wishes.all_names
+        self._taken = {*interface, *itertools.chain(*asked.firm.values())}
+        self._reserved = self._taken | asked.all_names
         self._taken_here: list[str] = []
         self._node_names: set[str] = set()
         self._numbers = itertools.count()
-        self._of_outputs: dict[Node, Seq[str]] = {}
-        self._promised: dict[Node, NameRow] = {}
+        self._of_outputs: dict[NodeRecord, Seq[str]] = {}
+        self._promised: dict[NodeRecord, NameRow] = {}
         for (_, name), copy in copies.items():
             self.promise(copy, name)
 
@@ -55,28 +58,29 @@ class Names:
             self._taken_here += names
         return are_free
 
-    def wished(self, node: Node, index: int) -> str:
+    def take_asked(self, node: NodeRecord, index: int) -> str:
         """Take the name that an output asks for, if any, with a suffix if another has it."""
-        for name in self._wishes.firm.get((node, index), ()):
+        for name in self._asked.firm.get((node, index), ()):
             if ((node, index), name) not in self._copies:
                 return name
-        soft = name_at(self._wishes.soft.get(node, ()), index)
-        if not soft:
+        labels = self._asked.labels.get(node)
+        name = name_at(labels.outputs, index) if labels else ""
+        if not name:
             return ""
-        if soft in self._taken:
-            return self.fresh(soft)
-        self._taken.add(soft)
-        self._taken_here.append(soft)
-        return soft
+        if name in self._taken:
+            return self.fresh(name)
+        self._taken.add(name)
+        self._taken_here.append(name)
+        return name
 
-    def grant_wishes(self, nodes: Iterable[Node]) -> None:
+    def grant_asked(self, nodes: Iterable[NodeRecord]) -> None:
         """Promise the outputs of one graph's nodes their names, before its subgraphs take any."""
-        if not (self._wishes.soft or self._wishes.firm):
+        if not self._asked.labels:
             return
         for node in nodes:
             promised, row = self._promised.get(node, ()), []
             for index in range(len(node.outputs)):
-                row.append((promised and name_at(promised, index)) or self.wished(node, index))
+                row.append((promised and name_at(promised, index)) or self.take_asked(node, index))
             self._promised[node] = tuple(row)
 
     def of(self, values: Iterable[Value | None]) -> list[str]:
@@ -85,13 +89,13 @@ class Names:
         for value in values:
             if value is None:
                 names.append("")
-            elif value.is_firm and (value.identity, value.name) in self._copies:
-                names.append(value.name)
+            elif value.firm_name and (value.identity, value.firm_name) in self._copies:
+                names.append(value.firm_name)
             else:
                 names.append(self._of_outputs[value.node][value.index])
         return names
 
-    def of_outputs(self, node: Node) -> Seq[str]:
+    def of_outputs(self, node: NodeRecord) -> Seq[str]:
         """The names of a node's outputs. One that is left out has the empty name."""
         return self._of_outputs[node]
 
@@ -106,21 +110,21 @@ class Names:
         row = self._promised.get(value.node, ())
         self._promised[value.node] = with_name(row, value.index, name)
 
-    def name_node(self, node: Node, stem: str) -> tuple[str, str]:
+    def name_node(self, node: NodeRecord, stem: str) -> tuple[str, str]:
         """The node's name, and a new one for its first output."""
-        labels, prefix = node.labels, node.origin.prefix
-        new = self.fresh(prefix + stem)
+        labels, new = self._asked.labels.get(node), self.fresh(node.origin.prefix + stem)
         if labels is None or not (labels.name or labels.is_loaded):
             return new, new
-        name = labels.name and prefix + labels.name
+        name = labels.name
         if name and name in self._node_names:
             name = self.fresh(name)
         self._node_names.add(name)
         return name, new
 
-    def plain_step(self, node: Node) -> Step:
+    def plain_step(self, node: NodeRecord) -> Step:
         """The step of a node that has all its inputs, and one output."""
-        if node.labels is None:
+        labels = self._asked.labels.get(node)
+        if labels is None:
             name = output = self.fresh(node.origin.prefix + node.op.name)
         else:
             name, output = self.name_node(node, node.op.name)
@@ -131,9 +135,9 @@ class Names:
         for value in node.inputs:
             assert value is not None
             inputs.append(self._of_outputs[value.node][value.index])
-        return Step(node, name, tuple(inputs), outputs, node.labels)
+        return Step(node, name, tuple(inputs), outputs, labels)
 
-    def name_outputs(self, node: Node, first_name: str, keep: Seq[bool]) -> tuple[str, ...]:
+    def name_outputs(self, node: NodeRecord, first_name: str, keep: Seq[bool]) -> tuple[str, ...]:
         """An output that is left out has the empty name."""
         promised = self._promised.get(node, ())
         names = []
@@ -147,13 +151,13 @@ class Names:
         self._of_outputs[node] = names
         return tuple(names)
 
-    def pass_on_promises(self, old: Node, results: Seq[Value | None]) -> None:
+    def pass_on_promises(self, old: NodeRecord, results: Seq[Value | None]) -> None:
         """`results`, which are yet to be named, will stand for the outputs of `old`."""
         promised = self._promised.pop(old, ())
         for index, result in enumerate(results):
             if result is not None and (name := name_at(promised, index)):
                 self.promise(result, name)
 
-    def alias(self, old: Node, results: Seq[Value | None]) -> None:
+    def alias(self, old: NodeRecord, results: Seq[Value | None]) -> None:
         """The outputs of `old` go by the names of `results`."""
         self._of_outputs[old] = self.of(results)

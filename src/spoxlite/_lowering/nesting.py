@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from google.protobuf.message import Message
 
-from spoxlite._attributes import face, kinds
+from spoxlite._attributes import attr_kinds, face
 from spoxlite._attributes.classes import Attr, AttrTensor
 from spoxlite._lowering.plan import GraphPlan, ModelPlan
 from spoxlite._types.kinds import Map, Optional, Sequence, Tensor, Type
@@ -60,7 +60,12 @@ def _levels_of_type(typ: Type | None) -> int:
 
 
 def _levels_of_attribute(attr: Attr) -> int:
-    if face.kind_of(attr) in (kinds.TYPE, kinds.TYPES, kinds.GRAPH, kinds.GRAPHS):
+    if face.kind_of(attr) in (
+        attr_kinds.TYPE,
+        attr_kinds.TYPES,
+        attr_kinds.GRAPH,
+        attr_kinds.GRAPHS,
+    ):
         return _levels_of_message(attr.proto)
     return _PLAIN_ATTRIBUTE
 

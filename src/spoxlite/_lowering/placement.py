@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Container, Iterable, Iterator, Mapping
 from operator import attrgetter
 
-from spoxlite._graph.nodes import MAX_DEPTH, Node, Subgraph, Value, ValueId
+from spoxlite._graph.nodes import MAX_DEPTH, NodeRecord, SubgraphRecord, Value, ValueId
 from spoxlite._graph.walk import operands, walk
 from spoxlite._inference.emitting import emitter_beside
+from spoxlite._lowering.asked_names import AskedNames
 from spoxlite._lowering.sharing import find_duplicates
-from spoxlite._lowering.wishes import Wishes
 from spoxlite._ops.operators import INITIALIZER, PARAMETER, SOURCES, Op
 from spoxlite._ops.standard import plainest_op
 from spoxlite.errors import BuildError
@@ -25,17 +25,17 @@ class PlacedGraph:
     __slots__ = ("depth", "nodes", "parent", "results", "subgraph")
 
     def __init__(
-        self, results: Iterable[Value], parent: PlacedGraph | None, subgraph: Subgraph | None
+        self, results: Iterable[Value], parent: PlacedGraph | None, subgraph: SubgraphRecord | None
     ) -> None:
         self.results = list(results)
         self.parent = parent
         self.subgraph = subgraph
         self.depth: int = 0 if parent is None else parent.depth + 1
-        self.nodes: list[Node] = []
+        self.nodes: list[NodeRecord] = []
 
-    def began_after(self, node: Node) -> bool:
-        """Whether the node was written before this graph's callback, and so outside it."""
-        return self.subgraph is not None and node.made_at < self.subgraph.body_start
+    def holds(self, node: NodeRecord) -> bool:
+        """Whether the node was written in this graph, or in one that is nested in it."""
+        return self.subgraph is None or self.subgraph.region.encloses(node.region)
 
     def outward(self) -> Iterator[PlacedGraph]:
         """This graph, and then each that encloses it."""
@@ -63,23 +63,23 @@ class Placement:
         self.root = PlacedGraph(results, None, None)
         self._parameters = {value.node for value in parameters}
         self.nodes = walk(self.root.results, set(self._parameters))
-        self.subgraphs: dict[Node, list[PlacedGraph]] = {}
+        self.subgraphs: dict[NodeRecord, list[PlacedGraph]] = {}
         self.node_of_op = {node.op: node for node in self.nodes}
-        self.wishes = Wishes(self.nodes, self.root.results, interface or {})
+        self.asked = AskedNames(self.nodes, self.root.results, interface or {})
         self.copies: dict[tuple[ValueId, str], Value] = {}
-        self.duplicates: dict[Node, Node] = {}
+        self.duplicates: dict[NodeRecord, NodeRecord] = {}
         if interface is not None:
             holders = [op for op in self.node_of_op if op is INITIALIZER or op.is_a("Constant")]
-            named = self.wishes.named_nodes
+            named = self.asked.named_nodes
             self.duplicates = find_duplicates(n for n in self.nodes_of(*holders) if n not in named)
-        self._home: dict[Node, PlacedGraph] = {}
-        self._graph_of_parameter: dict[Node, PlacedGraph] = {}
+        self._home: dict[NodeRecord, PlacedGraph] = {}
+        self._graph_of_parameter: dict[NodeRecord, PlacedGraph] = {}
         if PARAMETER in self.node_of_op or any(map(attrgetter("subgraphs"), self.nodes)):
             self._place()
         else:
             self.root.nodes = list(self.nodes)
 
-    def with_own_results(self, inputs: Container[Node] = ()) -> Placement:
+    def with_own_results(self, inputs: Container[NodeRecord] = ()) -> Placement:
         """Add the copies that ONNX needs: an output is made in its graph, and has one name."""
         self._copy_for_other_names(inputs)
         self._give_each_result_a_node(self.root)
@@ -88,7 +88,7 @@ class Placement:
                 self._give_each_result_a_node(graph)
         return self
 
-    def nodes_of(self, *ops: Op) -> list[Node]:
+    def nodes_of(self, *ops: Op) -> list[NodeRecord]:
         """The nodes of these operators, producers first."""
         present = self.node_of_op.keys() & ops
         return [node for node in self.nodes if node.op in present] if present else []
@@ -118,14 +118,14 @@ class Placement:
             if value is not None:
                 self._home[value.node] = _enclosing(self._home.get(value.node, user), user)
 
-    def _open(self, subgraph: Subgraph, parent: PlacedGraph) -> PlacedGraph:
+    def _open(self, subgraph: SubgraphRecord, parent: PlacedGraph) -> PlacedGraph:
         graph = PlacedGraph(subgraph.results, parent, subgraph)
         for value in subgraph.parameters:
             self._graph_of_parameter[value.node] = graph
         self._note_uses(subgraph.results, graph)
         return graph
 
-    def _settle(self, node: Node, lowest: PlacedGraph) -> PlacedGraph:
+    def _settle(self, node: NodeRecord, lowest: PlacedGraph) -> PlacedGraph:
         """A node's graph, given the lowest that encloses its users."""
         if node.op is PARAMETER:
             return self._home_of_parameter(node, lowest)
@@ -133,17 +133,18 @@ class Placement:
             return self.root
         home, is_loaded = lowest, node.labels is not None and node.labels.is_loaded
         for graph in lowest.outward():
-            # Inside a body that began after it was made, it would be run at every step.
-            stays_outside = graph.subgraph and (graph.subgraph.repeats or is_loaded)
-            if graph.parent and stays_outside and graph.began_after(node):
+            if graph.parent is None or graph.subgraph is None or graph.holds(node):
+                break
+            # In a loop that it was not written in, the node would run at every step.
+            if graph.subgraph.region.repeats or is_loaded:
                 home = graph.parent
         if node.subgraphs:
             height = max(subgraph.height for subgraph in node.subgraphs)
-            while home.parent and home.began_after(node) and home.depth + height > _DEEPEST_SINKING:
+            while home.parent and not home.holds(node) and home.depth + height > _DEEPEST_SINKING:
                 home = home.parent
         return home
 
-    def _home_of_parameter(self, node: Node, lowest: PlacedGraph) -> PlacedGraph:
+    def _home_of_parameter(self, node: NodeRecord, lowest: PlacedGraph) -> PlacedGraph:
         owner = self._graph_of_parameter.get(node)
         if owner is None or owner not in lowest.outward():
             raise BuildError(
@@ -152,10 +153,10 @@ class Placement:
             )
         return owner
 
-    def _copy_for_other_names(self, inputs: Container[Node]) -> None:
+    def _copy_for_other_names(self, inputs: Container[NodeRecord]) -> None:
         """A value takes its first firm name, unless it is an input. Each other gets a copy."""
-        following: dict[Node, list[Node]] = {}
-        for (node, index), names in self.wishes.firm.items():
+        following: dict[NodeRecord, list[NodeRecord]] = {}
+        for (node, index), names in self.asked.firm.items():
             if node not in self._parameters:
                 for name in names if node in inputs else names[1:]:
                     copy = self.copies[(node, index), name] = self._copy(node.value(index))
@@ -165,8 +166,8 @@ class Placement:
 
     def _give_each_result_a_node(self, graph: PlacedGraph) -> None:
         # A result that gets a name of its own must leave a firm one to its value.
-        has_own_names = graph.subgraph is None or graph.subgraph.labels
-        taken = set(self.wishes.firm if has_own_names else ())
+        has_own_names = graph.subgraph is None or graph.subgraph.names
+        taken = set(self.asked.firm if has_own_names else ())
         for position, value in enumerate(graph.results):
             if value.identity in taken or not self._is_computed_in(graph, value.node):
                 graph.results[position] = copy = self._copy(value)
@@ -179,7 +180,7 @@ class Placement:
         self.node_of_op[copy.node.op] = copy.node
         return copy
 
-    def _is_computed_in(self, graph: PlacedGraph, node: Node) -> bool:
+    def _is_computed_in(self, graph: PlacedGraph, node: NodeRecord) -> bool:
         if node.op in SOURCES or node in self._parameters or node in self.duplicates:
             return False
         return self._home.get(node, self.root) is graph

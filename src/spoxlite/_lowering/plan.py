@@ -7,15 +7,12 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from spoxlite._graph.labels import Labels, Metadata
-from spoxlite._graph.nodes import Attrs, Node, Value
+from spoxlite._graph.nodes import Attrs, NodeRecord, Value
 from spoxlite._ops.operators import Op
 from spoxlite._payloads.tensors import TensorData
 from spoxlite._types.kinds import Type
 
 _NO_GRAPHS: Mapping[str, GraphPlan] = MappingProxyType({})
-
-FUNCTION_CALL_NOTE = "Calls a local function."
-"""Functions come last in a file. With this on their calls, a file cut before them can be told."""
 
 
 class Description(NamedTuple):
@@ -60,6 +57,8 @@ class Original(NamedTuple):
     """The standard operators that it uses although its opsets lack them."""
     rankless: frozenset[str]
     """The inputs and outputs that it declares without a rank."""
+    inputs: Mapping[str, Value]
+    """As it lists them. Before IR version 4, its weights are among them."""
 
 
 class Options(NamedTuple):
@@ -92,7 +91,7 @@ class Step:
 
     def __init__(
         self,
-        node: Node,
+        node: NodeRecord,
         name: str,
         inputs: tuple[str, ...],
         outputs: tuple[str, ...],

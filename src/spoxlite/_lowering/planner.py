@@ -6,7 +6,14 @@ from collections.abc import Iterable, Mapping
 from collections.abc import Sequence as Seq
 from functools import cached_property
 
-from spoxlite._graph.nodes import FunctionOp, NamedValue, Node, Subgraph, Value, ValueId
+from spoxlite._graph.nodes import (
+    FunctionOp,
+    NodeRecord,
+    SubgraphRecord,
+    Value,
+    ValueId,
+    firmly_named,
+)
 from spoxlite._inference.optional_outputs import kept_outputs
 from spoxlite._lowering.conversions.convert import convert, needs_conversion
 from spoxlite._lowering.conversions.draft import Refusal
@@ -40,10 +47,10 @@ class Planner:
         self._output_names = output_names
         self._in_function = in_function
         self._declares_all = declares_all
-        self._names = Names([*inputs, *output_names], placement.wishes, placement.copies)
+        self._names = Names([*inputs, *output_names], placement.asked, placement.copies)
         self._plain_ops = set(filter(self._is_plain, placement.node_of_op))
 
-    def plan(self, name: str, weights: Mapping[Node, str] = {}) -> GraphPlan:
+    def plan(self, name: str, weights: Mapping[NodeRecord, str] = {}) -> GraphPlan:
         """The plan of the graph, under this name. `weights` are outputs under their own names."""
         initializers = []
         for input_name, value in self._inputs.items():
@@ -71,14 +78,14 @@ class Planner:
         for node in self._placement.root.nodes:
             if node not in self._placement.duplicates:
                 values.update(zip(self._names.of_outputs(node), node.values(), strict=False))
-        for (node, index), names in self._placement.wishes.firm.items():
+        for (node, index), names in self._placement.asked.firm.items():
             for name in values.keys() & names:
-                values[name] = NamedValue(node.value(index), name, is_firm=True)
+                values[name] = firmly_named(node.value(index), name)
         values.pop("", None)
         return values
 
-    def _source_name(self, node: Node, stem: str) -> str:
-        return self._names.wished(node, 0) or self._names.fresh(node.origin.prefix + stem)
+    def _source_name(self, node: NodeRecord, stem: str) -> str:
+        return self._names.take_asked(node, 0) or self._names.fresh(node.origin.prefix + stem)
 
     def _is_current(self, op: Op) -> bool:
         is_kept = op in self._targets.stray_ops
@@ -88,7 +95,7 @@ class Planner:
     def _used_outputs(self) -> set[ValueId]:
         return self._placement.used_outputs()
 
-    def _keep(self, node: Node) -> Seq[bool]:
+    def _keep(self, node: NodeRecord) -> Seq[bool]:
         return kept_outputs(node, self._used_outputs if len(node.outputs) > 1 else ())
 
     def _graph(
@@ -98,7 +105,7 @@ class Planner:
             self._names.promise(value, output_name)
         graph = GraphPlan(name, inputs, outputs=[], steps=[], initializers=[], value_infos=[])
         duplicates = self._placement.duplicates
-        self._names.grant_wishes(n for n in placed.nodes if n.op not in SOURCES)
+        self._names.grant_asked(n for n in placed.nodes if n.op not in SOURCES)
         for node in placed.nodes:
             if node.op in self._plain_ops and node not in duplicates:
                 graph.steps.append(self._names.plain_step(node))
@@ -123,7 +130,7 @@ class Planner:
         has_optional_inputs = any(formal.optional for formal in op.signature.inputs)
         return len(outputs) == 1 and not outputs[0].variadic and not has_optional_inputs
 
-    def _add(self, node: Node, keep: Seq[bool], graph: GraphPlan) -> None:
+    def _add(self, node: NodeRecord, keep: Seq[bool], graph: GraphPlan) -> None:
         if self._is_current(node.op):
             self._add_step(node, node, keep, graph)
             return
@@ -140,7 +147,9 @@ class Planner:
                 self._add(new, new_keep, graph)
         self._names.alias(node, conversion.results)
 
-    def _add_step(self, node: Node, placed_as: Node, keep: Seq[bool], graph: GraphPlan) -> None:
+    def _add_step(
+        self, node: NodeRecord, placed_as: NodeRecord, keep: Seq[bool], graph: GraphPlan
+    ) -> None:
         op = node.op
         name, own_name = self._names.name_node(placed_as, op.name)
         inputs = self._names.of(node.inputs)
@@ -149,7 +158,7 @@ class Planner:
         outputs = self._names.name_outputs(node, own_name, keep)
         while outputs and not outputs[-1]:
             outputs = outputs[:-1]
-        step = Step(node, name, tuple(inputs), outputs, placed_as.labels)
+        step = Step(node, name, tuple(inputs), outputs, self._placement.asked.labels.get(placed_as))
         if node.subgraphs:
             pairs = zip(node.subgraphs, self._placement.subgraphs[placed_as], strict=True)
             step.graphs = {sub.name: self._subgraph(op, own_name, sub, at) for sub, at in pairs}
@@ -159,19 +168,21 @@ class Planner:
                 if output and value.type is not None:
                     graph.value_infos.append(Declaration(output, inner_type(value)))
 
-    def _subgraph(self, op: Op, stem: str, subgraph: Subgraph, placed: PlacedGraph) -> GraphPlan:
+    def _subgraph(
+        self, op: Op, stem: str, subgraph: SubgraphRecord, placed: PlacedGraph
+    ) -> GraphPlan:
         count = len(subgraph.parameters)
         with self._names.in_subgraph():
-            labels = subgraph.labels if self._names.take_all(subgraph.labels) else ()
-            names = labels[:count] or [
-                self._names.wished(*value.identity) or self._names.fresh(f"{stem}_input")
+            fixed = subgraph.names if self._names.take_all(subgraph.names) else ()
+            names = fixed[:count] or [
+                self._names.take_asked(*value.identity) or self._names.fresh(f"{stem}_input")
                 for value in subgraph.parameters
             ]
             for value, name in zip(subgraph.parameters, names, strict=True):
                 self._names.bind(value, name)
             inputs = _declared(names, subgraph.parameters)
             title = subgraph.title or f"{stem}_{subgraph.name}"
-            graph = self._graph(title, placed, inputs, labels[count:])
+            graph = self._graph(title, placed, inputs, fixed[count:])
         graph = graph._replace(notes=GraphNotes(Description(subgraph.doc)))
         return with_declarations(graph, op, subgraph, in_function=self._in_function)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from collections.abc import Sequence as Seq
 from typing import NamedTuple
 
-from spoxlite._graph.nodes import Node
+from spoxlite._graph.nodes import NodeRecord
 from spoxlite._lowering.conversions.convert import convert, needs_conversion
 from spoxlite._lowering.conversions.draft import Refusal
 from spoxlite._lowering.targets import Targets, needed_version
@@ -15,13 +15,13 @@ from spoxlite.errors import OpsetError
 
 
 class _Failure(NamedTuple):
-    node: Node
+    node: NodeRecord
     reason: str
     nearest_opset: int
 
 
 def explain_refusal(
-    targets: Targets, refused: Node, nodes: Iterable[tuple[Node, Seq[bool]]]
+    targets: Targets, refused: NodeRecord, nodes: Iterable[tuple[NodeRecord, Seq[bool]]]
 ) -> OpsetError:
     """Why a node did not convert, or the one among `nodes` that is further from its target."""
     domain = refused.op.domain
@@ -53,12 +53,12 @@ def explain_refusal(
     )
 
 
-def _named(node: Node) -> str:
+def _named(node: NodeRecord) -> str:
     return f"{node.op.name} ({node.source})"
 
 
 def _worst_failure(
-    nodes: Iterable[tuple[Node, Seq[bool]]], domain: str, target: int
+    nodes: Iterable[tuple[NodeRecord, Seq[bool]]], domain: str, target: int
 ) -> _Failure | None:
     failures = []
     for node, keep in nodes:
@@ -69,7 +69,7 @@ def _worst_failure(
     return max(failures, key=lambda failure: abs(failure.nearest_opset - target), default=None)
 
 
-def _reason_against(node: Node, keep: Seq[bool], opset: int) -> str | None:
+def _reason_against(node: NodeRecord, keep: Seq[bool], opset: int) -> str | None:
     try:
         conversion = convert(node, keep, opset)
     except Refusal as refusal:
@@ -82,7 +82,7 @@ def _reason_against(node: Node, keep: Seq[bool], opset: int) -> str | None:
     return None
 
 
-def _nearest_opset(node: Node, keep: Seq[bool], target: int) -> int:
+def _nearest_opset(node: NodeRecord, keep: Seq[bool], target: int) -> int:
     """The first opset that works, going from `target` towards the node's own."""
     own = needed_version(node.op)
     direction = 1 if own > target else -1

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 
 from spoxlite._graph.labels import Labels
-from spoxlite._graph.nodes import Node
+from spoxlite._graph.nodes import NodeRecord
 from spoxlite._ops.operators import INITIALIZER
 from spoxlite._payloads import wire
 from spoxlite._payloads.tensors import TensorData
@@ -18,7 +18,7 @@ _TESTS: tuple[Callable[[TensorData], Hashable], ...] = (
 )
 
 
-def find_duplicates(nodes: Iterable[Node]) -> dict[Node, Node]:
+def find_duplicates(nodes: Iterable[NodeRecord]) -> dict[NodeRecord, NodeRecord]:
     """For each node that need not be stored, the one that stands for it.
 
     `nodes` come producers first. What stands for another is an initializer, or comes before it.
@@ -31,22 +31,24 @@ def find_duplicates(nodes: Iterable[Node]) -> dict[Node, Node]:
 
 
 def _split(
-    group: list[Node], tensors: Mapping[Node, TensorData], test: Callable[[TensorData], Hashable]
-) -> list[list[Node]]:
+    group: list[NodeRecord],
+    tensors: Mapping[NodeRecord, TensorData],
+    test: Callable[[TensorData], Hashable],
+) -> list[list[NodeRecord]]:
     """The parts of a group that the test cannot tell apart, if they have more than one node."""
     if not any(_duplicates_among(group)):
         return []
     if len(set(map(tensors.get, group))) == 1:
         return [group]
-    parts: dict[Hashable, list[Node]] = {}
+    parts: dict[Hashable, list[NodeRecord]] = {}
     for node in group:
         parts.setdefault(test(tensors[node]), []).append(node)
     return [part for part in parts.values() if len(part) > 1]
 
 
-def _duplicates_among(equal: list[Node]) -> Iterator[tuple[Node, Node]]:
+def _duplicates_among(equal: list[NodeRecord]) -> Iterator[tuple[NodeRecord, NodeRecord]]:
     """Weights that one author named apart stay apart, be that the user or a model's maker."""
-    kept: list[Node] = []
+    kept: list[NodeRecord] = []
     places: dict[int | None, dict[str, int]] = {}
     for node in sorted(equal, key=_precedence):
         place = 0
@@ -60,13 +62,13 @@ def _duplicates_among(equal: list[Node]) -> Iterator[tuple[Node, Node]]:
             kept.append(node)
 
 
-def _naming(node: Node) -> Labels | None:
+def _naming(node: NodeRecord) -> Labels | None:
     """The labels of a weight, or of a Constant that is to be written as it was found."""
     labels = node.labels
     return labels if labels and (node.op is INITIALIZER or labels.is_loaded) else None
 
 
-def _precedence(node: Node) -> tuple[bool, bool, bool]:
+def _precedence(node: NodeRecord) -> tuple[bool, bool, bool]:
     """An initializer prevails over a Constant, and the user's name over a model's, or none."""
     labels = _naming(node) if node.op is INITIALIZER else None
     return (

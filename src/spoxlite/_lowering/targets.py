@@ -7,7 +7,8 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 import onnx
 
-from spoxlite._graph.nodes import FunctionOp, Node
+from spoxlite._graph.nodes import FunctionOp, NodeRecord
+from spoxlite._lowering.conversions.steps import OPSET_IF_UNTYPED
 from spoxlite._lowering.plan import Options
 from spoxlite._ops.domains import BASE_OPSET, ML, ONNX, domain_key, domain_name, newest_opset
 from spoxlite._ops.operators import Op
@@ -67,15 +68,17 @@ def needed_version(op: Op) -> int:
 class Targets:
     """The version of each domain that a model imports."""
 
-    def __init__(self, nodes: Iterable[Node], options: Options) -> None:
+    def __init__(self, nodes: Iterable[NodeRecord], options: Options) -> None:
         """`nodes` has at least one node of each operator."""
         self.asked_ir_version = asked_ir_version(options.ir_version)
         self.asked_opsets = asked_opsets(options)
         self._original = options.original
-        self.newest_nodes: dict[str, Node] = {}
+        self.newest_nodes: dict[str, NodeRecord] = {}
         needed = {ONNX: BASE_OPSET}
         for node in nodes:
             domain, version = node.op.domain, needed_version(node.op)
+            if node.outputs and node.outputs[0].type is None:
+                version = max(version, OPSET_IF_UNTYPED.find(node.op) or 0)
             if version > needed.get(domain, 0):
                 needed[domain] = version
                 self.newest_nodes[domain] = node

@@ -8,12 +8,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from collections.abc import Sequence as Seq
 
-from spoxlite._attributes.classes import Attr
-from spoxlite._graph.nodes import Inputs, Subgraph, Value
+from spoxlite._graph.nodes import SubgraphRecord, Value
 from spoxlite._inference.emitting import Emitter
 from spoxlite._ops.domains import ML
 from spoxlite._ops.rules import RuleTable
-from spoxlite._types.algebra import static_shape
 from spoxlite._types.dtypes import FLOAT32
 
 # What is declared
@@ -23,19 +21,19 @@ HIDES_LENGTHS: RuleTable[bool] = RuleTable("its output is declared without lengt
 # norm then reads each sign after it has squared the number.
 HIDES_LENGTHS.add(True, "Normalizer", domain=ML)
 
-NEEDS_RANKS: RuleTable[Callable[[Subgraph], range]] = RuleTable(
+NEEDS_RANKS: RuleTable[Callable[[SubgraphRecord], range]] = RuleTable(
     "results of its body whose ranks must be declared"
 )
 
 
 @NEEDS_RANKS.rule("Loop")
-def _stacked_results(body: Subgraph) -> range:
+def _stacked_results(body: SubgraphRecord) -> range:
     """After no steps, 1.32 takes the shape of a stacked output from its declaration."""
     return range(len(body.parameters) - 1, len(body.results))
 
 
 @NEEDS_RANKS.rule("Scan")
-def _all_results(body: Subgraph) -> range:
+def _all_results(body: SubgraphRecord) -> range:
     """1.32 allocates a Scan's outputs from their declarations."""
     return range(len(body.results))
 
@@ -46,15 +44,6 @@ def _all_results(body: Subgraph) -> range:
 def dropout_mask_differs(keep: Seq[bool]) -> bool:
     """Outside training, 1.32 gives a mask of all false before version 12, and all true since."""
     return any(keep[1:])
-
-
-def range_of_scalars(emit: Emitter, inputs: Inputs, attrs: dict[str, Attr]) -> Inputs:
-    """1.32 takes vectors of one element for Range, but only while it does not know the shape."""
-    scalars = []
-    for value in inputs:
-        is_vector = value is not None and static_shape(value.info.believed.type) == (1,)
-        scalars.append(emit("Reshape", value, ()) if is_vector else value)
-    return tuple(scalars)
 
 
 def nearest_resize_10(emit: Emitter, x: Value, scales: Value) -> tuple[Value, Value, str]:

@@ -2,27 +2,24 @@
 
 from __future__ import annotations
 
-import os
 from collections import Counter
 from collections.abc import Iterator
 from collections.abc import Sequence as Seq
-from typing import TypeAlias
 
-import onnx
-
+from spoxlite._authoring.var import Var
+from spoxlite._editing.calling import without_functions
 from spoxlite._lowering.lower import lower
 from spoxlite._lowering.plan import ModelPlan
 from spoxlite._models.contents import attr_difference, result_difference
 from spoxlite._models.feeds import Feeds, Runnable
-from spoxlite._models.loading import load
+from spoxlite._models.graphs import Graph, Readable
 from spoxlite._models.matching import INPUT, OUTPUT, WEIGHT, Item, Items, Matching
-from spoxlite._models.model import Model, cut_of, parts_of
+from spoxlite._models.model import Model, cut_of, model_of, parts_of
 from spoxlite._ops.domains import domain_name
 from spoxlite._output.proto import model_head
 from spoxlite._runtime.sessions import SessionSettings
 from spoxlite._types.text import printable, shorten
 
-_ModelLike: TypeAlias = Model | onnx.ModelProto | str | os.PathLike[str]
 _MOST_LINES = 20
 
 
@@ -44,14 +41,14 @@ class Diff:
         return "\n".join(map(printable, filter(None, [*lines, self._remark])))
 
 
-def diff(a: _ModelLike, b: _ModelLike, feeds: Feeds = None) -> Diff:
+def diff(a: Readable, b: Readable, feeds: Feeds = None) -> Diff:
     """What differs between two Models or files, as they would be exported.
 
     Nodes are matched by structure, so the names of nodes and inner values make no difference.
     With `feeds`, both are run, and the first value whose results differ is named.
     """
-    models = [each if isinstance(each, Model) else load(each) for each in (a, b)]
-    plans = [lower(*cut_of(model)[:2], parts_of(model)[2]) for model in models]
+    expanded = [_without_functions(Graph.of(each, "diff").as_model()) for each in (a, b)]
+    models, plans = zip(*expanded, strict=True)
     ours, theirs = map(Items, plans)
     matching = Matching(ours, theirs)
     differences = [*_of_graphs(ours, theirs, matching), *_of_descriptions(*plans)]
@@ -64,6 +61,19 @@ def diff(a: _ModelLike, b: _ModelLike, feeds: Feeds = None) -> Diff:
         elif differences:
             remark += f"{remark and ' '}On these feeds, the results are the same."
     return Diff(differences, remark)
+
+
+def _without_functions(model: Model) -> tuple[Model, ModelPlan]:
+    """`load` expands a file's functions, so a Model's are expanded too. Its opsets stay."""
+    graph, options = cut_of(model), parts_of(model)[2]
+    plan = lower(graph.inputs, graph.outputs, options)
+    if not plan.functions:
+        return model, plan
+    outputs = dict(zip(graph.outputs, map(Var, graph.uncut(without_functions(graph))), strict=True))
+    options = options._replace(opset=plan.opsets, ir_version=plan.ir_version)
+    model = model_of(model.inputs, outputs, options)
+    expanded = lower(cut_of(model).inputs, cut_of(model).outputs, options)
+    return model, expanded._replace(opsets=plan.opsets)
 
 
 def _title(item: Item) -> str:

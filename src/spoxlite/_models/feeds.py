@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
-from spoxlite._authoring.editing.cutting import Cut, cut
-from spoxlite._authoring.inlining.binding import listed
 from spoxlite._authoring.operands import checked_value
+from spoxlite._editing.cutting import Cut, cut
 from spoxlite._graph.nodes import Value
 from spoxlite._lowering.lower import lower
 from spoxlite._lowering.plan import Declaration, ModelPlan, Options
+from spoxlite._models.binding import listed
 from spoxlite._models.inputs import free_name
 from spoxlite._payloads.arrays import to_tensor
 from spoxlite._payloads.frames import column_names

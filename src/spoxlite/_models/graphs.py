@@ -6,17 +6,22 @@ from collections.abc import Hashable, Iterable, Mapping
 from collections.abc import Sequence as Seq
 from typing import Any, NamedTuple, TypeAlias
 
-from spoxlite._authoring.editing.cutting import Cut
 from spoxlite._authoring.operands import checked_value, checked_values
 from spoxlite._authoring.var import Var
+from spoxlite._editing.cutting import Cut
 from spoxlite._graph.nodes import Value
 from spoxlite._lowering.plan import Options
 from spoxlite._models.feeds import Feeds, Runnable
+from spoxlite._models.inputs import inputs_after_edit
+from spoxlite._models.loading import load
 from spoxlite._models.model import Model, cut_of, parts_of
+from spoxlite._reading.opening import ModelSource, is_model_source
 from spoxlite._types.text import show
 from spoxlite.errors import BadTypeError
 
 GraphLike: TypeAlias = Var | Iterable[Var] | Mapping[Any, Var] | Model
+Readable: TypeAlias = GraphLike | ModelSource
+"""What a function takes that only reads a graph."""
 
 
 class Graph(NamedTuple):
@@ -28,15 +33,17 @@ class Graph(NamedTuple):
     results: list[Value]
 
     @staticmethod
-    def of(graph: object, caller: str) -> Graph:
+    def of(graph: Any, caller: str, *, reads_files: bool = True) -> Graph:
         """`caller` names the function, for errors."""
+        if is_model_source(graph) and reads_files:
+            graph = load(graph)
         if isinstance(graph, Model):
             outputs = parts_of(graph)[1]
             return Graph(graph, list(outputs), list(outputs.values()))
         if isinstance(graph, Mapping):
             values = [checked_value(var, f"{caller}: each output") for var in graph.values()]
             return Graph(graph, list(graph), values)
-        if not isinstance(graph, Iterable) or isinstance(graph, str):
+        if not isinstance(graph, Iterable) or is_model_source(graph):
             raise BadTypeError(
                 f"{caller} takes a Var, a list or dict of Vars, or a Model, not {show(graph)}. "
                 "`load` makes a Model of a file."
@@ -59,11 +66,20 @@ class Graph(NamedTuple):
         """The graph as far back as a Model's inputs. Of any other, they are not known."""
         if self.model is not None:
             return cut_of(self.model)
-        return Cut({}, self._numbered, {}, {})
+        return Cut({}, self._numbered)
 
     @property
     def _numbered(self) -> dict[str, Value]:
         return {f"output{position}": value for position, value in enumerate(self.results)}
+
+    def as_model(self) -> Model:
+        """The Model, or one whose inputs are the arguments that the Vars need."""
+        if self.model is not None:
+            return self.model
+        names = map(str, self.keys) if self.has_names else self._numbered
+        outputs = dict(zip(names, map(Var, self.results), strict=True))
+        inputs = inputs_after_edit({}, self.results, (), outputs)
+        return Model({name: Var(value) for name, value in inputs.items()}, outputs)
 
     def runnable(self, caller: str, feeds: Feeds) -> Runnable:
         """The graph, ready to run on these feeds."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Container
 from collections.abc import Sequence as Seq
 
-from spoxlite._authoring.editing.order import Replacements, edit_order
+from spoxlite._editing.copier import wholly_among
 from spoxlite._graph.nodes import Value
 from spoxlite._graph.walk import operands, walk
 from spoxlite._ops.operators import ARGUMENT
@@ -22,10 +22,10 @@ def inputs_after_edit(
     That has the name that `named` gave it, or else the name of the value that it replaces.
     """
     old_names = {value.identity: name for name, value in inputs.items()}
-    needed = edit_order(results, Replacements({}, (), set()), old_names)
+    needed = walk(results, wholly_among(old_names))
     reads = [*results, *(value for node in needed for value in operands(node))]
     read = {value.identity for value in reads}
-    firm_names = {value.node: value.name for value in reads if value.is_firm}
+    firm_names = {value.node: value.firm_name for value in reads if value.firm_name}
 
     slots: dict[str, Value | None] = dict(inputs)
     met = {value.node for value in inputs.values()}

@@ -2,18 +2,11 @@
 
 from __future__ import annotations
 
-import os
-
 import onnx
 
-from spoxlite._authoring.inlining.inline import replay_alone
-from spoxlite._authoring.inlining.loading import open_model
-from spoxlite._authoring.inlining.reading import read_metadata, read_model
-from spoxlite._authoring.inlining.templates import GraphTemplate, ModelTemplate
-from spoxlite._authoring.sources import new_argument
 from spoxlite._authoring.var import Var
-from spoxlite._graph.labels import Labels
 from spoxlite._graph.nodes import Value
+from spoxlite._graph.walk import walk
 from spoxlite._lowering.lower import lower
 from spoxlite._lowering.plan import (
     Annotation,
@@ -23,27 +16,48 @@ from spoxlite._lowering.plan import (
     Original,
     StatedOutput,
 )
+from spoxlite._making.context import PREFIX, emit, setting
 from spoxlite._models.model import Model, model_of
 from spoxlite._ops.domains import BASE_OPSET, ONNX, domain_key
+from spoxlite._ops.operators import ARGUMENT
+from spoxlite._reading.opening import ModelSource, open_model
+from spoxlite._reading.parsing import read_metadata, read_model
+from spoxlite._reading.replay import replay_model
+from spoxlite._reading.templates import GraphTemplate, ModelTemplate
 from spoxlite._types.kinds import Tensor
 from spoxlite._types.protos import text_of
 from spoxlite.errors import ModelFileError, OpsetError
 
 
-def load(model: onnx.ModelProto | str | os.PathLike[str]) -> Model:
-    """A model, or the one at a path, as a Model to read, edit, run and export.
+def load(model: ModelSource) -> Model:
+    """A model, its bytes, or the one at a path, as a Model to read, edit, run and export.
 
     Its options hold the file's opsets and descriptions, and its nodes and values keep their
     names. External weights stay in their files until they are written.
     """
-    proto, folder = open_model(model, "load")
-    template = read_model(proto, folder, is_loaded=True)
+    return _loaded(model, "load", PREFIX.get())
+
+
+def inline(model: ModelSource) -> Model:
+    """A model as a callable that adds its nodes to your graph. It is a Model, as from `load`.
+
+    Call it with Vars by position or by input name; it returns a dict of output Vars.
+    Nodes and values keep their names, under the `scope` of the call.
+    """
+    return _loaded(model, "inline", node_prefix="")
+
+
+def _loaded(model: ModelSource, caller: str, node_prefix: str) -> Model:
+    proto, folder = open_model(model, caller)
+    template = read_model(proto, folder)
     graph = template.graph
     if "" in (*graph.inputs, *graph.outputs):
         raise ModelFileError("The model has an input or output without a name.")
-    inputs = _inputs(graph, has_defaults=proto.ir_version >= 4)
-    outputs = dict(zip(graph.outputs, replay_alone(template, inputs), strict=True))
-    options = _options(proto, _original(proto, template, outputs))
+    listed = _listed_inputs(graph, has_defaults=proto.ir_version >= 4)
+    inputs = {name: value for name, value in listed.items() if value.node.op is ARGUMENT}
+    with setting(PREFIX, node_prefix):
+        outputs = dict(zip(graph.outputs, replay_model(template, inputs), strict=True))
+    options = _options(proto, _original(proto, template, listed, outputs))
     return model_of(_vars(inputs), _vars(outputs), _writable(inputs, outputs, options))
 
 
@@ -51,15 +65,16 @@ def _vars(values: dict[str, Value]) -> dict[str, Var]:
     return {name: Var(value) for name, value in values.items()}
 
 
-def _inputs(graph: GraphTemplate, *, has_defaults: bool) -> dict[str, Value]:
+def _listed_inputs(graph: GraphTemplate, *, has_defaults: bool) -> dict[str, Value]:
     """Before IR version 4, an input that has an initializer is only a weight."""
     inputs = {}
     for name in graph.inputs:
         default = graph.constants[name].node.tensor if name in graph.constants else None
         if name not in graph.constants or (has_defaults and default is not None):
             typ = graph.declared.get(name) or (default.type if default else None)
-            inputs[name] = new_argument(typ, default)
-            inputs[name].node.labels = Labels(outputs=(name,))
+            inputs[name] = emit.argument(typ, default, name)
+        elif default is not None:
+            inputs[name] = graph.constants[name]
     return inputs
 
 
@@ -76,7 +91,10 @@ def _options(proto: onnx.ModelProto, original: Original) -> Options:
 
 
 def _original(
-    proto: onnx.ModelProto, template: ModelTemplate, outputs: dict[str, Value]
+    proto: onnx.ModelProto,
+    template: ModelTemplate,
+    inputs: dict[str, Value],
+    outputs: dict[str, Value],
 ) -> Original:
     graph, declared = template.graph, template.graph.declared
     rankless = set()
@@ -92,6 +110,7 @@ def _original(
         {name: StatedOutput(declared.get(name), value.info.key) for name, value in outputs.items()},
         frozenset(template.stray_ops),
         frozenset(rankless),
+        inputs,
     )
 
 
@@ -117,7 +136,9 @@ def _writable(inputs: dict[str, Value], outputs: dict[str, Value], options: Opti
     """What stands for a retired operator may need a newer opset than the file has."""
     assert options.original is not None
     opsets = options.original.opsets
-    if opsets.get(ONNX, BASE_OPSET) < BASE_OPSET:
+    opset = opsets.get(ONNX, BASE_OPSET)
+    nodes = walk(outputs.values()) if opset < BASE_OPSET else ()
+    if any(node.op.domain == ONNX and node.op.version > opset for node in nodes):
         try:
             lower(inputs, outputs, options)
         except OpsetError:

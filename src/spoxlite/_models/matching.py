@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections import ChainMap, deque
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, MutableMapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, MutableMapping
 from collections.abc import Sequence as Seq
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 from spoxlite._attributes import face
-from spoxlite._attributes.classes import Attr, AttrRef, AttrTensor
+from spoxlite._attributes.classes import Attr, AttrTensor
 from spoxlite._lowering.plan import GraphPlan, ModelPlan, Step
 from spoxlite._payloads.tensors import TensorData
 from spoxlite._types.algebra import visible
@@ -61,10 +61,9 @@ _Scope: TypeAlias = MutableMapping[str, Edge]
 
 
 class Items(list[Item]):
-    """A plan's items, producers first. Its functions are written out, as `load` does."""
+    """A plan's items, producers first. It must have no functions."""
 
     def __init__(self, plan: ModelPlan) -> None:
-        self._functions = {(each.domain, each.name): each.body for each in plan.functions}
         graph, scope = plan.graph, {}
         weights = {name: {"value": _attr(data)} for name, data in graph.initializers}
         for name, typ in graph.inputs:
@@ -72,7 +71,7 @@ class Items(list[Item]):
                 item = Item(INPUT, name, weights.pop(name, {}), type=visible(typ))
                 scope[name] = self._add(item)
         scope |= {name: self._add(Item(WEIGHT, name, attrs)) for name, attrs in weights.items()}
-        self._steps(graph, scope, {}, is_main=True)
+        self._steps(graph, scope, is_main=True)
         for name, typ in graph.outputs:
             self._add(Item(OUTPUT, name, operands=[scope[name]], type=visible(typ)))
 
@@ -83,49 +82,40 @@ class Items(list[Item]):
                 edge.item.users.append((item, position))
         return Edge(item, 0)
 
-    def _steps(
-        self, graph: GraphPlan, scope: _Scope, given: Mapping[str, Attr], *, is_main: bool = False
-    ) -> list[Edge]:
+    def _steps(self, graph: GraphPlan, scope: _Scope, *, is_main: bool = False) -> list[Edge]:
         for step in graph.steps:
-            operands, attrs = list(map(scope.get, step.inputs)), _attrs(step, given)
-            body = self._functions.get((step.node.op.domain, step.op_type))
-            if body is not None:
-                inner = {name: e for (name, _), e in zip(body.inputs, operands, strict=True) if e}
-                made = self._steps(body, inner, attrs)
-            else:
-                for name in sorted(step.graphs):
-                    operands += self._subgraph(step.graphs[name], scope, given)
-                kind = ".".join(filter(None, (step.node.op.domain, step.op_type)))
-                item = Item(kind, step.name or next(iter(step.outputs), ""), attrs, operands)
-                item.results = step.outputs if is_main else ()
-                self._add(item)
-                made = [Edge(item, index) for index in range(len(step.outputs))]
-            scope.update(pair for pair in zip(step.outputs, made, strict=False) if pair[0])
+            operands = list(map(scope.get, step.inputs))
+            for name in sorted(step.graphs):
+                operands += self._subgraph(step.graphs[name], scope)
+            kind = ".".join(filter(None, (step.node.op.domain, step.op_type)))
+            item = Item(kind, step.name or next(iter(step.outputs), ""), _attrs(step), operands)
+            item.results = step.outputs if is_main else ()
+            self._add(item)
+            scope.update((name, Edge(item, i)) for i, name in enumerate(step.outputs) if name)
         return [scope[name] for name, _ in graph.outputs]
 
-    def _subgraph(self, graph: GraphPlan, outer: _Scope, given: Mapping[str, Attr]) -> list[Edge]:
+    def _subgraph(self, graph: GraphPlan, outer: _Scope) -> list[Edge]:
         own = {
             name: self._add(Item(f"{PARAMETER} {position}", name))
             for position, (name, _) in enumerate(graph.inputs)
         }
-        return self._steps(graph, ChainMap(own, outer), given)
+        return self._steps(graph, ChainMap(own, outer))
 
 
 def _attr(data: TensorData) -> Attr:
     return face.from_payload(AttrTensor, data, "value")
 
 
-def _attrs(step: Step, given: Mapping[str, Attr]) -> dict[str, Attr]:
-    """Those that are not at their default. `given` are the enclosing function's."""
-    attrs = {}
-    for attr in step.attrs:
-        found = given.get(face.referent_of(attr)[0]) if isinstance(attr, AttrRef) else attr
-        default = step.node.op.signature.defaults.get(attr.name)
-        if found is not None and (
-            default is None or face.is_large(found) or found.value != default
-        ):
-            attrs[attr.name] = face.renamed(found, attr.name)
-    return attrs
+def _attrs(step: Step) -> dict[str, Attr]:
+    """Those that are not at their default."""
+    defaults = step.node.op.signature.defaults
+    return {
+        attr.name: attr
+        for attr in step.attrs
+        if defaults.get(attr.name) is None
+        or face.is_large(attr)
+        or attr.value != defaults[attr.name]
+    }
 
 
 _Key: TypeAlias = Callable[[Item], Hashable]

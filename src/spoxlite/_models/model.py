@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
 from collections.abc import Mapping
 from collections.abc import Sequence as Seq
@@ -12,26 +13,32 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 import onnx
 
-from spoxlite._authoring.building import build_plan, checked_interface, export_plan, plan_cut
-from spoxlite._authoring.context import PREFIX, setting
-from spoxlite._authoring.editing.cutting import Cut, cut
-from spoxlite._authoring.editing.drift import Drift
-from spoxlite._authoring.editing.editor import Edit, edited
-from spoxlite._authoring.inlining.binding import Parameters, listed
-from spoxlite._authoring.inlining.declared import Declarations
-from spoxlite._authoring.making import emit
-from spoxlite._authoring.options import BuildOptions, overridden
+from spoxlite._authoring.node import Node
+from spoxlite._authoring.operands import checked_value
 from spoxlite._authoring.var import Var, VarLike
-from spoxlite._graph.nodes import Value, ValueId
-from spoxlite._graph.walk import walk
+from spoxlite._editing.calling import called
+from spoxlite._editing.claims import Claims
+from spoxlite._editing.cutting import Cut, cut
+from spoxlite._editing.moving import holds_data
+from spoxlite._editing.order import all_reads
+from spoxlite._graph.info import Info
+from spoxlite._graph.labels import Labels
+from spoxlite._graph.nodes import NodeRecord, Value, ValueId
+from spoxlite._graph.walk import bodies_of, walk
 from spoxlite._lowering.lower import lower, needed_arguments
 from spoxlite._lowering.plan import Options
+from spoxlite._making.context import PREFIX, emit, setting
+from spoxlite._models.binding import Parameters, listed
+from spoxlite._models.building import build_plan, checked_interface, export_plan, plan_cut
 from spoxlite._models.by_name import ByName
 from spoxlite._models.feeds import Feeds, Runnable
+from spoxlite._models.options import BuildOptions, overridden
 from spoxlite._ops.operators import ARGUMENT
+from spoxlite._runtime.diagnosis import check_loads
 from spoxlite._runtime.sessions import Provider, SessionSettings
 from spoxlite._types.shared import Shared
 from spoxlite._types.text import ErrorsOf
+from spoxlite.errors import MissingNameError
 
 if TYPE_CHECKING:
     from onnxruntime import SessionOptions
@@ -57,14 +64,11 @@ class Model(Shared):
     ) -> None:
         self._input_values, self._output_values = checked_interface(inputs, outputs)
         self._inputs, self._outputs, self._options = dict(inputs), dict(outputs), options
+        self._cut = cut(self._input_values, self._output_values)
 
     def _check(self) -> None:
         nodes = walk(self._cut.outputs.values())
         needed_arguments([n for n in nodes if n.op is ARGUMENT], self._cut.inputs.values())
-
-    @cached_property
-    def _cut(self) -> Cut:
-        return cut(self._input_values, self._output_values)
 
     @property
     def inputs(self) -> Mapping[str, Var]:
@@ -101,6 +105,29 @@ class Model(Shared):
                 values[name] = var
         weights = {name: values[name] for name, _ in plan.graph.initializers if name in values}
         return ByName(values, "value"), ByName(weights, "weight")
+
+    def users(self, var: Var) -> list[Node]:
+        """The Nodes that read the value, in subgraphs and functions too, in the order of `nodes`.
+
+        An If or a loop reads the results of its subgraphs.
+        """
+        value = self._cut.inside(checked_value(var, "users: var"))
+        if value.identity not in self._users:
+            raise MissingNameError(f"users: the Var from {value.node} is not in the model.")
+        return list(map(Node, self._users[value.identity]))
+
+    @cached_property
+    def _users(self) -> dict[ValueId, dict[NodeRecord, None]]:
+        users: dict[ValueId, dict[NodeRecord, None]] = {
+            value.identity: {} for value in self._cut.inputs.values()
+        }
+        for node in walk(self._cut.outputs.values(), bodies=True):
+            parameters = [value for body in bodies_of(node) for value in body.parameters]
+            for value in [*node.values(), *parameters]:
+                users.setdefault(value.identity, {})
+            for value in all_reads(node):
+                users[value.identity][node] = None
+        return users
 
     def replace(
         self,
@@ -144,32 +171,59 @@ class Model(Shared):
         results = runnable.results(SessionSettings(providers, session_options))
         return dict(zip(self._outputs, results, strict=True))
 
+    def check_runtime(
+        self,
+        *,
+        providers: Seq[Provider] | None = None,
+        session_options: SessionOptions | None = None,
+        **options: Unpack[BuildOptions],
+    ) -> None:
+        """As the function `check_runtime`."""
+        plan = plan_cut(self._cut, overridden(self._options, options))
+        check_loads(plan, SessionSettings(providers, session_options))
+
     def __call__(self, /, *args: VarLike, **kwargs: VarLike) -> dict[str, Var]:
-        """Add the model's nodes to your graph, on these inputs, as the result of `inline` does."""
-        inputs = self._cut.inputs
-        types = {name: value.type for name, value in inputs.items() if value.type is not None}
-        required = [name for name, value in inputs.items() if value.node.default is None]
-        bound = Parameters("The model", list(inputs), required, types).bind(args, kwargs)
-        declarations, drift = Declarations.for_call(types, bound), Drift(is_call=True)
-        given = dict(self._defaults)
+        """Add the model's nodes to your graph, on these inputs, given by position or by name.
+
+        Nodes and values keep their names, under the `scope` of the call.
+        """
+        inputs = self._callable_inputs
+        types = {name: value.type for name, value in inputs.items()}
+        required = [name for name, v in inputs.items() if not (v.node.default or v.node.tensor)]
+        bound = Parameters(list(inputs), required, types).bind(args, kwargs)
+        claims = Claims.for_call((Info(types[name]), value.info) for name, value in bound.items())
+        given = dict(self._shared)
         for name, value in bound.items():
-            given[inputs[name].identity] = declarations.applied_to(value, types.get(name))
-            drift.note(inputs[name].info, value.info)
-        edit = Edit(drift=drift, is_now=True, copies_all=True, call_prefix=PREFIX.get())
+            info = claims.declared(value.info, types[name])
+            given[inputs[name].identity] = value if info is value.info else value.with_info(info)
         with ErrorsOf("The model does not take these inputs"):
-            results = edited(list(self._cut.outputs.values()), edit, given)
+            results = called(list(self._cut.outputs.values()), given, claims)
         return dict(zip(self._outputs, map(Var, results), strict=True))
 
     @cached_property
-    def _defaults(self) -> dict[ValueId, Value]:
-        """A weight for each argument that has a default, which all calls share."""
+    def _callable_inputs(self) -> dict[str, Value]:
+        """Before IR version 4 a file lists its weights as inputs, and a call may give them."""
+        inputs, original = self._cut.inputs, self._options.original
+        listed = original.inputs if original else {}
+        is_as_listed = inputs == {name: v for name, v in listed.items() if v.node.op is ARGUMENT}
+        return dict(listed) if is_as_listed and listed else inputs
+
+    @cached_property
+    def _shared(self) -> dict[ValueId, Value]:
+        """What all calls share: a weight for each default, and the large Constants of a file."""
         names = {value.node: name for name, value in self._cut.inputs.items()}
-        with setting(PREFIX, ""):
-            return {
-                (node, 0): emit.weight(node.default, names.get(node) or node.value().given_name)
-                for node in walk(self._cut.outputs.values())
-                if node.default is not None
-            }
+        shared = {}
+        for node in walk(self._cut.outputs.values()):
+            if node.inputs:
+                continue
+            if node.default is not None:
+                with setting(PREFIX, ""):
+                    name = names.get(node) or node.value().given_name
+                    shared[node, 0] = emit.weight(node.default, name, model=id(self))
+            elif node.labels and holds_data(node):
+                labels = Labels(node.labels.name, node.labels.outputs)
+                shared[node, 0] = dataclasses.replace(node, labels=labels).value()
+        return shared
 
     def __repr__(self) -> str:
         return f"<Model: {listed(list(self._inputs))} -> {listed(list(self._outputs))}>"

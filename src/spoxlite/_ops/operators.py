@@ -34,14 +34,14 @@ class Op(Shared):
         return self.name == name and self.domain == domain
 
 
-class _Source(Op):
+class _SourceOp(Op):
     """A node that has a value and computes nothing."""
 
     def __reduce__(self) -> str:
         return self.name.upper()
 
 
-ARGUMENT = _Source("Argument", ONNX, 1)
-PARAMETER = _Source("Parameter", ONNX, 1)
-INITIALIZER = _Source("Initializer", ONNX, 1)
+ARGUMENT = _SourceOp("Argument", ONNX, 1)
+PARAMETER = _SourceOp("Parameter", ONNX, 1)
+INITIALIZER = _SourceOp("Initializer", ONNX, 1)
 SOURCES = (ARGUMENT, INITIALIZER, PARAMETER)

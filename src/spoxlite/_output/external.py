@@ -12,9 +12,6 @@ from spoxlite._payloads import wire
 from spoxlite._payloads.tensors import TensorData
 from spoxlite._types.dtypes import STRING
 
-MAPPED_NOTE = "Part of a hashed table. As external data, a runtime can map it."
-"""The doc string of such a weight, so that it is still known for one in a model that is read."""
-
 _ALIGNMENT = 4096
 _WORTH_MAPPING = 1 << 20
 
@@ -22,7 +19,7 @@ _WORTH_MAPPING = 1 << 20
 def has_big_hashed_tables(plan: ModelPlan) -> bool:
     """Whether a data file would spare the runtime enough to be worth a second file."""
     tensors = [data for _, data in plan.graph.initializers if data.dtype != STRING]
-    return sum(data.nbytes for data in tensors if data.doc == MAPPED_NOTE) >= _WORTH_MAPPING
+    return sum(data.nbytes for data in tensors if data.is_mapped) >= _WORTH_MAPPING
 
 
 class ExternalData:
@@ -54,7 +51,7 @@ class ExternalData:
     def _place(self, data: TensorData) -> bytes | None:
         if data.dtype == STRING or data.nbytes <= wire.LARGE:
             return None
-        if self._tables_only and data.doc != MAPPED_NOTE:
+        if self._tables_only and not data.is_mapped:
             return None
         if data not in self._references:
             padding = -self._size % _ALIGNMENT

@@ -9,7 +9,8 @@ import onnx
 from spoxlite._attributes.face import small_encoding
 from spoxlite._graph.labels import Labels
 from spoxlite._graph.nodes import FunctionOp
-from spoxlite._lowering.plan import FUNCTION_CALL_NOTE, Description, GraphPlan, ModelPlan, Step
+from spoxlite._lowering.plan import Description, GraphPlan, ModelPlan, Step
+from spoxlite._payloads.marks import FUNCTION_CALL_MARK
 from spoxlite._types.algebra import visible
 from spoxlite._types.protos import to_proto
 from spoxlite._version import __version__
@@ -52,7 +53,7 @@ def node_tail(step: Step, source_lines: bool) -> onnx.NodeProto | None:
     if not (op.domain or source_lines or (labels and (labels.doc or labels.metadata))):
         return None
     labels = labels or Labels()
-    doc = FUNCTION_CALL_NOTE if isinstance(op, FunctionOp) else labels.doc
+    doc = FUNCTION_CALL_MARK if isinstance(op, FunctionOp) else labels.doc
     pairs = labels.metadata
     if source_lines and SOURCE_KEY not in dict(pairs):
         # A file's name need not be valid text.
@@ -112,7 +113,7 @@ def _fill_graph(proto: onnx.GraphProto, graph: GraphPlan, source_lines: bool) ->
     proto.name = graph.name
     fill_nodes(proto, graph.steps, source_lines)
     for name, data in graph.initializers:
-        data.fill(proto.initializer.add(name=name, doc_string=data.doc or None))
+        data.fill(proto.initializer.add(name=name, doc_string=data.doc_in_file or None))
     proto.MergeFrom(graph_tail(graph))
 
 

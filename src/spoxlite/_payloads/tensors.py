@@ -5,17 +5,17 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
 
 import numpy as np
 import onnx
 
 from spoxlite._payloads import wire
+from spoxlite._payloads.marks import MAPPED_MARK
 from spoxlite._payloads.records import Payload, Records
 from spoxlite._payloads.regions import FileRegion
 from spoxlite._payloads.wire import Buffer, Pieces, Stream
 from spoxlite._types.dtypes import BITS, CODE_OF_DTYPE, Array, DType
-from spoxlite._types.kinds import Tensor, tensor
+from spoxlite._types.kinds import tensor
 
 _BLOCK_BYTES = 8 << 20
 _SAMPLED_RUNS, _SAMPLED_RUN = 8, 32
@@ -23,17 +23,12 @@ _SAMPLED_WHOLE = 4096
 _FIELDS = onnx.TensorProto
 
 
-@lru_cache(maxsize=1024)
-def _measures(dtype: DType, shape: tuple[int, ...]) -> tuple[Tensor, int]:
-    """The type and the number of entries. Thousands of constants share a few of these."""
-    return tensor(dtype, shape), math.prod(shape)
-
-
 class TensorData(Payload):
     """A dtype, a shape and a source that never changes.
 
     The source is a read-only array, encoded strings, or ONNX's raw bytes in memory
-    or in a file. `doc` is the doc string that it has as an initializer.
+    or in a file. `doc` is the doc string that it has as an initializer. `is_mapped` says
+    that it belongs in the data file, from where a runtime maps it.
     """
 
     def __init__(
@@ -42,22 +37,31 @@ class TensorData(Payload):
         shape: tuple[int, ...],
         source: Array | Records | bytes | FileRegion,
         doc: str = "",
+        is_mapped: bool = False,
     ) -> None:
         self.dtype = dtype
         self.shape = shape
         self.source = source
         self.doc = doc
-        self.type, self.size = _measures(dtype, shape)
+        self.is_mapped = is_mapped
+        self.type, self.size = tensor(dtype, shape), math.prod(shape)
         self.nbytes = source.nbytes if isinstance(source, Records) else raw_size(dtype, self.size)
 
     def __reduce__(self) -> tuple[object, ...]:
         # An open file cannot travel, and an array would arrive writable.
         source = self.source if isinstance(self.source, Records) else self.raw()
-        return TensorData, (self.dtype, self.shape, source, self.doc)
+        return TensorData, (self.dtype, self.shape, source, self.doc, self.is_mapped)
 
-    def with_doc(self, doc: str) -> TensorData:
-        """The same contents under another doc string."""
-        return self if doc == self.doc else TensorData(self.dtype, self.shape, self.source, doc)
+    def described(self, doc: str, is_mapped: bool) -> TensorData:
+        """The same contents, with another `doc` and `is_mapped`."""
+        if (doc, is_mapped) == (self.doc, self.is_mapped):
+            return self
+        return TensorData(self.dtype, self.shape, self.source, doc, is_mapped)
+
+    @property
+    def doc_in_file(self) -> str:
+        """The doc string, which is also how a file marks a mapped weight."""
+        return MAPPED_MARK if self.is_mapped else self.doc
 
     def raw_blocks(self) -> Iterator[Buffer]:
         """A numeric tensor's bytes as ONNX stores them, a block at a time."""
@@ -133,7 +137,8 @@ class TensorData(Payload):
         head = b"".join(wire.integer(_FIELDS.DIMS_FIELD_NUMBER, dim) for dim in self.shape)
         head += wire.integer(_FIELDS.DATA_TYPE_FIELD_NUMBER, CODE_OF_DTYPE[self.dtype])
         label = b"" if name is None else wire.text(_FIELDS.NAME_FIELD_NUMBER, name)
-        doc = wire.text(_FIELDS.DOC_STRING_FIELD_NUMBER, self.doc) if label and self.doc else b""
+        words = self.doc_in_file if label else ""
+        doc = wire.text(_FIELDS.DOC_STRING_FIELD_NUMBER, words) if words else b""
         if isinstance(self.source, Records):
             return [head, *self.source.pieces(), label + doc]
         if external is not None:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from spoxlite._attributes.face import small_encoding
 from spoxlite._graph.calls import describe_operands
-from spoxlite._graph.nodes import FunctionOp, Node, infos_of, types_of
+from spoxlite._graph.nodes import FunctionOp, NodeRecord, infos_of, types_of
 from spoxlite._lowering.plan import ModelPlan, Step
 from spoxlite._ops.domains import domain_name
 from spoxlite._runtime.isolate import isolate
@@ -37,7 +37,13 @@ def diagnosed(plan: ModelPlan, settings: SessionSettings) -> Iterator[None]:
         raise RunError("\n".join(lines)) from None
 
 
-def _describe(node: Node) -> str:
+def check_loads(plan: ModelPlan, settings: SessionSettings) -> None:
+    """Raise RunError if onnxruntime cannot load the plan."""
+    with diagnosed(plan, settings), session(plan, settings):
+        pass
+
+
+def _describe(node: NodeRecord) -> str:
     op = node.op
     operands = describe_operands(op, infos_of(node.inputs))
     results = shorten(", ".join(map(str, types_of(node.outputs))), 100)
@@ -46,7 +52,7 @@ def _describe(node: Node) -> str:
     return f"  {op.name}{name} ({version}) at {node.source}. {operands} -> {results}"
 
 
-def _culprits(plan: ModelPlan, words: str, settings: SessionSettings) -> list[Node]:
+def _culprits(plan: ModelPlan, words: str, settings: SessionSettings) -> list[NodeRecord]:
     """By name if the error has one, else by loading each node alone."""
     steps = list(plan.all_steps())
     named = [
@@ -61,9 +67,9 @@ def _culprits(plan: ModelPlan, words: str, settings: SessionSettings) -> list[No
     return _failing_alone(steps, settings) or named
 
 
-def _failing_alone(steps: list[Step], settings: SessionSettings) -> list[Node]:
+def _failing_alone(steps: list[Step], settings: SessionSettings) -> list[NodeRecord]:
     tried: set[Hashable] = set()
-    failing: list[Node] = []
+    failing: list[NodeRecord] = []
     # The newest operators come first: if the opset itself is refused, they raised it.
     for step in sorted(steps, key=lambda step: -step.node.op.version):
         node = step.node

@@ -12,8 +12,9 @@ import numpy as np
 import onnx
 
 from spoxlite._graph.calls import Call
-from spoxlite._graph.nodes import Node
+from spoxlite._graph.nodes import NodeRecord
 from spoxlite._lowering.plan import ModelPlan
+from spoxlite._ops.random import RANDOM
 from spoxlite._ops.rules import RuleTable
 from spoxlite._ops.standard import StandardOp
 from spoxlite._payloads.tensors import frozen, text_array
@@ -41,10 +42,6 @@ BY_HAND.add(lambda value=None: value, "Identity", "Optional")
 BY_HAND.add(lambda value: UNKNOWN if value is None else value, "OptionalGetElement")
 BY_HAND.add(lambda value=None: frozen(np.array(value is not None)), "OptionalHasElement")
 
-RANDOM: RuleTable[bool] = RuleTable("has no one value")
-RANDOM.add(True, "Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike")
-RANDOM.add(True, "RandomUniform", "RandomUniformLike")
-
 MUST_NOT_RUN: RuleTable[Callable[..., bool]] = RuleTable("operands that are never evaluated")
 MUST_NOT_RUN.add(division_kills, "Div", "Mod")
 
@@ -54,12 +51,12 @@ def _is_training(data: Array, ratio: Array | None = None, mode: Array | None = N
     return mode is not None and bool(mode.any())
 
 
-def is_computable(node: Node) -> bool:
+def is_computable(node: NodeRecord) -> bool:
     """A loop may never end, and a custom operator may do anything."""
     return isinstance(node.op, StandardOp) and not node.subgraphs and not RANDOM.find(node.op)
 
 
-def constant_value(node: Node) -> object:
+def constant_value(node: NodeRecord) -> object:
     """The value of a Constant that has another attribute than `value`."""
     typ, attrs = node.outputs[0].type, list(Call.of(node).attrs.values())
     if not attrs or not isinstance(typ, Tensor):
@@ -82,7 +79,7 @@ def _dense(sparse: onnx.SparseTensorProto) -> Array:
 
 
 def evaluate(
-    node: Node, index: int, operands: Seq[object], backend: ValuePropBackend
+    node: NodeRecord, index: int, operands: Seq[object], backend: ValuePropBackend
 ) -> dict[int, object]:
     """Output `index`, and the others that the node always gives. Empty if that fails."""
     if (rule := BY_HAND.find(node.op)) is not None:
@@ -111,7 +108,7 @@ def evaluate(
 
 def _attempt(
     run: Callable[[ModelPlan, dict[str, object]], list[object]],
-    node: Node,
+    node: NodeRecord,
     indices: list[int],
     operands: Seq[object],
 ) -> dict[int, object]:
@@ -124,7 +121,7 @@ def _attempt(
         return {}
 
 
-def _is_given(node: Node, index: int) -> bool:
+def _is_given(node: NodeRecord, index: int) -> bool:
     formal = node.op.signature.output_at(index)
     return formal is None or not formal.optional
 

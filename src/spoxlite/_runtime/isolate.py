@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from spoxlite._attributes.face import resolved_by_name
-from spoxlite._graph.nodes import Node, Value
+from spoxlite._graph.nodes import NodeRecord, Value
 from spoxlite._inference.emitting import emitter_beside
 from spoxlite._lowering.lower import lower
 from spoxlite._lowering.plan import ModelPlan, Options
@@ -17,7 +17,7 @@ def input_name(position: int) -> str:
     return f"input{position}"
 
 
-def isolate(node: Node, indices: Iterable[int]) -> ModelPlan:
+def isolate(node: NodeRecord, indices: Iterable[int]) -> ModelPlan:
     """The plan that gives these outputs of the node."""
     emit = emitter_beside(node)
     operands = list(node.inputs)

@@ -51,16 +51,14 @@ class _Memory:
     def recall(self, value: Value) -> object:
         """The result, or _MISSING."""
         result = self._results.get(value.identity, _MISSING)
-        if result is _MISSING and self._backend is not None and value.node.computed:
-            return value.node.computed.get((self._backend, value.index), _MISSING)
+        if result is _MISSING and self._backend is not None and value.node.memo:
+            return value.node.memo.get((self._backend, value.index), _MISSING)
         return result
 
     def store(self, value: Value, result: object, *, for_good: bool = False) -> None:
         """Of two threads that compute one value, both get the first one's."""
         if self._backend is not None and (for_good or not _is_large(result)):
-            if value.node.computed is None:
-                value.node.computed = {}
-            value.node.computed.setdefault((self._backend, value.index), result)
+            value.node.remember((self._backend, value.index), result)
             self._results.pop(value.identity, None)
         else:
             self._results[value.identity] = result
@@ -160,8 +158,7 @@ def _taken_branch(task: _Task) -> object:
     (condition,) = task.received
     if not isinstance(condition, np.ndarray) or condition.size != 1:
         return UNKNOWN
-    name = "then_branch" if condition.item() else "else_branch"
-    (branch,) = (subgraph for subgraph in task.value.node.subgraphs if subgraph.name == name)
+    branch = task.value.node.branch(bool(condition.item()))
     return _Task(branch.results[task.value.index], task.memory, [])
 
 

@@ -7,13 +7,13 @@ from typing import Literal
 
 import numpy as np
 
+from spoxlite._arrays.picking import take, where
 from spoxlite._attributes.classes import Attr
-from spoxlite._authoring.making import emit
 from spoxlite._authoring.operands import checked_value
 from spoxlite._authoring.var import Var
 from spoxlite._graph.nodes import Value
+from spoxlite._making.context import emit
 from spoxlite._payloads.tensors import held
-from spoxlite._runtime.workarounds import select, take
 from spoxlite._tables.columns import Column
 from spoxlite._types.dtypes import BOOL, FLOAT32, FLOAT64, FLOATS, INT64, Array, DType
 from spoxlite._types.kinds import Tensor
@@ -67,8 +67,8 @@ def _interpolated(x: Value, xs: Array, ys: Array) -> Value:
     stored_xs, stored_ys = emit.weight(held(xs)), emit.weight(held(ys))
     lower = _last_passed(stored_xs, x, 0, len(xs) - 1, "right")
     upper = emit("Add", lower, 1)
-    x0, x1 = (take(emit, stored_xs, end) for end in (lower, upper))
-    y0, y1 = (take(emit, stored_ys, end) for end in (lower, upper))
+    x0, x1 = (take(stored_xs, end) for end in (lower, upper))
+    y0, y1 = (take(stored_ys, end) for end in (lower, upper))
     slope = emit("Div", emit("Sub", y1, y0), emit("Sub", x1, x0))
 
     def along_from(start: Value, height: Value) -> Value:
@@ -77,7 +77,7 @@ def _interpolated(x: Value, xs: Array, ys: Array) -> Value:
     y = along_from(x0, y0)
     if _may_give_nan(xs, ys):
         # NumPy then goes from the other end, and if that fails too, keeps a level line level.
-        y = select(emit, emit("Equal", y, y), y, along_from(x1, y1))
+        y = where(emit("Equal", y, y), y, along_from(x1, y1))
         is_level = emit("And", emit("Equal", y0, y1), emit("Equal", x, x))
         y = emit("Where", is_level, emit("Where", emit("Equal", y, y), y, y0), y)
     y = emit("Where", emit("LessOrEqual", x, x0), y0, y)
@@ -101,7 +101,7 @@ def _last_passed(edges: Value, x: Value, start: int, stop: int, side: str) -> Va
     stops_short = "LessOrEqual" if side == "left" else "Less"
     while candidates > 1:
         probe = emit("Add", position, candidates // 2)
-        position = emit("Where", emit(stops_short, x, take(emit, edges, probe)), position, probe)
+        position = emit("Where", emit(stops_short, x, take(edges, probe)), position, probe)
         candidates -= candidates // 2
     return position
 

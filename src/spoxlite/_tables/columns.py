@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spoxlite._attributes import face, kinds
+from spoxlite._attributes import attr_kinds, face
 from spoxlite._attributes.classes import Attr
 from spoxlite._payloads.arrays import is_nested, is_text, to_tensor
 from spoxlite._payloads.blocks import BadEntry, Block, PackedText, length
@@ -108,11 +108,16 @@ class Column(NamedTuple):
 def _contents(given: Attr, name: str) -> object:
     attr = face.resolved(given)
     kind = None if attr is None else face.kind_of(attr)
-    if attr is None or kind not in (kinds.STRINGS, kinds.FLOATS, kinds.INTS, kinds.TENSOR):
+    if attr is None or kind not in (
+        attr_kinds.STRINGS,
+        attr_kinds.FLOATS,
+        attr_kinds.INTS,
+        attr_kinds.TENSOR,
+    ):
         raise BadTypeError(f"{name} cannot be {given!r}, which holds no column.")
     payload = face.payload_of(attr)
     if isinstance(payload, Records):
-        return payload if kind is kinds.STRINGS else payload.numbers()
+        return payload if kind is attr_kinds.STRINGS else payload.numbers()
     is_column_of_text = isinstance(payload.source, Records) and len(payload.shape) == 1
     return payload.source if is_column_of_text else payload.array()
 

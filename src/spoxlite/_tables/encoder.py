@@ -8,21 +8,21 @@ from typing import NamedTuple
 
 import numpy as np
 
+from spoxlite._arrays.picking import gather_string_rows, kernel_dtype
 from spoxlite._attributes import face
 from spoxlite._attributes.classes import Attr, AttrString, AttrStrings, AttrTensor
-from spoxlite._authoring.making import emit
 from spoxlite._graph.nodes import Value
+from spoxlite._making.context import emit
 from spoxlite._ops.domains import ML
 from spoxlite._ops.standard import standard_op
 from spoxlite._payloads.arrays import to_tensor
 from spoxlite._payloads.records import Records
 from spoxlite._payloads.strings import Run, encode_strings, observe_strings
 from spoxlite._payloads.tensors import TensorData, held
-from spoxlite._runtime.workarounds import encoder_dtype, encoder_dtypes, gather_string_rows
 from spoxlite._tables.columns import Column, distinct_strings
 from spoxlite._tables.duplicates import Fingerprints, equal_numbers
 from spoxlite._tables.search import Advance, Found, Layout, SameKeys, Weights
-from spoxlite._types.dtypes import INT64, STRING, Array, DType
+from spoxlite._types.dtypes import FLOAT32, FLOAT64, INT64, STRING, Array, DType
 
 # Version 4 is the first in which a NaN key matches and numbers can be external data.
 _LABEL_ENCODER = standard_op("LabelEncoder", 4, ML)
@@ -107,13 +107,13 @@ class EncoderIndex:
     def translate(self, xs: Seq[Value], values: TensorData, default: TensorData) -> Value:
         """A whole lookup of one column with a constant default, in the fewest nodes."""
         key, (count, *row_shape) = self._key(xs), values.shape
-        if not row_shape and encoder_dtype(values.dtype) is not None:
+        if not row_shape and kernel_dtype(values.dtype) is not None:
             return _encode(key, self._keys, values, default)
         # The encoder finds a row's number, and the default is the last row.
         rows = np.concatenate([values.array(), np.broadcast_to(default.array(), (1, *row_shape))])
         row = _positions(key, self._keys, first=0, absent=count)
         if values.dtype == STRING:
-            return gather_string_rows(emit, rows, row)
+            return gather_string_rows(rows, row)
         return emit("Gather", emit.weight(held(rows)), row)
 
 
@@ -126,9 +126,18 @@ def _positions(x: Value, keys: Records | Array, *, first: int, absent: int) -> V
     return _encode(x, keys, numbers, to_tensor(absent, "default"))
 
 
+def _kernel_dtypes(keys: DType, values: DType) -> tuple[DType, DType]:
+    """onnxruntime 1.32 has no kernel between float32 and float64."""
+    key_dtype, value_dtype = kernel_dtype(keys), kernel_dtype(values)
+    assert key_dtype is not None and value_dtype is not None
+    if {key_dtype, value_dtype} == {FLOAT32, FLOAT64}:
+        return FLOAT64, FLOAT64
+    return key_dtype, value_dtype
+
+
 def _encode(x: Value, keys: Records | Array, values: TensorData, default: TensorData) -> Value:
     """One LabelEncoder, between casts to and from the dtypes that it has a kernel for."""
-    key_dtype, value_dtype = encoder_dtypes(x.dtype, values.dtype)
+    key_dtype, value_dtype = _kernel_dtypes(x.dtype, values.dtype)
     attrs: list[Attr] = []
     if value_dtype == STRING:
         attrs.append(AttrString(default.array().item(), "default_string"))
@@ -145,7 +154,7 @@ def _encode(x: Value, keys: Records | Array, values: TensorData, default: Tensor
 
 
 def _stored_dtype(dtype: DType) -> DType:
-    return encoder_dtype(dtype) or dtype
+    return kernel_dtype(dtype) or dtype
 
 
 ENCODER = Layout(_stored_dtype, _read_text, EncoderIndex)

@@ -7,13 +7,12 @@ from functools import partial, reduce
 
 import numpy as np
 
-from spoxlite._authoring.making import emit
+from spoxlite._arrays.picking import take
 from spoxlite._authoring.operands import checked_value
 from spoxlite._authoring.var import Var
 from spoxlite._graph.nodes import Value
-from spoxlite._output.external import MAPPED_NOTE
+from spoxlite._making.context import emit
 from spoxlite._payloads.tensors import held
-from spoxlite._runtime.workarounds import take
 from spoxlite._tables import perfect, words
 from spoxlite._tables.duplicates import equal_numbers
 from spoxlite._tables.search import PICKED_TO_COLLIDE, Advance, Found, Layout, SameKeys, Weights
@@ -54,11 +53,11 @@ class HashedIndex:
         widened = [Var(emit.cast(word, INT64)) for word in asked]
         code = perfect.code_of(widened, self._are_hashes, self._salt)
         bucket = checked_value(code % self._bucket_count, "bucket")
-        multiplier = Var(take(emit, self._multipliers, bucket))
+        multiplier = Var(take(self._multipliers, bucket))
         slot = checked_value(perfect.slot_of(code, multiplier, self._slot_count), "slot")
-        row = take(emit, self._rows, slot)
+        row = take(self._rows, slot)
         pairs = zip(self._words, asked, strict=True)
-        matches = [emit("Equal", take(emit, stored, row), word) for stored, word in pairs]
+        matches = [emit("Equal", take(stored, row), word) for stored, word in pairs]
         return Found(row, reduce(partial(emit, "And"), matches))
 
 
@@ -91,4 +90,4 @@ def _stored_dtype(dtype: DType) -> DType:
     return FLOAT64 if dtype in FLOATS else INT64
 
 
-HASHED = Layout(_stored_dtype, words.hash_strings, HashedIndex, doc=MAPPED_NOTE)
+HASHED = Layout(_stored_dtype, words.hash_strings, HashedIndex, is_mapped=True)

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from spoxlite._authoring.making import emit
+from spoxlite._arrays.picking import kernel_dtype
 from spoxlite._graph.nodes import Value
+from spoxlite._making.context import emit
 from spoxlite._output.progress import entries_bar
-from spoxlite._runtime.workarounds import encoder_dtype
 from spoxlite._tables.columns import Column
 from spoxlite._tables.encoder import EncodedText
 from spoxlite._tables.search import (
@@ -65,7 +65,7 @@ class Keys:
         if column.is_text() if dtype is None else dtype == STRING:
             return self._layout.read_text(column, attempt, advance)
         numbers = column.numbers(dtype)
-        if encoder_dtype(numbers.dtype) is None:
+        if kernel_dtype(numbers.dtype) is None:
             raise BadTypeError(f"{column.name} cannot be {numbers.dtype}. Give strings or numbers.")
         advance(len(numbers))
         return numbers

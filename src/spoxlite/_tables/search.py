@@ -6,9 +6,8 @@ from collections.abc import Callable
 from collections.abc import Sequence as Seq
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
-from spoxlite._authoring.context import PREFIX, setting
-from spoxlite._authoring.making import emit
 from spoxlite._graph.nodes import Value
+from spoxlite._making.context import PREFIX, emit, setting
 from spoxlite._payloads.tensors import TensorData
 from spoxlite._tables.columns import Column
 from spoxlite._types.dtypes import DType
@@ -39,12 +38,12 @@ class Weights(NamedTuple):
 
     prefix: str
     is_named: bool
-    doc: str
+    is_mapped: bool
 
     def store(self, data: TensorData, name: str) -> Value:
         """An initializer."""
         with setting(PREFIX, self.prefix):
-            return emit.weight(data.with_doc(self.doc), name if self.is_named else None)
+            return emit.weight(data.described("", self.is_mapped), name if self.is_named else None)
 
 
 class Index(Protocol):
@@ -63,5 +62,5 @@ class Layout(NamedTuple):
     """Its own form of a column of strings, at this attempt. That has a `len`."""
     make_index: Callable[[Seq[Any], Weights, Advance], Index]
     """From that form, or an array of numbers, for each part of the key. Raises SameKeys."""
-    doc: str = ""
-    """The doc string of its weights."""
+    is_mapped: bool = False
+    """Whether its weights belong in the data file."""

@@ -7,22 +7,22 @@ from collections.abc import Sequence as Seq
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Generic, Literal, TypeAlias, TypeVar, overload
 
+from spoxlite._arrays.picking import kernel_dtype
 from spoxlite._attributes.classes import Attr
-from spoxlite._authoring.context import PREFIX, scope
 from spoxlite._authoring.operands import checked_value, checked_values
 from spoxlite._authoring.var import Var
 from spoxlite._graph.nodes import Value
 from spoxlite._inference.broadcasting import broadcast
+from spoxlite._making.context import PREFIX, scope
 from spoxlite._output.progress import entries_bar
 from spoxlite._payloads.tensors import TensorData
-from spoxlite._runtime.workarounds import encoder_dtype
-from spoxlite._tables import sources
+from spoxlite._tables import table_data
 from spoxlite._tables.encoder import ENCODER, EncoderIndex
 from spoxlite._tables.hashed import HASHED
 from spoxlite._tables.keys import Keys
 from spoxlite._tables.search import Weights
-from spoxlite._tables.sources import Source
-from spoxlite._tables.values import Values
+from spoxlite._tables.table_data import TableData
+from spoxlite._tables.value_columns import Values
 from spoxlite._types.dtypes import DType
 from spoxlite._types.kinds import Shape, Tensor
 from spoxlite._types.shared import Shared
@@ -55,7 +55,7 @@ class Table(Shared, Generic[_Result_co]):
         layout: _LayoutName = "encoder",
     ) -> None:
         with ErrorsOf("Table"):
-            self._read(sources.from_keys(keys, values), name, layout)
+            self._read(table_data.from_keys(keys, values), name, layout)
 
     @overload
     @classmethod
@@ -99,11 +99,11 @@ class Table(Shared, Generic[_Result_co]):
         """
         table = cls.__new__(cls)
         with ErrorsOf("Table.from_frame"):
-            table._read(sources.from_frame(frame, key, values), name, layout)
+            table._read(table_data.from_frame(frame, key, values), name, layout)
         return table
 
     def _read(
-        self, source: Source, name: str | None, layout: str, dtypes: Seq[DType] | None = None
+        self, source: TableData, name: str | None, layout: str, dtypes: Seq[DType] | None = None
     ) -> None:
         """`dtypes` are those of x, if the table is made for one lookup."""
         if not isinstance(layout, str) or layout not in _LAYOUTS:
@@ -112,7 +112,7 @@ class Table(Shared, Generic[_Result_co]):
         self._layout = layout
         self._gives_dict = source.gives_dict
         with self._scope():
-            weights = Weights(PREFIX.get(), name is not None, _LAYOUTS[layout].doc)
+            weights = Weights(PREFIX.get(), name is not None, _LAYOUTS[layout].is_mapped)
         columns = source.keys if dtypes else [column.repeatable() for column in source.keys]
         # Each column is read, and then the keys are indexed.
         passes = len(columns) + len(source.values) + 1
@@ -187,7 +187,7 @@ def _checked_keys(x: object) -> list[Value]:
     xs = checked_values(x, "x") if isinstance(x, list | tuple) else [checked_value(x, "x")]
     shape: Shape = ()
     for value in xs:
-        if not isinstance(value.type, Tensor) or encoder_dtype(value.dtype) is None:
+        if not isinstance(value.type, Tensor) or kernel_dtype(value.dtype) is None:
             raise BadTypeError(
                 f"x cannot be {value.type or 'of unknown type'}. "
                 "Give a tensor of strings, integers, bools or floats."
@@ -220,14 +220,14 @@ def lookup(
     element, and for several columns it is a dict of Vars. `default` is a constant or a Var that
     broadcasts to the result, or a dict of those by column.
     """
-    lacks_values = values is None and not (isinstance(keys, Table) or sources.is_keyed(keys))
+    lacks_values = values is None and not (isinstance(keys, Table) or table_data.is_keyed(keys))
     has_values_twice = values is not None and isinstance(keys, Table | Mapping)
     if lacks_values or has_values_twice:
         raise BadTypeError("lookup takes keys and values, or one mapping, Series or Table.")
     with ErrorsOf("lookup"):
         xs = _checked_keys(x)
         if not isinstance(keys, Table):
-            source = sources.from_keys(keys, values)
+            source = table_data.from_keys(keys, values)
             keys = Table.__new__(Table)
             dtypes = [value.dtype for value in xs] if len(xs) == len(source.keys) else None
             keys._read(source, None, "encoder", dtypes)

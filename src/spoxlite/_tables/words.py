@@ -10,14 +10,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from spoxlite._arrays.picking import take
 from spoxlite._attributes.classes import AttrInt64
-from spoxlite._authoring.making import emit
 from spoxlite._graph.nodes import Value
+from spoxlite._making.context import emit
 from spoxlite._ops.microsoft import microsoft_op
 from spoxlite._payloads.slabs import Slabs
 from spoxlite._payloads.strings import Run, observe_strings
 from spoxlite._payloads.tensors import held
-from spoxlite._runtime.workarounds import take
 from spoxlite._tables.columns import Column
 from spoxlite._tables.murmur import murmur3
 from spoxlite._types.dtypes import FLOAT64, INT64, Array
@@ -107,10 +107,10 @@ def emit_float_bits(x: Value) -> Value:
     normal = emit("Where", emit("Less", magnitude, smallest), smallest, magnitude)
     logarithm = emit("Mul", emit("Log", normal), 1 / np.log(2))
     nearest = emit.cast(emit("Add", logarithm, 0.5 - _LOWEST_EXPONENT), INT64)
-    is_too_high = emit("Less", normal, take(emit, powers, nearest))
+    is_too_high = emit("Less", normal, take(powers, nearest))
     exponent = emit("Sub", nearest, emit.cast(is_too_high, INT64))
 
-    fraction = emit("Div", magnitude, take(emit, powers, exponent))
+    fraction = emit("Div", magnitude, take(powers, exponent))
     mantissa = emit.cast(emit("Mul", fraction, float(_MANTISSA)), INT64)
     bits = emit("Add", emit("Mul", exponent, _MANTISSA), mantissa)
     bits = emit("Where", is_finite, bits, emit("Add", bits, 1))

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator
 from collections.abc import Sequence as Seq
 
-from spoxlite._graph.nodes import Node, Value
+from spoxlite._graph.nodes import NodeRecord, Value
 from spoxlite._lowering.placement import PlacedGraph
-from spoxlite._models.graphs import GraphLike
+from spoxlite._models.graphs import Readable
 from spoxlite._ops.operators import ARGUMENT, SOURCES
 from spoxlite._toolkit import outline
 from spoxlite._toolkit.outline import DEFAULT_LIMIT, MOST_OPERANDS, Outline
@@ -29,6 +29,9 @@ class Drawing(str):
 
     __slots__ = ()
 
+    def __new__(cls, text: str) -> Drawing:
+        return super().__new__(cls, text)
+
     @property
     def markdown(self) -> str:
         """The text in a fenced block, which GitHub shows as a picture."""
@@ -41,7 +44,7 @@ class Drawing(str):
         return str(self)
 
 
-def draw(outputs: GraphLike, *, limit: int | None = DEFAULT_LIMIT) -> Drawing:
+def draw(outputs: Readable, *, limit: int | None = DEFAULT_LIMIT) -> Drawing:
     """A picture of the graph behind a Var, a list or dict of Vars, or a Model.
 
     It shows the `limit` nodes nearest the outputs, or all for None.
@@ -89,11 +92,11 @@ def _escaped_pieces(line: str) -> Iterator[str]:
         yield character if position in harmless else _escaped(character)
 
 
-def _id(graph: Outline, node: Node) -> str:
+def _id(graph: Outline, node: NodeRecord) -> str:
     return f"n{graph.numbers[node]}" if node in graph.shown else "hidden"
 
 
-def _edges(graph: Outline, values: Seq[Value | None], arrow: str, node: Node) -> list[str]:
+def _edges(graph: Outline, values: Seq[Value | None], arrow: str, node: NodeRecord) -> list[str]:
     present = [value for value in values if value is not None]
     return [
         f"  {_id(graph, value.node)} {arrow} {_id(graph, node)}"

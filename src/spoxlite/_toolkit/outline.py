@@ -8,13 +8,13 @@ from numbers import Integral
 
 from spoxlite._attributes import face
 from spoxlite._attributes.classes import Attr, AttrDtype, AttrTensor
-from spoxlite._authoring.editing.cutting import Cut
-from spoxlite._graph.nodes import Node, Subgraph, Value, ValueId
+from spoxlite._editing.cutting import Cut
+from spoxlite._graph.nodes import NodeRecord, SubgraphRecord, Value, ValueId
 from spoxlite._graph.walk import free_sources, walk
 from spoxlite._lowering.lower import lower
 from spoxlite._lowering.placement import PlacedGraph, Placement
 from spoxlite._lowering.plan import Options
-from spoxlite._models.graphs import Graph, GraphLike
+from spoxlite._models.graphs import Graph, Readable
 from spoxlite._models.model import parts_of
 from spoxlite._ops.operators import INITIALIZER, PARAMETER
 from spoxlite._types.text import shorten, show
@@ -38,7 +38,7 @@ def size_text(size: float) -> str:
 class Outline:
     """The nodes in their graphs. Of a large graph, those nearest the outputs are shown."""
 
-    def __init__(self, given: GraphLike, limit: int | None, caller: str) -> None:
+    def __init__(self, given: Readable, limit: int | None, caller: str) -> None:
         if limit is not None and (not isinstance(limit, Integral) or limit < 0):
             raise BadValueError(f"{caller}: limit must be a count or None, not {show(limit)}.")
         graph = Graph.of(given, caller)
@@ -52,25 +52,25 @@ class Outline:
         self.numbers = {node: number for number, node in enumerate(self.nodes)}
         self.hidden = 0 if limit is None else max(len(self.nodes) - limit, 0)
         self.shown = set(self.nodes[self.hidden :])
-        wishes = self._placement.wishes
-        self._value_names = {key: names[0] for key, names in wishes.firm.items()}
-        for node, row in wishes.soft.items():
-            for index, name in enumerate(row):
+        asked = self._placement.asked
+        self._value_names = {key: names[0] for key, names in asked.firm.items()}
+        for node, labels in asked.labels.items():
+            for index, name in enumerate(labels.outputs):
                 self._value_names.setdefault((node, index), name)
         if graph.model is not None:
             self._value_names |= _exported_names(graph.cut, parts_of(graph.model)[2])
 
-    def value_names(self, node: Node) -> list[str]:
+    def value_names(self, node: NodeRecord) -> list[str]:
         """The names of those of the node's outputs that have one."""
         names = (self._value_names.get((node, index)) for index in range(len(node.outputs)))
         return [shorten(name, 100) for name in names if name]
 
-    def members(self, graph: PlacedGraph | None = None) -> list[Node]:
+    def members(self, graph: PlacedGraph | None = None) -> list[NodeRecord]:
         """The shown nodes of a subgraph, or of the main graph."""
         nodes = [*self._loose, *self._placement.root.nodes] if graph is None else graph.nodes
         return [node for node in nodes if node in self.shown]
 
-    def subgraphs(self, node: Node) -> Iterator[tuple[Subgraph, PlacedGraph]]:
+    def subgraphs(self, node: NodeRecord) -> Iterator[tuple[SubgraphRecord, PlacedGraph]]:
         """The node's subgraphs, each with its nodes."""
         pairs = zip(node.subgraphs, self._placement.subgraphs.get(node, ()), strict=True)
         # If stores its branches in alphabetical order, and people read "then" first.
@@ -96,7 +96,7 @@ def cut_short(texts: list[str], most: int = MOST_OPERANDS) -> list[str]:
     return texts if len(texts) <= most else [*texts[:most], "..."]
 
 
-def title(node: Node) -> str:
+def title(node: NodeRecord) -> str:
     """The operator under its prefix, and a weight's name."""
     name = node.op.name
     if node.op is INITIALIZER and node.labels:
@@ -104,21 +104,21 @@ def title(node: Node) -> str:
     return shorten(node.origin.prefix, 40) + shorten(name)
 
 
-def types(node: Node) -> str:
+def types(node: NodeRecord) -> str:
     """The types of the outputs."""
     return ", ".join(
         cut_short([shorten(str(info.believed.type or "?")) for info in node.outputs[:4]], 3)
     )
 
 
-def details(node: Node, *, has_digests: bool = False) -> list[str]:
+def details(node: NodeRecord, *, has_digests: bool = False) -> list[str]:
     """The attributes that are not at their default."""
     attrs = node.attrs
     described = (_detail(node, attr, has_digests) for attr in attrs)
     return cut_short([text for text in described if text is not None])
 
 
-def _detail(node: Node, attr: Attr, has_digest: bool) -> str | None:
+def _detail(node: NodeRecord, attr: Attr, has_digest: bool) -> str | None:
     name = shorten(attr.name, 30)
     if face.is_large(attr):
         count = f"{face.length_of(attr):,} entries, " if face.kind_of(attr).is_list else ""

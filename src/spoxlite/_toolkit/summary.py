@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from collections.abc import Sequence as Seq
 
 from spoxlite._attributes.face import is_large, payload_of
-from spoxlite._graph.nodes import Node, Value
+from spoxlite._graph.nodes import NodeRecord, Value
 from spoxlite._lowering.placement import PlacedGraph
-from spoxlite._models.graphs import GraphLike
+from spoxlite._models.graphs import Readable
 from spoxlite._ops.operators import INITIALIZER
 from spoxlite._toolkit import outline
 from spoxlite._toolkit.outline import DEFAULT_LIMIT, MOST_OPERANDS, Outline
@@ -21,11 +21,14 @@ class Summary(str):
 
     __slots__ = ()
 
+    def __new__(cls, text: str) -> Summary:
+        return super().__new__(cls, text)
+
     def __repr__(self) -> str:
         return str(self)
 
 
-def summary(outputs: GraphLike, *, limit: int | None = DEFAULT_LIMIT) -> Summary:
+def summary(outputs: Readable, *, limit: int | None = DEFAULT_LIMIT) -> Summary:
     """The nodes behind a Var, a list or dict of Vars, or a Model, with their names and types.
 
     It shows the `limit` nodes nearest the outputs, or all for None. For a Model, it reads each
@@ -56,7 +59,7 @@ def _names(graph: Outline, values: Seq[Value | None]) -> list[str]:
     return outline.cut_short([graph.name(value) if value else "_" for value in first_few])
 
 
-def _remark(graph: Outline, node: Node) -> str:
+def _remark(graph: Outline, node: NodeRecord) -> str:
     """The node's name, and after an arrow its outputs'."""
     outputs = ", ".join(outline.cut_short(graph.value_names(node), 3))
     # A weight's name is in its title already.

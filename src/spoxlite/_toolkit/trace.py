@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from spoxlite._authoring.var import Var, unwrap
-from spoxlite._graph.nodes import Node, Value, ValueId
+from spoxlite._graph.nodes import NodeRecord, Value, ValueId
 from spoxlite._graph.walk import operands, walk
 from spoxlite._models.feeds import Feeds
-from spoxlite._models.graphs import Graph, GraphLike
+from spoxlite._models.graphs import Graph, Readable
 from spoxlite._ops.operators import SOURCES
 from spoxlite._payloads.tensors import TensorData
 from spoxlite._runtime.sessions import SessionSettings
@@ -70,7 +70,7 @@ class Trace(Mapping[Var, Any]):
         return "\n".join(map(printable, lines))
 
 
-def trace(graph: GraphLike, feeds: Feeds = None) -> Trace:
+def trace(graph: Readable, feeds: Feeds = None) -> Trace:
     """Run the graph once in onnxruntime, unoptimized, and keep every value of the main graph.
 
     `feeds` are as for `run`.
@@ -94,11 +94,11 @@ def trace(graph: GraphLike, feeds: Feeds = None) -> Trace:
     return Trace(entries)
 
 
-def _in_program_order(nodes: list[Node]) -> list[Node]:
-    """By the clock, but never before a producer, which an edit may have made later."""
-    times: dict[Node, int] = {}
+def _in_program_order(nodes: list[NodeRecord]) -> list[NodeRecord]:
+    """As they were made, but never before a producer, which an edit may have made later."""
+    times: dict[NodeRecord, int] = {}
     for node in nodes:
-        own = -1 if node.op in SOURCES else node.made_at
+        own = -1 if node.op in SOURCES else node.origin.serial
         times[node] = max([own, *(times[value.node] for value in operands(node))])
     return sorted(nodes, key=times.__getitem__)
 

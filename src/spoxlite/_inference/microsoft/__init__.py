@@ -1,5 +1,5 @@
 """The outputs of onnxruntime's own operators. Importing this adds their rules to the tables."""
 
-from spoxlite._inference.microsoft import attention, dtypes, layers, products
+from spoxlite._inference.microsoft import attention, layers, output_dtypes, products
 
-__all__ = ["attention", "dtypes", "layers", "products"]
+__all__ = ["attention", "output_dtypes", "layers", "products"]

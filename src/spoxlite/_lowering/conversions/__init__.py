@@ -1,6 +1,6 @@
 """Moving a node between the versions of its operator.
 
-Each family's module holds its operators' steps up, steps down and retired forms, and
+Each family's module holds its operators' steps up and down, and
 importing it fills the tables of `steps`.
 """
 
@@ -14,5 +14,5 @@ from spoxlite._lowering.conversions import (  # noqa: F401
     normalization,
     reductions,
     signals,
-    tensors,
+    tensor_ops,
 )

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence as Seq
 
 from spoxlite._attributes.classes import AttrString
-from spoxlite._graph.nodes import Node, types_of
+from spoxlite._graph.nodes import NodeRecord, types_of
 from spoxlite._lowering.conversions.draft import Conversion, Draft, Refusal, refuse_unless
 from spoxlite._lowering.conversions.expansion import expand
-from spoxlite._lowering.conversions.steps import DOWN, UP, Step
+from spoxlite._lowering.conversions.steps import DOWN, UP, VersionStep
 from spoxlite._ops.choices import choices
 from spoxlite._ops.operators import Op
 from spoxlite._ops.standard import StandardOp, op_at, versions_of
@@ -21,7 +21,7 @@ def needs_conversion(op: Op, opset: int) -> bool:
     return op_at(op.name, opset, op.domain) is not op or op.signature.is_deprecated
 
 
-def convert(node: Node, keep: Seq[bool], opset: int) -> Conversion:
+def convert(node: NodeRecord, keep: Seq[bool], opset: int) -> Conversion:
     """Nodes that mean in `opset` what `node` means. Raises Refusal if there are none."""
     try:
         return _by_steps(node, keep, opset)
@@ -36,7 +36,7 @@ def convert(node: Node, keep: Seq[bool], opset: int) -> Conversion:
             raise refusal from None
 
 
-def _by_steps(node: Node, keep: Seq[bool], opset: int) -> Conversion:
+def _by_steps(node: NodeRecord, keep: Seq[bool], opset: int) -> Conversion:
     draft = Draft(node, keep, opset)
     goes_down = draft.op.version > opset
     while draft.op is not op_at(draft.op.name, opset, draft.op.domain):
@@ -71,7 +71,7 @@ def _step_down(draft: Draft) -> None:
     _take(step, draft, older)
 
 
-def _take(step: Step, draft: Draft, neighbour: Op) -> None:
+def _take(step: VersionStep, draft: Draft, neighbour: Op) -> None:
     op = draft.op
     step(draft)
     # A step may have handed the node to another operator.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from collections.abc import Sequence as Seq
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ from spoxlite._attributes.choosing import attribute_of
 from spoxlite._attributes.classes import AttrRef
 from spoxlite._attributes.face import resolved_by_name
 from spoxlite._graph.calls import Call
-from spoxlite._graph.nodes import Attrs, Node, Value, infos_of
+from spoxlite._graph.nodes import Attrs, NodeRecord, Value, infos_of
 from spoxlite._inference.emitting import emitter_beside
 from spoxlite._types.dtypes import INT64, DType
 
@@ -30,9 +30,9 @@ def refuse_unless(holds: object, reason: str) -> None:
 class Conversion(NamedTuple):
     """What stands for a node in another opset."""
 
-    nodes: dict[Node, Seq[bool]]
+    nodes: Mapping[NodeRecord, Seq[bool]]
     """In order, each with the outputs that it keeps. All but `main` are still to be converted."""
-    main: Node | None
+    main: NodeRecord | None
     """The node of the same operator, unless that was written out."""
     results: Seq[Value | None]
     """The value for each output of the old node that is kept."""
@@ -48,7 +48,7 @@ class Draft(Call):
 
     __slots__ = ("_finishers", "_first_attrs", "_made", "emit", "inputs", "keep", "node", "opset")
 
-    def __init__(self, node: Node, keep: Seq[bool], opset: int) -> None:
+    def __init__(self, node: NodeRecord, keep: Seq[bool], opset: int) -> None:
         super().__init__(node.op, (), resolved_by_name(node.attrs), len(node.outputs))
         self.node = node
         self.keep = keep
@@ -56,7 +56,7 @@ class Draft(Call):
         self.set_inputs(node.inputs)
         self._first_attrs = dict(self.attrs)
         self._finishers: list[_Finisher] = []
-        self._made: list[Node] = []
+        self._made: list[NodeRecord] = []
         self.emit = emitter_beside(node, log=self._made)
 
     def input(self, position: int) -> Value:

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-from spoxlite._graph.nodes import Value
-from spoxlite._inference.emitting import Emitter
 from spoxlite._lowering.conversions.draft import Draft, refuse_unless
 from spoxlite._lowering.conversions.steps import (
     OPSET_IF_UNTYPED,
-    RETIRED,
     attr_to_scalar_like_data,
     down,
     drop_attr,
@@ -134,26 +131,3 @@ def _never_training(draft: Draft) -> None:
     refuse_unless(not dropout_mask_differs(draft.keep), "its mask has another meaning")
     draft.pop_attr("seed")
     draft.set_input(1, None)
-
-
-# Operators that onnx has dropped
-
-
-@RETIRED.rule("Affine")
-def _affine(emit: Emitter, x: Value, *, alpha: float = 1.0, beta: float = 0.0) -> Value:
-    return emit("Add", emit("Mul", x, alpha), beta)
-
-
-@RETIRED.rule("ParametricSoftplus")
-def _parametric_softplus(emit: Emitter, x: Value, *, alpha: float, beta: float) -> Value:
-    return emit("Mul", emit("Softplus", emit("Mul", x, beta)), alpha)
-
-
-@RETIRED.rule("Scale")
-def _scale(emit: Emitter, x: Value, *, scale: float = 1.0) -> Value:
-    return emit("Mul", x, scale)
-
-
-@RETIRED.rule("ScaledTanh")
-def _scaled_tanh(emit: Emitter, x: Value, *, alpha: float, beta: float) -> Value:
-    return emit("Mul", emit("Tanh", emit("Mul", x, beta)), alpha)

@@ -2,13 +2,8 @@
 
 from __future__ import annotations
 
-import numpy as np
-
-from spoxlite._graph.nodes import Value
-from spoxlite._inference.emitting import Emitter
 from spoxlite._lowering.conversions.draft import Draft, refuse_unless
 from spoxlite._lowering.conversions.steps import (
-    RETIRED,
     becomes,
     default_attr,
     down,
@@ -158,26 +153,3 @@ up(16, "RoiAlign")(default_attr(_TRANSFORMATION, "output_half_pixel"))
 def _only_output_half_pixel(draft: Draft) -> None:
     is_old = draft.pop_attr(_TRANSFORMATION) == "output_half_pixel"
     refuse_unless(is_old, "it has only the output_half_pixel transformation")
-
-
-# Operators that onnx has dropped
-
-
-@RETIRED.rule("Crop")
-def _crop(
-    emit: Emitter, x: Value, *, border: tuple[int, ...], scale: tuple[int, ...] = ()
-) -> Value:
-    left, top, right, bottom = border
-    if scale:
-        height, width = scale
-        ends = [left + width, top + height]
-    else:
-        ends = [-margin or 2**63 - 1 for margin in (right, bottom)]
-    return emit("Slice", x, [left, top], ends, [-1, -2])
-
-
-@RETIRED.rule("ImageScaler")
-def _image_scaler(
-    emit: Emitter, x: Value, *, scale: float = 1.0, bias: tuple[float, ...] = (0.0,)
-) -> Value:
-    return emit("Add", emit("Mul", x, scale), np.reshape(bias, (-1, 1, 1)))

@@ -2,13 +2,8 @@
 
 from __future__ import annotations
 
-from spoxlite._attributes.classes import Attr, AttrInt64s
-from spoxlite._graph.nodes import Inputs, Value
-from spoxlite._inference.emitting import Emitter
 from spoxlite._lowering.conversions.draft import Draft, refuse_unless
 from spoxlite._lowering.conversions.steps import (
-    REPAIRS,
-    RETIRED,
     down,
     drop_attr,
     only_grew,
@@ -70,25 +65,3 @@ def _parameters_by_channel(draft: Draft) -> None:
     for position in (1, 2):
         column = emit("Unsqueeze", draft.input(position), [1])
         draft.set_input(position, emit("Reshape", emit("Expand", column, grid), channels))
-
-
-# MeanVarianceNormalization
-
-_ALL_BUT_CHANNELS = (0, 2, 3)
-
-
-@REPAIRS.rule("MeanVarianceNormalization")
-def _state_the_axes(emit: Emitter, inputs: Inputs, attrs: dict[str, Attr]) -> Inputs:
-    """onnx's checker cannot expand the older versions without this attribute."""
-    attrs.setdefault("axes", AttrInt64s(_ALL_BUT_CHANNELS, "axes"))
-    return inputs
-
-
-@RETIRED.rule("MeanVarianceNormalization", before=9)
-def _by_flags(
-    emit: Emitter, x: Value, *, across_channels: int = 0, normalize_variance: int = 1
-) -> Value:
-    axes = (0, 1, 2, 3) if across_channels else _ALL_BUT_CHANNELS
-    if normalize_variance:
-        return emit("MeanVarianceNormalization", x, axes=axes)
-    return emit("Sub", x, emit("ReduceMean", x, axes=axes))

@@ -10,37 +10,27 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TypeAlias
 
-from spoxlite._attributes.classes import Attr
-from spoxlite._graph.nodes import Inputs, Value
-from spoxlite._inference.emitting import Emitter
+from spoxlite._graph.nodes import Value
 from spoxlite._lowering.conversions.draft import Draft, Refusal
 from spoxlite._ops.domains import ONNX
 from spoxlite._ops.rules import RuleTable
 from spoxlite._ops.standard import standard_op
 from spoxlite._types.dtypes import FLOAT32
 
-Step: TypeAlias = Callable[[Draft], None]
+VersionStep: TypeAlias = Callable[[Draft], None]
 
-UP: RuleTable[Step] = RuleTable("steps up to this version")
-DOWN: RuleTable[Step] = RuleTable("steps down from this version")
+UP: RuleTable[VersionStep] = RuleTable("steps up to this version")
+DOWN: RuleTable[VersionStep] = RuleTable("steps down from this version")
 
-RETIRED: RuleTable[Callable[..., Value]] = RuleTable("writes a retired form in today's operators")
-"""A rule gets an Emitter, the inputs, and the attributes' values as keywords."""
-
-REPAIRS: RuleTable[Callable[[Emitter, Inputs, dict[str, Attr]], Inputs]] = RuleTable(
-    "mends a node as it is read from a model"
-)
-"""A rule gives the new inputs, and may add to the attributes."""
-
-OPSET_IF_UNTYPED: RuleTable[int] = RuleTable("where a node of unknown type is moved as it is read")
+OPSET_IF_UNTYPED: RuleTable[int] = RuleTable("the opset that it needs if its type is unknown")
 
 
-def up(version: int, *names: str, domain: str = ONNX) -> Callable[[Step], Step]:
+def up(version: int, *names: str, domain: str = ONNX) -> Callable[[VersionStep], VersionStep]:
     """List a step up to `version`."""
     return UP.rule(*names, domain=domain, since=version, before=version + 1)
 
 
-def down(version: int, *names: str, domain: str = ONNX) -> Callable[[Step], Step]:
+def down(version: int, *names: str, domain: str = ONNX) -> Callable[[VersionStep], VersionStep]:
     """List a step down from `version`."""
     return DOWN.rule(*names, domain=domain, since=version, before=version + 1)
 
@@ -65,7 +55,7 @@ def reads_old_nodes(*names: str, at: tuple[int, ...]) -> None:
         up(version, *names)(unchanged)
 
 
-def refused(reason: str) -> Step:
+def refused(reason: str) -> VersionStep:
     """The other version cannot say the same."""
 
     def step(draft: Draft) -> None:
@@ -74,7 +64,7 @@ def refused(reason: str) -> Step:
     return step
 
 
-def attrs_to_inputs(*names: str) -> Step:
+def attrs_to_inputs(*names: str) -> VersionStep:
     """The attributes become the inputs after the first."""
 
     def step(draft: Draft) -> None:
@@ -84,7 +74,7 @@ def attrs_to_inputs(*names: str) -> Step:
     return step
 
 
-def inputs_to_attrs(*names: str) -> Step:
+def inputs_to_attrs(*names: str) -> VersionStep:
     """The inputs after the first, which must be constants, become attributes."""
 
     def step(draft: Draft) -> None:
@@ -95,7 +85,7 @@ def inputs_to_attrs(*names: str) -> Step:
     return step
 
 
-def drop_attr(name: str) -> Step:
+def drop_attr(name: str) -> VersionStep:
     """The attribute has no effect on a result."""
 
     def step(draft: Draft) -> None:
@@ -104,7 +94,7 @@ def drop_attr(name: str) -> Step:
     return step
 
 
-def default_attr(name: str, value: object) -> Step:
+def default_attr(name: str, value: object) -> VersionStep:
     """The attribute is stated, since the next version has no default or another one."""
 
     def step(draft: Draft) -> None:
@@ -114,7 +104,7 @@ def default_attr(name: str, value: object) -> Step:
     return step
 
 
-def becomes(name: str, version: int) -> Step:
+def becomes(name: str, version: int) -> VersionStep:
     """Another operator takes over."""
 
     def step(draft: Draft) -> None:

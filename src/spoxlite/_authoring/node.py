@@ -1,0 +1,137 @@
+"""Node and Subgraph: a user's handles on one node of a graph, and on the graphs in it."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from types import MappingProxyType
+from weakref import WeakValueDictionary
+
+from spoxlite._attributes.classes import Attr
+from spoxlite._authoring.operands import checked_list
+from spoxlite._authoring.replacing import replaced_node
+from spoxlite._authoring.var import Var, VarLike, outputs_of, unwrap
+from spoxlite._editing.order import own_parameters
+from spoxlite._graph.nodes import FunctionOp, NodeRecord
+from spoxlite._graph.pickling import prelude
+from spoxlite._graph.walk import bodies_of
+from spoxlite._types.shared import Shared
+from spoxlite._types.text import ErrorsOf
+
+
+@dataclass(frozen=True, eq=False)
+class Subgraph:
+    """A branch, a loop's body or a function's body, to read. Get one from `Node.subgraphs`."""
+
+    parameters: tuple[Var, ...]
+    """The Vars that its nodes get from the operator, such as a Loop's counter."""
+    results: tuple[Var, ...]
+    """The Vars that it gives back. `nodes(subgraph.results)` lists what computes them."""
+
+
+class Node(Shared):
+    """One use of an operator, to read. Get one from `Var.node` or `nodes`, or in `rewrite`."""
+
+    __slots__ = ("__weakref__", "_inputs", "_outputs", "_record", "_subgraphs")
+
+    _record: NodeRecord
+    _inputs: tuple[Var | None, ...]
+    _outputs: tuple[Var, ...]
+    _subgraphs: Mapping[str, Subgraph]
+
+    def __new__(cls, record: NodeRecord) -> Node:
+        if (known := _NODES.get(record)) is not None:
+            return known
+        made = object.__new__(cls)
+        made._record = record
+        # Vars are remembered only while they are held, so a Node holds its own.
+        made._inputs = tuple([None if value is None else Var(value) for value in record.inputs])
+        made._outputs = outputs_of(record)
+        made._subgraphs = MappingProxyType(_subgraphs_of(record))
+        with _LOCK:
+            return _NODES.setdefault(record, made)
+
+    @property
+    def op_type(self) -> str:
+        """The operator's name. That of a weight is "Initializer"."""
+        return self._record.op.name
+
+    @property
+    def domain(self) -> str:
+        """The operator's domain, which is empty for ai.onnx."""
+        return self._record.op.domain
+
+    @property
+    def version(self) -> int:
+        """The opset that brought this version of the operator, or that of a custom domain."""
+        return self._record.op.version
+
+    @property
+    def name(self) -> str:
+        """The name that it was loaded or inlined with, or a weight's. Otherwise empty."""
+        return self._record.name
+
+    @property
+    def inputs(self) -> tuple[Var | None, ...]:
+        """The operands, with None for an optional one that is left out."""
+        return self._inputs
+
+    @property
+    def outputs(self) -> tuple[Var, ...]:
+        """The values that it makes."""
+        return self._outputs
+
+    @property
+    def subgraphs(self) -> Mapping[str, Subgraph]:
+        """The subgraphs by attribute name. A function's call has its "body"."""
+        return self._subgraphs
+
+    @property
+    def attributes(self) -> Mapping[str, Attr]:
+        """The attributes by name, subgraphs aside. Each can be passed to an operator."""
+        return MappingProxyType({attr.name: attr for attr in self._record.attrs})
+
+    @property
+    def source(self) -> str:
+        """The `file:line` of the call that made it."""
+        return str(self._record.source)
+
+    def replace(
+        self,
+        *,
+        inputs: Iterable[VarLike | None] | None = None,
+        attributes: Mapping[str, object] | None = None,
+        name: str | None = None,
+    ) -> Node:
+        """A new Node of the same operator and version, with the same metadata and subgraphs.
+
+        `attributes` is laid over the node's own, and None removes one. The node keeps its name
+        unless `name` is given. A rule of `rewrite` may return the result.
+        """
+        with ErrorsOf("Node.replace"):
+            listed = None if inputs is None else map(unwrap, checked_list(inputs, "inputs"))
+            return Node(replaced_node(self._record, listed, attributes, name))
+
+    def __repr__(self) -> str:
+        return f"<Node {self._record}>"
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _restore_node, (prelude(self._record.value()), self._record)
+
+
+_LOCK = threading.Lock()
+_NODES: WeakValueDictionary[NodeRecord, Node] = WeakValueDictionary()
+
+
+def _subgraphs_of(record: NodeRecord) -> dict[str, Subgraph]:
+    return {
+        "body" if isinstance(record.op, FunctionOp) else body.name: Subgraph(
+            tuple(map(Var, own_parameters(record, body))), tuple(map(Var, body.results))
+        )
+        for body in bodies_of(record)
+    }
+
+
+def _restore_node(prelude: object, record: NodeRecord) -> Node:
+    return Node(record)

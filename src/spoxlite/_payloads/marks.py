@@ -1,0 +1,11 @@
+"""The marks that we leave in our files, and read back.
+
+They are doc strings, since tensors and nodes have no metadata before IR version 10.
+Files of earlier releases have them, so their text must not change.
+"""
+
+MAPPED_MARK = "Part of a hashed table. As external data, a runtime can map it."
+"""On a weight that `export` puts in the data file even when one file could hold the model."""
+
+FUNCTION_CALL_MARK = "Calls a local function."
+"""On a call. Functions come last in a file, so this tells one that was cut before them."""

@@ -1,0 +1,1 @@
+"""A file or proto becomes a validated graph, once."""

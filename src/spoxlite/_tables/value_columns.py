@@ -1,0 +1,113 @@
+"""A column of a table's values, and the nodes that pick from it."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from spoxlite._arrays.picking import take, where
+from spoxlite._authoring.var import unwrap
+from spoxlite._graph.nodes import Value
+from spoxlite._inference.mixed import MixedList
+from spoxlite._making.context import emit
+from spoxlite._payloads.arrays import to_tensor
+from spoxlite._payloads.records import STRING_DATA, Records
+from spoxlite._payloads.tensors import TensorData, held
+from spoxlite._tables.columns import Column, distinct_strings
+from spoxlite._tables.search import Found, Weights
+from spoxlite._types.algebra import dims_differ, shape_within
+from spoxlite._types.dtypes import FLOATS, INTEGERS, STRING, DType, dtype_name
+from spoxlite._types.kinds import Shape, Tensor
+from spoxlite.errors import BadTypeError, BadValueError
+
+
+class Values:
+    """A snapshot of one column. Its weights are made when they are first needed, and once."""
+
+    def __init__(self, column: Column, weight_name: str, weights: Weights) -> None:
+        self.name = column.name
+        self.data = column.tensor()
+        self._weight_name = weight_name
+        self._weights = weights
+        source = column.data
+        has_dtype = str(getattr(source, "dtype", getattr(source, "type", "object"))) != "object"
+        self._is_typed = self.data.shape != (0,) or has_dtype or isinstance(source, Records)
+
+    def typed_by(self, default: object) -> Values:
+        """An empty list says nothing of its entries, so the default does."""
+        if self._is_typed:
+            return self
+        value = unwrap(default)
+        if isinstance(value, Value):
+            empty = np.empty(0, _checked_dtype(value, "default"))
+        else:
+            like = to_tensor(default, "default", times=True)
+            empty = np.empty((0, *like.shape), like.dtype)
+        return Values(Column(self.name, empty), self._weight_name, self._weights)
+
+    def checked_default(self, default: object, name: str) -> TensorData | Value:
+        """The default in the values' dtype. `name` is what errors call it."""
+        dtype, row_shape = self.data.dtype, self.data.shape[1:]
+        value = unwrap(default)
+        if isinstance(value, MixedList):
+            return emit.constant(value, dtype, name)
+        if isinstance(value, Value):
+            if not _widens(_checked_dtype(value, name), dtype):
+                raise BadTypeError(
+                    f"{name} is a Var of {dtype_name(value.dtype)}, but {self.name} holds "
+                    f"{dtype_name(dtype)}. Cast it."
+                )
+            return emit.cast(value, dtype)
+        constant = to_tensor(default, name, dtype, times=True)
+        if constant.shape not in ((), row_shape):
+            raise BadValueError(f"{name} has shape {constant.shape}, but a value has {row_shape}.")
+        return constant
+
+    @cached_property
+    def _stored(self) -> list[Value]:
+        """Each weight is read at what the one before gives."""
+        data, name = self.data, self._weight_name
+        if not data.shape[0]:
+            data = to_tensor(np.zeros((1, *data.shape[1:]), data.dtype), self.name)
+        if not isinstance(data.source, Records):
+            return [self._weights.store(data, name)]
+        strings, codes = distinct_strings(data.source, STRING_DATA)
+        return [
+            self._weights.store(held(codes.reshape(data.shape)), f"{name}/codes"),
+            self._weights.store(TensorData(STRING, (strings.count,), strings), name),
+        ]
+
+    def pick(self, found: Found, default: TensorData | Value, name: str) -> Value:
+        """The value in each row that was found, and the default elsewhere."""
+        picked = found.row
+        for weight in self._stored:
+            picked = take(weight, picked)
+        if isinstance(default, TensorData):
+            default = emit.constant(default)
+        elif not _broadcasts_to(shape_within(default.type), shape_within(picked.type)):
+            raise BadValueError(f"{name} is {default.type}, but the result is {picked.type}.")
+        is_present = found.is_present
+        if row_rank := len(self.data.shape) - 1:
+            is_present = emit("Unsqueeze", is_present, list(range(-row_rank, 0)))
+        return where(is_present, picked, default)
+
+
+def _checked_dtype(value: Value, name: str) -> DType:
+    if not isinstance(value.type, Tensor):
+        raise BadTypeError(f"{name} must be a tensor, not {value.type or 'of unknown type'}.")
+    return value.dtype
+
+
+def _widens(own: DType, target: DType) -> bool:
+    """Whether every number of one dtype is one of the other, and of the same kind."""
+    is_same_kind = {own, target} <= FLOATS or {own, target} <= INTEGERS
+    return own == target or (is_same_kind and np.can_cast(own, target))
+
+
+def _broadcasts_to(own: Shape | None, target: Shape | None) -> bool:
+    """False only if it is sure not to."""
+    if own is None or target is None:
+        return True
+    pairs = zip(reversed(own), reversed(target), strict=False)
+    return len(own) <= len(target) and not any(a != 1 and dims_differ(a, b) for a, b in pairs)
