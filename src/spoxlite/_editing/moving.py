@@ -11,7 +11,7 @@ from spoxlite._editing.copier import Copier, Renewal, Stamp
 from spoxlite._editing.cutting import Cut
 from spoxlite._graph.labels import Labels
 from spoxlite._graph.nodes import Attrs, Body, FunctionOp, Inputs, NodeRecord, Value, ValueId
-from spoxlite._graph.origin import Region, nearest_of, tick
+from spoxlite._graph.origin import Origin, Region, nearest_of, tick
 from spoxlite._graph.walk import PassOver, bodies_of, walk
 from spoxlite._making.context import REGION, user_origin
 from spoxlite._ops.operators import ARGUMENT, INITIALIZER, SOURCES
@@ -92,7 +92,7 @@ def with_helper_threads(body: Body) -> Body:
     def gathering(*parameters: Value) -> Iterable[Value]:
         start, results = tick(), list(body(*parameters))
         here = REGION.get()
-        if here is None or not here.repeats:
+        if here is None or not here.repeats or Origin.latest_at_top_level[0] < start:
             return results
         return written_here(results, PassOver(lambda node: node.origin.serial < start))
 
@@ -118,9 +118,10 @@ class Additions:
         added = walk(values, self.known, bodies=True)
         region = None if old.op is INITIALIZER or old.op is ARGUMENT else old.region
         loop = nearest_of(self._loops, region)
-        strays = [
-            n for n in added if nearest_of(self._loops, n.region) is not loop and _does_work(n)
-        ]
+        # What lies in the subgraph of an added node goes wherever that node does.
+        inner = {body.region for node in added for body in node.subgraphs}
+        outermost = [n for n in added if _does_work(n) and nearest_of(inner, n.region) is None]
+        strays = [n for n in outermost if nearest_of(self._loops, n.region) is not loop]
         if not (strays or self.copies or self._given):
             return list(values)
         move = Move(strays, region, self._given)

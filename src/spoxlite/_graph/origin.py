@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Container
 from dataclasses import dataclass
 from types import CodeType
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 tick = itertools.count().__next__
 """Gives each origin a higher serial number than the one before."""
@@ -55,6 +55,9 @@ class Origin:
 
     __slots__ = ("_caller", "_instruction", "prefix", "region", "serial")
 
+    latest_at_top_level: ClassVar[list[int]] = [-1]
+    """The serial of the last origin without a region, in any thread."""
+
     def __init__(
         self,
         prefix: str,
@@ -68,6 +71,8 @@ class Origin:
         self._caller = caller
         self._instruction = instruction
         self.serial = tick() if serial is None else serial
+        if region is None and serial is None:
+            self.latest_at_top_level[0] = self.serial
 
     @property
     def source(self) -> SourceLine:

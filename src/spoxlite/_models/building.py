@@ -18,6 +18,7 @@ from spoxlite._models.options import BuildOptions, listing_options, overridden
 from spoxlite._output.limits import check_size
 from spoxlite._output.proto import to_model
 from spoxlite._output.save import checked_target, save
+from spoxlite._types.collector import collector_paused
 from spoxlite._types.kinds import Tensor
 from spoxlite._types.text import checked_text, show
 from spoxlite.errors import BadTypeError, BadValueError, BuildError
@@ -37,7 +38,7 @@ def build(
     each node's file and line into its metadata. `producer` is a name and a version, and
     `value_info` writes the type of every value. An input may be any Var: the graph is cut there.
     """
-    return build_plan(plan_model(inputs, outputs, options))
+    return build_plan(lambda: plan_model(inputs, outputs, options))
 
 
 @listing_options
@@ -60,10 +61,12 @@ def export(
     export_plan(lambda: plan_model(inputs, outputs, options), path, external_data, progress)
 
 
-def build_plan(plan: ModelPlan) -> onnx.ModelProto:
+def build_plan(make_plan: Callable[[], ModelPlan]) -> onnx.ModelProto:
     """The plan as a model, if one message can hold it."""
-    check_size(plan)
-    return to_model(plan)
+    with collector_paused():
+        plan = make_plan()
+        check_size(plan)
+        return to_model(plan)
 
 
 def export_plan(
@@ -75,7 +78,9 @@ def export_plan(
             f"external_data must be 'auto', True or False, not {show(external_data)}."
         )
     target = checked_target(path)
-    save(make_plan(), target, external_data if isinstance(external_data, bool) else None, progress)
+    is_external = external_data if isinstance(external_data, bool) else None
+    with collector_paused():
+        save(make_plan(), target, is_external, progress)
 
 
 def plan_model(

@@ -24,6 +24,7 @@ from spoxlite._reading.opening import ModelSource, open_model
 from spoxlite._reading.parsing import read_metadata, read_model
 from spoxlite._reading.replay import replay_model
 from spoxlite._reading.templates import GraphTemplate, ModelTemplate
+from spoxlite._types.collector import collector_paused
 from spoxlite._types.kinds import Tensor
 from spoxlite._types.protos import text_of
 from spoxlite.errors import ModelFileError, OpsetError
@@ -49,7 +50,11 @@ def inline(model: ModelSource) -> Model:
 
 def _loaded(model: ModelSource, caller: str, node_prefix: str) -> Model:
     proto, folder = open_model(model, caller)
-    template = read_model(proto, folder)
+    with collector_paused():
+        return _model(proto, read_model(proto, folder), node_prefix)
+
+
+def _model(proto: onnx.ModelProto, template: ModelTemplate, node_prefix: str) -> Model:
     graph = template.graph
     if "" in (*graph.inputs, *graph.outputs):
         raise ModelFileError("The model has an input or output without a name.")

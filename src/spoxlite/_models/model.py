@@ -145,7 +145,7 @@ class Model(Shared):
 
     def build(self, **options: Unpack[BuildOptions]) -> onnx.ModelProto:
         """As the function `build`. These options go before the model's own."""
-        return build_plan(plan_cut(self._cut, overridden(self._options, options)))
+        return build_plan(lambda: plan_cut(self._cut, overridden(self._options, options)))
 
     def export(
         self,
