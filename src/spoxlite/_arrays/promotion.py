@@ -7,8 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from spoxlite._arrays import arithmetic
-from spoxlite._arrays.comparisons import COMPARISONS, compare, compare_integers
+from spoxlite._arrays.arithmetic import COMPARISONS, compare, compare_integers, compute
 from spoxlite._arrays.overloading import as_in_spox
 from spoxlite._attributes.classes import Attr
 from spoxlite._graph.nodes import Value
@@ -40,7 +39,7 @@ def apply_ufunc(ufunc: np.ufunc, *operands: object) -> Value:
     values = [_as_dtype(operand, dtype, name) for operand in operands]
     if ufunc in COMPARISONS:
         return compare(ufunc, *values)
-    return arithmetic.compute(ufunc, *values)
+    return compute(ufunc, *values)
 
 
 def _kind_of(operand: object, name: str) -> _Kind:

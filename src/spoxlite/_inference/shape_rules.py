@@ -5,13 +5,13 @@ A rule gets the call, an output's index and onnx's shape for it, and gives the b
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from spoxlite._graph.calls import Call
-from spoxlite._inference.attention import attention_shape
-from spoxlite._inference.broadcasting import broadcast
+from spoxlite._inference.broadcasting import broadcast, broadcast_dim
 from spoxlite._inference.checks import checked_axis, require
-from spoxlite._inference.einsum import einsum_shape
 from spoxlite._inference.reshaping import reshaped
 from spoxlite._inference.slicing import bounds_by_axis, sliced_length
 from spoxlite._inference.workarounds import ShapeRule
@@ -94,18 +94,6 @@ def _rank_changed_by_axes(sign: int) -> ShapeRule:
 
 SHAPES.add(_rank_changed_by_axes(-1), "Squeeze")
 SHAPES.add(_rank_changed_by_axes(+1), "Unsqueeze")
-
-
-@SHAPES.rule("Attention")
-def _attention(call: Call, index: int, by_onnx: Shape | None) -> Shape | None:
-    return attention_shape(call, index)
-
-
-@SHAPES.rule("Einsum")
-def _einsum(call: Call, index: int, by_onnx: Shape | None) -> Shape | None:
-    shapes = [call.shape(position) for position in range(len(call.infos))]
-    ranked = [shape for shape in shapes if shape is not None]
-    return einsum_shape(call.attr("equation"), ranked) if ranked == shapes else None
 
 
 @SHAPES.rule("BatchNormalization")
@@ -263,3 +251,69 @@ def _top_k(call: Call, index: int, by_onnx: Shape | None) -> Shape | None:
         return by_onnx
     k = call.attr("k") if call.has("k") else _first_entry(call, "K")
     return _with_length(shape, call.attr("axis"), k)
+
+
+@SHAPES.rule("Einsum")
+def _einsum(call: Call, index: int, by_onnx: Shape | None) -> Shape | None:
+    """onnx has accepted the equation. Each label broadcasts, as each axis of an ellipsis does."""
+    shapes = [shape for shape in map(call.shape, range(len(call.infos))) if shape is not None]
+    if len(shapes) < len(call.infos):
+        return None
+    left, arrow, result = "".join(call.attr("equation").split()).partition("->")
+    lengths: dict[str, Dim] = {}
+    batch: Shape = ()
+    for term, shape in zip(left.split(","), shapes, strict=False):
+        front, dots, back = term.partition("...")
+        unlabelled = len(shape) - len(front) - len(back)
+        require(unlabelled == 0 or (dots and unlabelled > 0), f"{term!r} does not fit its operand")
+        end_of_batch = len(front) + unlabelled
+        batch = broadcast(batch, shape[len(front) : end_of_batch])
+        labelled = shape[: len(front)] + shape[end_of_batch:]
+        for label, dim in zip(front + back, labelled, strict=True):
+            lengths[label] = broadcast_dim(lengths.get(label, 1), dim)
+    if not arrow:
+        uses = Counter(left.replace("...", "").replace(",", ""))
+        result = "..." + "".join(sorted(label for label in uses if uses[label] == 1))
+    front, dots, back = result.partition("...")
+    require(set(front + back) <= lengths.keys(), "the result has a label that no operand has")
+    return (*map(lengths.get, front), *(batch if dots else ()), *map(lengths.get, back))
+
+
+class _Heads(NamedTuple):
+    """An operand of Attention, as if it had an axis for its heads."""
+
+    batch: Size = None
+    heads: Size = None
+    length: Size = None
+    width: Size = None
+
+
+@SHAPES.rule("Attention")
+def attention_shape(call: Call, index: int, by_onnx: Shape | None) -> Shape | None:
+    """The shape of the result, the cache's keys, the cache's values or the scores.
+
+    onnx's own rule reads a named dimension as 0.
+    """
+    query = _with_heads(call.shape("Q"), call.attr("q_num_heads"))
+    key = _with_heads(call.shape("K"), call.attr("kv_num_heads"))
+    value = _with_heads(call.shape("V"), call.attr("kv_num_heads"))
+    past = _with_heads(call.shape("past_key"), None).length if call.has("past_key") else 0
+    total = sizes.add(past, key.length)
+
+    result: tuple[Size, ...] = query._replace(width=value.width)
+    if index == 0 and call.rank("Q") is None:
+        return None
+    if call.rank("Q") == 3:
+        result = (query.batch, query.length, sizes.multiply(query.heads, value.width))
+    scores = query._replace(width=total)
+    outputs = (result, key._replace(length=total), value._replace(length=total), scores)
+    return tuple(map(sizes.to_product_dim, outputs[index]))
+
+
+def _with_heads(shape: Shape | None, heads: int | None) -> _Heads:
+    match [sizes.of_dim(dim) for dim in shape or ()]:
+        case [batch, length, hidden]:
+            return _Heads(batch, heads, length, sizes.divide_exactly(hidden, heads))
+        case [batch, own_heads, length, width]:
+            return _Heads(batch, own_heads, length, width)
+    return _Heads()

@@ -1,4 +1,4 @@
-"""Which types are written into a model.
+"""Which types and descriptions are written into a model.
 
 A runtime folds a declared length into the nodes that read it, so only what is proven is
 written where a node can. What an inlined model merely declared is hearsay.
@@ -6,15 +6,15 @@ written where a node can. What an inlined model merely declared is hearsay.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from spoxlite._graph.nodes import NodeRecord, SubgraphRecord, Value
 from spoxlite._graph.walk import operands
-from spoxlite._lowering.plan import Declaration, GraphPlan
+from spoxlite._lowering.plan import Annotation, Declaration, GraphPlan, Original
 from spoxlite._lowering.workarounds import HIDES_LENGTHS, NEEDS_RANKS
 from spoxlite._ops.operators import Op
-from spoxlite._types.algebra import map_dims, shape_within, without_lengths
-from spoxlite._types.kinds import Type
+from spoxlite._types.algebra import compatible, map_dims, narrow, shape_within, without_lengths
+from spoxlite._types.kinds import Dim, Type
 
 
 def inner_type(value: Value) -> Type | None:
@@ -83,3 +83,49 @@ def _without_names(types: list[Type | None]) -> list[Type | None]:
 
 def _retyped(declarations: list[Declaration], types: list[Type | None]) -> list[Declaration]:
     return [Declaration(each.name, typ) for each, typ in zip(declarations, types, strict=True)]
+
+
+# What a loaded file declared
+
+
+def with_original(graph: GraphPlan, original: Original, outputs: dict[str, Value]) -> GraphPlan:
+    """The main graph with the file's descriptions of all that it still has."""
+    declared = [_as_declared(each, outputs[each.name], original) for each in graph.outputs]
+    weights = dict(graph.initializers)
+    annotations = list(_annotations(graph, original))
+    for annotation in annotations:
+        # No node need read the tensors that an annotation names.
+        weights = annotation.weights | weights
+    return graph._replace(
+        outputs=declared,
+        initializers=[*(dict(graph.initializers) | weights).items()],
+        notes=original.notes._replace(annotations=tuple(annotations)),
+    )
+
+
+def _as_declared(ours: Declaration, value: Value, original: Original) -> Declaration:
+    """An output whose type no edit has changed is declared as it was."""
+    stated = original.outputs.get(ours.name)
+    if stated is None or stated.known != value.info.key:
+        return ours
+    if not (ours.type and stated.type and compatible(ours.type, stated.type)):
+        return ours
+    if shape_within(stated.type) is None:
+        return Declaration(ours.name, stated.type)
+    return Declaration(ours.name, narrow(ours.type, stated.type, pick=_as_stated))
+
+
+def _as_stated(ours: Dim, stated: Dim) -> Dim:
+    """The file's name for a dimension is kept. Its number is hearsay, left to `model_outputs`."""
+    return ours if isinstance(stated, int) else stated
+
+
+def _annotations(graph: GraphPlan, original: Original) -> Iterator[Annotation]:
+    if not original.notes.annotations:
+        return
+    names = {name for name, _ in (*graph.inputs, *graph.initializers)}
+    names.update(name for step in graph.steps for name in step.outputs)
+    for annotation in original.notes.annotations:
+        needed = {annotation.tensor, *(name for _, name in annotation.parameters)}
+        if annotation.tensor in names and needed - annotation.weights.keys() <= names:
+            yield annotation

@@ -7,12 +7,11 @@ from collections.abc import Iterable, Iterator
 from spoxlite._attributes.face import types_within
 from spoxlite._graph.nodes import FunctionOp, NodeRecord, Value, types_of
 from spoxlite._lowering.conversions.steps import OPSET_IF_UNTYPED
-from spoxlite._lowering.declarations import model_outputs
+from spoxlite._lowering.declarations import model_outputs, with_original
 from spoxlite._lowering.function_protos import merge_functions
 from spoxlite._lowering.nesting import check_nesting
-from spoxlite._lowering.original import with_original, with_weights_as_inputs
 from spoxlite._lowering.placement import Placement
-from spoxlite._lowering.plan import GraphPlan, ModelPlan, Options
+from spoxlite._lowering.plan import Declaration, GraphPlan, ModelPlan, Options
 from spoxlite._lowering.planner import Planner
 from spoxlite._lowering.targets import Targets
 from spoxlite._ops.operators import ARGUMENT, INITIALIZER
@@ -55,7 +54,8 @@ def lower(inputs: dict[str, Value], outputs: dict[str, Value], options: Options)
     opsets = targets.imports(step.node.op for step in graph.all_steps())
     ir_version = targets.ir_version(opsets, features, _free_types(graph, placements))
     if ir_version < 4:
-        graph = with_weights_as_inputs(graph)
+        # IR version 3 lists every initializer among the inputs.
+        graph.inputs.extend(Declaration(name, data.type) for name, data in graph.initializers)
 
     def named_values() -> dict[str, Value]:
         return planner.named_values(graph) | inputs | outputs

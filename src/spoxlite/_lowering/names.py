@@ -1,4 +1,8 @@
-"""The names of the nodes and values of one main graph or function body."""
+"""The names of the nodes and values of one main graph or function body.
+
+A firm name comes from `named`: it is written exactly, and a clash is an error. Any other name that
+a value asks for, such as the one that it had in a loaded file, gets a suffix on a clash.
+"""
 
 from __future__ import annotations
 
@@ -6,10 +10,91 @@ import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from collections.abc import Sequence as Seq
 from contextlib import contextmanager
+from typing import TypeAlias, cast
 
-from spoxlite._graph.nodes import NodeRecord, Value, ValueId
-from spoxlite._lowering.asked_names import AskedNames, NameRow, name_at, with_name
+from spoxlite._graph.labels import Labels
+from spoxlite._graph.nodes import NamedValue, NodeRecord, Value, ValueId
 from spoxlite._lowering.plan import Step
+from spoxlite._types.text import show
+from spoxlite.errors import BuildError
+
+_NameRow: TypeAlias = tuple[str, ...]
+"""Names for a node's outputs. An output has none if its entry is empty, or lies past the end."""
+
+
+def _name_at(row: _NameRow, index: int) -> str:
+    """The name of one output, or an empty one."""
+    return row[index] if index < len(row) else ""
+
+
+def _with_name(row: _NameRow, index: int, name: str) -> _NameRow:
+    """The row, with this name for one output."""
+    before = row[:index] + ("",) * (index - len(row))
+    return (*before, name, *row[index + 1 :])
+
+
+class AskedNames:
+    """The labels of a graph's nodes, with those that their values got later laid over them."""
+
+    def __init__(
+        self, nodes: Seq[NodeRecord], results: Iterable[Value], interface: Mapping[str, Value]
+    ) -> None:
+        """`interface` has the inputs and outputs, which have their names already."""
+        self.labels: dict[NodeRecord, Labels] = {}
+        """With their prefixes. These names get a suffix on a clash."""
+        self.firm: dict[ValueId, list[str]] = {}
+        """The names from `named`, which must not clash."""
+        self.all_names: set[str] = set()
+        self._holders = dict(interface)
+        named = [value for value in results if type(value) is NamedValue]
+        for node in nodes:
+            if node.labels is not None:
+                self.labels[node] = node.labels.under(node.origin.prefix)
+            for value in node.inputs:
+                if type(value) is NamedValue:
+                    named.append(value)
+            for subgraph in node.subgraphs:
+                named += [value for value in subgraph.results if type(value) is NamedValue]
+                self.all_names.update(subgraph.names)
+                for own in (value.node for value in subgraph.parameters if value.node.labels):
+                    self.labels[own] = cast(Labels, own.labels).under(own.origin.prefix)
+        self.named_nodes = {value.node for value in named}
+        """The nodes of the values that were named after they were made."""
+
+        in_use = {name for labels in self.labels.values() for name in labels.outputs}
+        in_use.update(value.firm_name for value in named)
+        renamed: set[ValueId] = set()
+        for value in named:
+            if value.firm_name:
+                self._note_firm(value)
+            # A replacement gets the old value's name only if the old value is gone.
+            if value.firm_name or not (value.given_name in in_use or value.identity in renamed):
+                renamed.add(value.identity)
+                self._lay_over(value)
+        self.all_names |= in_use
+        self.all_names.update(labels.name for labels in self.labels.values())
+
+    def _lay_over(self, value: NamedValue) -> None:
+        labels = self.labels.get(value.node)
+        outputs = () if labels is None else labels.outputs
+        if not value.firm_name:
+            outputs = _with_name(outputs, value.index, value.given_name)
+            self.all_names.add(value.given_name)
+        self.labels[value.node] = (labels or value.labels)._replace(outputs=outputs)
+
+    def _note_firm(self, value: NamedValue) -> None:
+        holder = self._holders.get(value.firm_name)
+        if holder is None:
+            self._holders[value.firm_name] = value
+            self.firm.setdefault(value.identity, []).append(value.firm_name)
+        elif holder.identity != value.identity:
+            first, second = (
+                f"{each.node.op.name} ({each.node.source})" for each in (holder, value)
+            )
+            raise BuildError(
+                f"The name {show(value.firm_name)} is given to two values, "
+                f"from {first} and {second}."
+            )
 
 
 class Names:
@@ -30,7 +115,7 @@ class Names:
         self._node_names: set[str] = set()
         self._numbers = itertools.count()
         self._of_outputs: dict[NodeRecord, Seq[str]] = {}
-        self._promised: dict[NodeRecord, NameRow] = {}
+        self._promised: dict[NodeRecord, _NameRow] = {}
         for (_, name), copy in copies.items():
             self.promise(copy, name)
 
@@ -64,7 +149,7 @@ class Names:
             if ((node, index), name) not in self._copies:
                 return name
         labels = self._asked.labels.get(node)
-        name = name_at(labels.outputs, index) if labels else ""
+        name = _name_at(labels.outputs, index) if labels else ""
         if not name:
             return ""
         if name in self._taken:
@@ -80,7 +165,7 @@ class Names:
         for node in nodes:
             promised, row = self._promised.get(node, ()), []
             for index in range(len(node.outputs)):
-                row.append((promised and name_at(promised, index)) or self.take_asked(node, index))
+                row.append((promised and _name_at(promised, index)) or self.take_asked(node, index))
             self._promised[node] = tuple(row)
 
     def of(self, values: Iterable[Value | None]) -> list[str]:
@@ -108,7 +193,7 @@ class Names:
     def promise(self, value: Value, name: str) -> None:
         """Fix the name that a value will get when its node's turn comes."""
         row = self._promised.get(value.node, ())
-        self._promised[value.node] = with_name(row, value.index, name)
+        self._promised[value.node] = _with_name(row, value.index, name)
 
     def name_node(self, node: NodeRecord, stem: str) -> tuple[str, str]:
         """The node's name, and a new one for its first output."""
@@ -144,7 +229,7 @@ class Names:
         for index, is_kept in enumerate(keep):
             if not is_kept:
                 names.append("")
-            elif name := name_at(promised, index):
+            elif name := _name_at(promised, index):
                 names.append(name)
             else:
                 names.append(self.fresh(first_name) if index else first_name)
@@ -155,7 +240,7 @@ class Names:
         """`results`, which are yet to be named, will stand for the outputs of `old`."""
         promised = self._promised.pop(old, ())
         for index, result in enumerate(results):
-            if result is not None and (name := name_at(promised, index)):
+            if result is not None and (name := _name_at(promised, index)):
                 self.promise(result, name)
 
     def alias(self, old: NodeRecord, results: Seq[Value | None]) -> None:

@@ -8,7 +8,7 @@ from operator import attrgetter
 from spoxlite._graph.nodes import MAX_DEPTH, NodeRecord, SubgraphRecord, Value, ValueId
 from spoxlite._graph.walk import operands, walk
 from spoxlite._inference.emitting import emitter_beside
-from spoxlite._lowering.asked_names import AskedNames
+from spoxlite._lowering.names import AskedNames
 from spoxlite._lowering.sharing import find_duplicates
 from spoxlite._ops.operators import INITIALIZER, PARAMETER, SOURCES, Op
 from spoxlite._ops.standard import plainest_op

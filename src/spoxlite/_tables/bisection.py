@@ -14,7 +14,7 @@ from spoxlite._authoring.var import Var
 from spoxlite._graph.nodes import Value
 from spoxlite._making.context import emit
 from spoxlite._payloads.tensors import held
-from spoxlite._tables.columns import Column
+from spoxlite._tables.table_data import Column
 from spoxlite._types.dtypes import BOOL, FLOAT32, FLOAT64, FLOATS, INT64, Array, DType
 from spoxlite._types.kinds import Tensor
 from spoxlite._types.text import ErrorsOf, show

@@ -11,7 +11,6 @@ from spoxlite._arrays.picking import kernel_dtype
 from spoxlite._graph.nodes import Value
 from spoxlite._making.context import emit
 from spoxlite._output.progress import entries_bar
-from spoxlite._tables.columns import Column
 from spoxlite._tables.encoder import EncodedText
 from spoxlite._tables.search import (
     PICKED_TO_COLLIDE,
@@ -22,6 +21,7 @@ from spoxlite._tables.search import (
     SameKeys,
     Weights,
 )
+from spoxlite._tables.table_data import Column
 from spoxlite._types.dtypes import FLOATS, STRING, DType, dtype_name
 from spoxlite._types.text import shorten, show
 from spoxlite.errors import BadTypeError, BadValueError

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 from spoxlite._graph.nodes import Value
 from spoxlite._making.context import PREFIX, emit, setting
 from spoxlite._payloads.tensors import TensorData
-from spoxlite._tables.columns import Column
+from spoxlite._tables.table_data import Column
 from spoxlite._types.dtypes import DType
 
 Advance: TypeAlias = Callable[[int], object]

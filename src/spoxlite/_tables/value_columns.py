@@ -14,8 +14,8 @@ from spoxlite._making.context import emit
 from spoxlite._payloads.arrays import to_tensor
 from spoxlite._payloads.records import STRING_DATA, Records
 from spoxlite._payloads.tensors import TensorData, held
-from spoxlite._tables.columns import Column, distinct_strings
 from spoxlite._tables.search import Found, Weights
+from spoxlite._tables.table_data import Column, distinct_strings
 from spoxlite._types.algebra import dims_differ, shape_within
 from spoxlite._types.dtypes import FLOATS, INTEGERS, STRING, DType, dtype_name
 from spoxlite._types.kinds import Shape, Tensor

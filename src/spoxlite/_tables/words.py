@@ -18,8 +18,8 @@ from spoxlite._ops.microsoft import microsoft_op
 from spoxlite._payloads.slabs import Slabs
 from spoxlite._payloads.strings import Run, observe_strings
 from spoxlite._payloads.tensors import held
-from spoxlite._tables.columns import Column
 from spoxlite._tables.murmur import murmur3
+from spoxlite._tables.table_data import Column
 from spoxlite._types.dtypes import FLOAT64, INT64, Array
 
 _MURMUR = microsoft_op("MurmurHash3")

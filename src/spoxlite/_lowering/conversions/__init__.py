@@ -11,7 +11,6 @@ from spoxlite._lowering.conversions import (  # noqa: F401
     images,
     layers,
     ml,
-    normalization,
     reductions,
     signals,
     tensor_ops,

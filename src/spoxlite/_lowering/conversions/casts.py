@@ -5,7 +5,7 @@ from __future__ import annotations
 import onnx
 
 from spoxlite._lowering.conversions.draft import Draft, refuse_unless
-from spoxlite._lowering.conversions.steps import down, drop_attr, only_grew, reads_old_nodes, up
+from spoxlite._lowering.conversions.steps import down, only_grew, reads_old_nodes, up
 
 only_grew("Cast", at=(9, 13, 21, 23, 25, 28))
 only_grew("CastLike", at=(21, 23, 25))
@@ -57,4 +57,4 @@ def _implied_output_dtype(draft: Draft) -> None:
 
 
 # If it is not the scale's dtype, the older version's type constraints refuse it.
-down(23, "DequantizeLinear")(drop_attr("output_dtype"))
+down(23, "DequantizeLinear")(lambda draft: draft.pop_attr("output_dtype"))

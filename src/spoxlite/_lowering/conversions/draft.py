@@ -14,7 +14,7 @@ from spoxlite._attributes.face import resolved_by_name
 from spoxlite._graph.calls import Call
 from spoxlite._graph.nodes import Attrs, NodeRecord, Value, infos_of
 from spoxlite._inference.emitting import emitter_beside
-from spoxlite._types.dtypes import INT64, DType
+from spoxlite._types.dtypes import FLOAT32, INT64, DType
 
 
 class Refusal(Exception):
@@ -94,6 +94,12 @@ class Draft(Call):
                 array = np.array(self.pop_attr(name), dtype)
             self.set_input(position, self.emit.constant(array))
 
+    def inputs_to_attrs(self, *names: str) -> None:
+        """Move the inputs after the first, which must be constants, into these attributes."""
+        for position, name in enumerate(names, 1):
+            if (entries := self.pop_constant(position)) is not None:
+                self.set_attr(name, entries)
+
     def scalar_to_attr(self, position: int, name: str) -> None:
         """Move a constant input of one element, if it is given, into an attribute."""
         if (entries := self.pop_constant(position)) is not None:
@@ -129,6 +135,56 @@ class Draft(Call):
     def then(self, finisher: Callable[[Value], Value], output: int = 0) -> None:
         """Pass an output through more nodes. Later steps wrap the operator more closely."""
         self._finishers.insert(0, _Finisher(output, finisher))
+
+    def axes_to_input(self) -> None:
+        """Move `axes` into the second input. An empty list meant the same as none."""
+        if self.length("axes"):
+            self.attr_to_input("axes", 1)
+        self.attrs.pop("axes", None)
+
+    def positive_axes(self, new_axes: int = 0) -> None:
+        """Count `axis` and `axes` from the front, as versions before 11 require."""
+        axis, axes = self.attr("axis"), self.attr("axes") or ()
+        if axis is not None and axis < 0:
+            self.set_attr("axis", axis + self.needed_rank())
+        if min(axes, default=0) < 0:
+            rank = self.needed_rank() + new_axes
+            self.set_attr("axes", [each % rank for each in axes])
+
+    def attr_to_scalar_like_data(self, name: str, position: int) -> None:
+        """A float attribute becomes an input of the first input's dtype."""
+        if self.type(0) is not None:
+            self.attr_to_input(name, position, self.dtype(0))
+        elif name in self.attrs:
+            number = self.emit.constant(self.pop_attr(name), FLOAT32)
+            self.set_input(position, self.emit("CastLike", number, self.input(0)))
+
+    def for_all_axes(
+        self, axes: tuple[int, ...], entries: tuple[float, ...], fill: float
+    ) -> list[float]:
+        """Spread the entries for `axes` over all axes, with `fill` for the others.
+
+        There may be several runs of entries, such as Pad's starts and then its ends.
+        """
+        rank = self.needed_rank()
+        spread: list[float] = []
+        for start in range(0, len(entries), len(axes) or 1):
+            run = [fill] * rank
+            for axis, entry in zip(axes, entries[start:], strict=False):
+                run[axis] = entry
+            spread += run
+        return spread
+
+    def run_on_matrix(self, axis: int) -> None:
+        """Flatten the first input at `axis`, and give the result the first shape again."""
+        x = self.input(0)
+        self.set_input(0, self.emit("Flatten", x, axis=axis))
+
+        def restore(y: Value) -> Value:
+            allowzero = int(self.opset >= 14)
+            return self.emit("Reshape", y, self.emit("Shape", x), allowzero=allowzero)
+
+        self.then(restore)
 
     def finish(self) -> Conversion:
         """Make the converted node, and those that follow it."""

@@ -5,9 +5,7 @@ from __future__ import annotations
 from spoxlite._lowering.conversions.draft import Draft, refuse_unless
 from spoxlite._lowering.conversions.steps import (
     OPSET_IF_UNTYPED,
-    attr_to_scalar_like_data,
     down,
-    drop_attr,
     only_grew,
     reads_old_nodes,
     unchanged,
@@ -82,8 +80,8 @@ OPSET_IF_UNTYPED.add(15, "Clip", before=11)
 
 @up(11, "Clip")
 def _bounds_to_inputs(draft: Draft) -> None:
-    attr_to_scalar_like_data(draft, "min", 1)
-    attr_to_scalar_like_data(draft, "max", 2)
+    draft.attr_to_scalar_like_data("min", 1)
+    draft.attr_to_scalar_like_data("max", 2)
 
 
 @down(11, "Clip")
@@ -107,7 +105,7 @@ def _floats_need_fmod(draft: Draft) -> None:
 
 # Dropout
 
-up(7, "Dropout")(drop_attr("is_test"))
+up(7, "Dropout")(lambda draft: draft.pop_attr("is_test"))
 down(10, "Dropout")(unchanged)
 
 

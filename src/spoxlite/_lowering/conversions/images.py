@@ -7,7 +7,6 @@ from spoxlite._lowering.conversions.steps import (
     becomes,
     default_attr,
     down,
-    for_all_axes,
     only_grew,
     reads_old_nodes,
     up,
@@ -140,7 +139,7 @@ def _fill_in_empty_inputs(draft: Draft) -> None:
 @down(18, "Resize")
 def _scales_for_all_axes(draft: Draft) -> None:
     if draft.has("axes") and not draft.has("roi") and not draft.has("sizes"):
-        scales = for_all_axes(draft, draft.pop_attr("axes"), draft.pop_constant(2) or (), fill=1.0)
+        scales = draft.for_all_axes(draft.pop_attr("axes"), draft.pop_constant(2) or (), fill=1.0)
         draft.set_input(2, draft.emit.constant(scales, FLOAT32))
 
 

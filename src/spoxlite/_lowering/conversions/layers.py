@@ -1,18 +1,20 @@
-"""Matrix products, recurrent layers, attention and losses."""
+"""Matrix products, recurrent layers, attention, losses and normalization."""
 
 from __future__ import annotations
 
-from spoxlite._inference.attention import attention_shape
+from spoxlite._inference.shape_rules import attention_shape
 from spoxlite._lowering.conversions.draft import Draft, refuse_unless
 from spoxlite._lowering.conversions.steps import (
     default_attr,
     down,
-    drop_attr,
     only_grew,
     reads_old_nodes,
+    unchanged,
     up,
 )
 from spoxlite._types.algebra import dims_differ
+from spoxlite._types.dtypes import FLOAT64
+from spoxlite._types.kinds import Dim
 
 only_grew("Gemm", at=(9, 11, 13))
 only_grew("MatMul", at=(9, 13))
@@ -28,8 +30,14 @@ reads_old_nodes("Gemm", at=(6, 29))
 
 # The first version misspelt its default.
 up(3, "GRU")(default_attr("direction", "forward"))
-up(7, "GRU", "LSTM", "RNN")(drop_attr("output_sequence"))
-up(7, "Gemm")(drop_attr("broadcast"))
+up(7, "GRU", "LSTM", "RNN")(lambda draft: draft.pop_attr("output_sequence"))
+up(7, "Gemm")(lambda draft: draft.pop_attr("broadcast"))
+
+
+def _columns_and_keys(draft: Draft) -> tuple[Dim, Dim]:
+    """The last dimension of Attention's mask, and that of its scores."""
+    mask, scores = draft.shape("attn_mask"), attention_shape(draft, 3, None)
+    return (mask[-1] if mask else None), (scores[-1] if scores else None)
 
 
 def _mask_may_be_stretched(draft: Draft) -> bool:
@@ -39,8 +47,7 @@ def _mask_may_be_stretched(draft: Draft) -> bool:
     """
     if not draft.has("attn_mask"):
         return False
-    columns = (draft.shape("attn_mask") or (None,))[-1]
-    keys = (attention_shape(draft, 3) or (None,))[-1]
+    columns, keys = _columns_and_keys(draft)
     return not dims_differ(columns, 1) and (columns is None or columns != keys)
 
 
@@ -57,11 +64,65 @@ def _stretch_the_mask(draft: Draft) -> None:
 
 @down(24, "Attention")
 def _mask_covers_the_keys(draft: Draft) -> None:
-    columns = (draft.shape("attn_mask") or (None,))[-1]
-    is_short = dims_differ(columns, (attention_shape(draft, 3) or (None,))[-1])
+    is_short = dims_differ(*_columns_and_keys(draft))
     refuse_unless(not is_short and not _mask_may_be_stretched(draft), "it does not pad the mask")
 
 
 @down(29, "Gemm")
 def _no_batch_axes(draft: Draft) -> None:
     refuse_unless(draft.believed.rank(0) == 2, "A must have rank 2")
+
+
+# Normalization
+
+only_grew("BatchNormalization", at=(15,))
+only_grew("InstanceNormalization", "LpNormalization", at=(22,))
+only_grew("LRN", at=(13,))
+only_grew("MeanVarianceNormalization", at=(13,))
+
+reads_old_nodes("BatchNormalization", "InstanceNormalization", at=(6,))
+# Version 29 computes the variance in a way that loses less. Going down, it is written out.
+reads_old_nodes("MeanVarianceNormalization", at=(29,))
+
+
+# BatchNormalization
+
+up(7, "BatchNormalization")(lambda draft: draft.pop_attr("is_test"))
+down(9, "BatchNormalization")(unchanged)
+down(14, "BatchNormalization")(unchanged)
+
+
+@up(9, "BatchNormalization")
+def _each_position_as_a_channel(draft: Draft) -> None:
+    if draft.pop_attr("spatial"):
+        return
+    for position in range(1, 5):
+        draft.set_input(position, draft.emit("Reshape", draft.input(position), [-1]))
+    draft.run_on_matrix(1)
+
+
+@up(14, "BatchNormalization")
+def _state_training(draft: Draft) -> None:
+    """Before, having more outputs than one is what selected training."""
+    refuse_unless(not any(draft.keep[3:]), "it has no saved_mean and saved_var outputs")
+    if len(draft.keep) > 1:
+        draft.set_attr("training_mode", 1)
+        draft.keep = [True] * 3
+
+
+# GroupNormalization
+
+
+@up(21, "GroupNormalization")
+def _parameters_by_channel(draft: Draft) -> None:
+    """Version 18 has one scale and bias for each group, and 21 one for each channel."""
+    if draft.type(0) is not None and draft.dtype(0) == FLOAT64:
+        # By default, version 21 computes in float32.
+        draft.set_attr("stash_type", FLOAT64)
+    emit = draft.emit
+    channels = emit("Gather", emit("Shape", draft.input(0)), [1])
+    group_size = emit("Div", channels, [draft.attr("num_groups")])
+    grid = emit("Concat", [1], group_size, axis=0)
+    for position in (1, 2):
+        column = emit("Unsqueeze", draft.input(position), [1])
+        draft.set_input(position, emit("Reshape", emit("Expand", column, grid), channels))

@@ -3,15 +3,7 @@
 from __future__ import annotations
 
 from spoxlite._lowering.conversions.draft import Draft
-from spoxlite._lowering.conversions.steps import (
-    axes_to_input,
-    down,
-    only_grew,
-    positive_axes,
-    reads_old_nodes,
-    run_on_matrix,
-    up,
-)
+from spoxlite._lowering.conversions.steps import down, only_grew, reads_old_nodes, up
 from spoxlite._ops.standard import REDUCTIONS
 
 only_grew(*REDUCTIONS, at=(13,))
@@ -24,14 +16,14 @@ only_grew("Unique", at=(28,))
 
 reads_old_nodes(*REDUCTIONS, "ReduceSum", "ArgMax", "ArgMin", at=(11,))
 reads_old_nodes("Hardmax", "LogSoftmax", "Softmax", at=(11,))
-down(11, *REDUCTIONS, "ReduceSum", "ArgMax", "ArgMin")(positive_axes)
-down(11, "Hardmax", "LogSoftmax", "Softmax")(positive_axes)
+down(11, *REDUCTIONS, "ReduceSum", "ArgMax", "ArgMin")(Draft.positive_axes)
+down(11, "Hardmax", "LogSoftmax", "Softmax")(Draft.positive_axes)
 
 
 # Reductions
 
-up(18, *REDUCTIONS)(axes_to_input)
-up(13, "ReduceSum")(axes_to_input)
+up(18, *REDUCTIONS)(Draft.axes_to_input)
+up(13, "ReduceSum")(Draft.axes_to_input)
 
 
 @down(18, *REDUCTIONS)
@@ -54,7 +46,7 @@ def _axes_to_attr(draft: Draft) -> None:
 def _cover_trailing_axes(draft: Draft) -> None:
     axis = draft.attr("axis")
     if axis != -1 and axis + 1 != draft.rank(0):
-        run_on_matrix(draft, axis)
+        draft.run_on_matrix(axis)
     draft.set_attr("axis", -1)
 
 

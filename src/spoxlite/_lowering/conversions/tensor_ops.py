@@ -8,16 +8,10 @@ from spoxlite._attributes.classes import AttrTensor
 from spoxlite._lowering.conversions.draft import Draft, refuse_unless
 from spoxlite._lowering.conversions.steps import (
     OPSET_IF_UNTYPED,
-    attr_to_scalar_like_data,
-    attrs_to_inputs,
-    axes_to_input,
     becomes,
     default_attr,
     down,
-    for_all_axes,
-    inputs_to_attrs,
     only_grew,
-    positive_axes,
     reads_old_nodes,
     up,
 )
@@ -50,7 +44,7 @@ reads_old_nodes("Pad", at=(18,))
 # Version 9 does not allow a negative index, and onnxruntime counts it from the back in both.
 reads_old_nodes("OneHot", at=(11,))
 
-down(11, "Compress", "Concat", "Flatten", "Gather", "Split", "Squeeze")(positive_axes)
+down(11, "Compress", "Concat", "Flatten", "Gather", "Split", "Squeeze")(Draft.positive_axes)
 
 up(4, "Concat")(default_attr("axis", 1))
 up(11, "Scatter")(becomes("ScatterElements", 11))
@@ -81,12 +75,12 @@ def _rename_paddings(draft: Draft) -> None:
 @up(11, "Pad")
 def _pads_to_inputs(draft: Draft) -> None:
     draft.attr_to_input("pads", 1)
-    attr_to_scalar_like_data(draft, "value", 2)
+    draft.attr_to_scalar_like_data("value", 2)
 
 
 @down(11, "Pad")
 def _pads_to_attrs(draft: Draft) -> None:
-    inputs_to_attrs("pads")(draft)
+    draft.inputs_to_attrs("pads")
     refuse_unless(draft.dtype(0) in FLOATS, "data must be a float")
     draft.scalar_to_attr(2, "value")
 
@@ -94,13 +88,13 @@ def _pads_to_attrs(draft: Draft) -> None:
 @down(18, "Pad")
 def _pads_for_all_axes(draft: Draft) -> None:
     if (axes := draft.pop_ints(3)) is not None:
-        pads = for_all_axes(draft, axes, draft.pop_constant(1) or (), fill=0)
+        pads = draft.for_all_axes(axes, draft.pop_constant(1) or (), fill=0)
         draft.set_input(1, draft.emit.constant(pads or [0, 0] * draft.needed_rank(), INT64))
 
 
 # Reshape
 
-up(5, "Reshape")(attrs_to_inputs("shape"))
+up(5, "Reshape")(lambda draft: draft.attr_to_input("shape", 1))
 
 
 @down(14, "Reshape")
@@ -124,13 +118,17 @@ def _slice_the_whole_shape(draft: Draft) -> None:
 
 # Slice
 
-up(10, "Slice")(attrs_to_inputs("starts", "ends", "axes"))
+
+@up(10, "Slice")
+def _bounds_to_inputs(draft: Draft) -> None:
+    for position, name in enumerate(("starts", "ends", "axes"), 1):
+        draft.attr_to_input(name, position)
 
 
 @down(10, "Slice")
 def _bounds_to_attrs(draft: Draft) -> None:
     refuse_unless(set(draft.pop_ints(4) or ()) <= {1}, "every step must be 1")
-    inputs_to_attrs("starts", "ends", "axes")(draft)
+    draft.inputs_to_attrs("starts", "ends", "axes")
 
 
 @down(11, "Slice")
@@ -142,8 +140,8 @@ def _positive_slice_axes(draft: Draft) -> None:
 
 # Split
 
-up(13, "Split")(attrs_to_inputs("split"))
-down(13, "Split")(inputs_to_attrs("split"))
+up(13, "Split")(lambda draft: draft.attr_to_input("split", 1))
+down(13, "Split")(lambda draft: draft.inputs_to_attrs("split"))
 
 
 @up(2, "Split")
@@ -178,18 +176,18 @@ def _state_uneven_parts(draft: Draft) -> None:
 
 # Squeeze and Unsqueeze
 
-up(13, "Squeeze", "Unsqueeze")(axes_to_input)
+up(13, "Squeeze", "Unsqueeze")(Draft.axes_to_input)
 
 
 @down(13, "Squeeze", "Unsqueeze")
 def _axes_to_attr(draft: Draft) -> None:
     refuse_unless(draft.constant(1) != (), "axes must not be empty")
-    inputs_to_attrs("axes")(draft)
+    draft.inputs_to_attrs("axes")
 
 
 @down(11, "Unsqueeze")
 def _positive_new_axes(draft: Draft) -> None:
-    positive_axes(draft, new_axes=draft.length("axes"))
+    draft.positive_axes(new_axes=draft.length("axes"))
 
 
 # Tile
@@ -199,5 +197,5 @@ def _positive_new_axes(draft: Draft) -> None:
 def _repeats_for_all_axes(draft: Draft) -> None:
     """The first version repeats one axis, and has its count and the axis as floats."""
     (count,), (axis,) = draft.pop_ints(1) or (1,), draft.pop_ints(2) or (0,)
-    repeats = for_all_axes(draft, (axis,), (count,), fill=1)
+    repeats = draft.for_all_axes((axis,), (count,), fill=1)
     draft.set_input(1, draft.emit.constant(repeats, INT64))
