@@ -13,7 +13,7 @@ from spoxlite._models.model import Model
 from spoxlite._toolkit.draw import draw
 from spoxlite._toolkit.outline import DEFAULT_LIMIT
 from spoxlite._toolkit.summary import summary
-from spoxlite._types.text import ErrorsOf, printable
+from spoxlite._types.text import printable
 from spoxlite._version import __version__
 from spoxlite.errors import SpoxliteError
 
@@ -43,8 +43,12 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _loaded(path: str) -> Model:
-    with ErrorsOf(path, unless_named=True):
+    try:
         return load(path)
+    except SpoxliteError as error:
+        if path in str(error):
+            raise
+        raise type(error)(f"{path}: {error}") from None
 
 
 def _run(arguments: argparse.Namespace) -> int:

@@ -18,7 +18,7 @@ from spoxlite._types.kinds import Tensor
 from spoxlite._types.text import ErrorsOf
 from spoxlite.errors import BadTypeError
 
-_Kind: TypeAlias = DType | type
+_OperandType: TypeAlias = DType | type
 """A dtype, or for a Python number its type, which yields to any dtype of its kind."""
 
 
@@ -42,7 +42,7 @@ def apply_ufunc(ufunc: np.ufunc, *operands: object) -> Value:
     return compute(ufunc, *values)
 
 
-def _kind_of(operand: object, name: str) -> _Kind:
+def _kind_of(operand: object, name: str) -> _OperandType:
     if isinstance(operand, Value):
         if not isinstance(operand.type, Tensor):
             raise BadTypeError(f"{name} needs tensors, not {operand.type or 'an unknown type'}.")
@@ -54,11 +54,11 @@ def _kind_of(operand: object, name: str) -> _Kind:
     return FLOAT64 if dtype is None else dtype
 
 
-def _is_integer(kind: _Kind) -> bool:
+def _is_integer(kind: _OperandType) -> bool:
     return kind.kind in "iu" if isinstance(kind, np.dtype) else kind is int
 
 
-def _promoted(ufunc: np.ufunc, kinds: Seq[_Kind]) -> DType:
+def _promoted(ufunc: np.ufunc, kinds: Seq[_OperandType]) -> DType:
     """The dtype in which NumPy would compute."""
     if STRING not in kinds:
         try:

@@ -184,9 +184,8 @@ def apply_control_flow(
 ) -> tuple[Var, ...]:
     """Make a node whose subgraphs come from the user's callbacks, given by attribute name."""
     bodies = {name: _on_values(each, f"{op.name}: {name}") for name, each in callbacks.items()}
-    return _Variadic(
-        outputs_of(make_from_bodies(op, _inputs(op, operands), _given(attrs), **bodies))
-    )
+    node = make_from_bodies(op, _inputs(op, operands), _given(attrs), **bodies)
+    return _Variadic(outputs_of(node))
 
 
 def _on_values(callback: object, what: str) -> Body:

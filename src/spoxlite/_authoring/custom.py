@@ -24,7 +24,7 @@ from spoxlite._ops.operators import Op
 from spoxlite._ops.standard import versions_of
 from spoxlite._payloads.foreign import has_dtype
 from spoxlite._types.algebra import same_elements, with_shape
-from spoxlite._types.dtypes import FLOAT64, FLOATS, DType
+from spoxlite._types.dtypes import FLOAT64, FLOATS
 from spoxlite._types.kinds import Tensor, Type, checked_type
 from spoxlite._types.text import checked_text, show
 from spoxlite.errors import BadTypeError, BadValueError
@@ -117,7 +117,7 @@ def custom_op(
 
 
 class _OutputTypes:
-    """The `output_types` of one custom operator. They are None if a pickle could not take them."""
+    """The `output_types` of one custom operator. `given` is None if pickling lost it."""
 
     def __init__(self, name: str, output_types: object) -> None:
         self.name = name
@@ -130,9 +130,8 @@ class _OutputTypes:
     ) -> tuple[object, list[Info]]:
         types = self.given
         if callable(types):
-            types = types(
-                *[None if value is None else Var(value) for value in values], **attributes
-            )
+            variables = [None if value is None else Var(value) for value in values]
+            types = types(*variables, **attributes)
         # If the callable saw hearsay, its shapes are hearsay too.
         is_hearsay = callable(self.given) and any(v and v.info.hearsay for v in values)
         return types, [_info_of(typ, is_hearsay) for typ in _checked_types(types, self.name)]
@@ -165,13 +164,10 @@ def _retyped(
             "Its output_types could not be pickled, so its operands must keep their dtypes. "
             "Give custom_op a module's function in place of a lambda."
         )
-    keywords: dict[str, object] = {
-        name: None for name, value in attributes.items() if value is None
-    }
+    keywords: dict[str, object] = {key: None for key, value in attributes.items() if value is None}
     for attr in attrs:
-        keywords[attr.name] = (
-            attributes[attr.name] if any(attr is a for a in first_attrs) else attr.value
-        )
+        is_original = any(attr is first for first in first_attrs)
+        keywords[attr.name] = attributes[attr.name] if is_original else attr.value
     return rule.of(inputs, keywords)[1]
 
 
@@ -193,16 +189,7 @@ def _as_var(operand: object, operands: Seq[object], name: str) -> Var | None:
         return operand
     operand = unwrap(operand)
     is_python_float = not has_dtype(operand) and natural_dtype(operand, name) == FLOAT64
-    dtype = _first_float_dtype(operands) if is_python_float else None
+    tensors = (each for each in operands if isinstance(each, Var) and isinstance(each.type, Tensor))
+    floats = (each.dtype for each in tensors if each.dtype in FLOATS)
+    dtype = next(floats, None) if is_python_float else None
     return Var(emit.constant(operand, dtype, name))
-
-
-def _first_float_dtype(operands: Seq[object]) -> DType | None:
-    for operand in operands:
-        if (
-            isinstance(operand, Var)
-            and isinstance(operand.type, Tensor)
-            and operand.dtype in FLOATS
-        ):
-            return operand.dtype
-    return None

@@ -140,9 +140,8 @@ class Var(Shared):
         return value_of(self._graph_value, settings.BACKEND.get())
 
     def __repr__(self) -> str:
-        return (
-            f"<Var from {self._graph_value.node.op.name} of {shorten(str(self.type or '?'), 200)}>"
-        )
+        typ = shorten(str(self.type or "?"), 200)
+        return f"<Var from {self._graph_value.node.op.name} of {typ}>"
 
     def __reduce__(self) -> tuple[object, ...]:
         return _restore, (prelude(self._graph_value), self._graph_value)
@@ -166,7 +165,7 @@ class Var(Shared):
         return self is other
 
     def _operands_with(self, other: object) -> tuple[object, object]:
-        """A comparison among them keeps waiting."""
+        """An operand that is itself a comparison is passed on without making its nodes."""
         left, right = (
             each._equality if isinstance(each, _Comparison) else unwrap(each)
             for each in (self, other)
@@ -266,7 +265,7 @@ _OTHER_VARS: WeakValueDictionary[Hashable, Var] = WeakValueDictionary()
 
 
 def _other_key(value: Value) -> Hashable:
-    """None for a node's first output, as the node gives it. `assume` and `named` give others."""
+    """The value's key in _OTHER_VARS, or None for a plain first output, which `node.var` has."""
     if value.info is value.node.outputs[0] and not (value.index or value.firm_name):
         return None
     return value.identity, value.info, value.firm_name

@@ -16,7 +16,7 @@ def broadcast(a: Shape, b: Shape) -> Shape:
 
 
 def broadcast_dim(a: Dim, b: Dim) -> Dim:
-    """The same for one axis."""
+    """The length that both lengths of one axis broadcast to."""
     if a == 1:
         return b
     if b == 1 or a == b:
@@ -26,3 +26,11 @@ def broadcast_dim(a: Dim, b: Dim) -> Dim:
     if isinstance(a, int):
         return a
     return b if isinstance(b, int) else None
+
+
+def may_broadcast_to(own: Shape | None, target: Shape | None) -> bool:
+    """Whether `own` can stretch to `target` without enlarging it. An unknown length can."""
+    if own is None or target is None:
+        return True
+    pairs = zip(reversed(own), reversed(target), strict=False)
+    return len(own) <= len(target) and not any(a != 1 and dims_differ(a, b) for a, b in pairs)

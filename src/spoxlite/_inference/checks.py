@@ -33,6 +33,11 @@ def require_types(op: Op, inputs: Seq[Type | None], outputs: Seq[Type | None] = 
         raise InferenceError(problem)
 
 
+def require_inner(left: Dim, right: Dim) -> None:
+    """Refuse a matrix product whose inner dimensions differ."""
+    require(not dims_differ(left, right), f"inner dimensions differ ({left} and {right})")
+
+
 def checked_axis(axis: int, rank: int) -> int:
     """The axis, counted from the front."""
     require(-rank <= axis < rank, f"axis {axis} is out of range for rank {rank}")
@@ -112,7 +117,7 @@ def _inner_dimensions(call: Call) -> None:
         return
     left = a[-2] if call.attr("transA") and len(a) > 1 else a[-1]
     right = b[-1] if call.attr("transB") or len(b) == 1 else b[-2]
-    require(not dims_differ(left, right), f"inner dimensions differ ({left} and {right})")
+    require_inner(left, right)
 
 
 @CHECKS.rule("CumProd", "CumSum")

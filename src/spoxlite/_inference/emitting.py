@@ -12,14 +12,7 @@ from spoxlite._attributes.choosing import attribute_of
 from spoxlite._attributes.classes import Attr, AttrDtype, AttrTensor
 from spoxlite._graph.info import Info
 from spoxlite._graph.labels import Labels
-from spoxlite._graph.nodes import (
-    Attrs,
-    Inputs,
-    NodeRecord,
-    SubgraphRecord,
-    Value,
-    types_of,
-)
+from spoxlite._graph.nodes import Attrs, Inputs, NodeRecord, SubgraphRecord, Value, types_of
 from spoxlite._graph.origin import Origin
 from spoxlite._inference.entries import constant_info
 from spoxlite._inference.infer import infer, infer_or_guess
@@ -125,7 +118,7 @@ class Emitter:
         return self.inferred(op, (value,), (AttrDtype(dtype, "to"),)).value()
 
     def weight(self, data: TensorData, name: str | None = None, model: int | None = None) -> Value:
-        """An initializer. Those of one inlined `model` share its number."""
+        """An initializer. `model` numbers the loaded model that it came from."""
         attrs = [face.from_payload(AttrTensor, data, "value")]
         labels = Labels(outputs=(name,), model=model) if name else None
         return self.node(INITIALIZER, (), attrs, [constant_info(data)], (), labels).value()
@@ -165,7 +158,7 @@ class Emitter:
         return parts[0] if len(parts) == 1 else self("Concat", *parts, axis=0)
 
     def _attribute_as_value(self, attr: Attr, dtype: DType | None, name: str) -> Value:
-        """A ready attribute, or an attribute of the enclosing function, as an operand."""
+        """An Attr that the user made, or an attribute of the enclosing function, as an operand."""
         role = face.kind_of(attr).constant_attribute
         if role is None or face.resolved(attr) is None:
             raise BadTypeError(f"{name} cannot be {attr!r}, which holds no tensor.")
@@ -203,8 +196,8 @@ class Emitter:
 
 
 def emitter_beside(node: NodeRecord, log: list[NodeRecord] | None = None) -> Emitter:
-    """An emitter whose nodes count as made by the same call as `node`.
+    """An emitter whose nodes get the source line, scope and region of `node`.
 
-    That node was accepted, if only in a branch that never runs, so they are too.
+    It refuses no operands, since `node` may stand in a branch that never runs and need not fit.
     """
     return Emitter(lambda: node.origin, is_strict=False, log=log)

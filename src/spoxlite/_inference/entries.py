@@ -27,13 +27,10 @@ from spoxlite._types.dtypes import BOOL, Array, DType, integer_range
 from spoxlite._types.kinds import Tensor, Type
 from spoxlite._types.sizes import Polynomial, Size
 
-Rule: TypeAlias = Callable[[Call, int], Array]
+EntriesRule: TypeAlias = Callable[[Call, int], Array]
 
-ENTRIES: RuleTable[Rule] = RuleTable("carries the entries of small tensors")
-FRESH_ENTRIES: RuleTable[Rule] = RuleTable("gives entries though the inputs have none")
-
-READS_FLOATS: RuleTable[bool] = RuleTable("its inference reads the entries of float inputs")
-READS_FLOATS.add(True, "Identity", "OneHot", "Range", "Resize", "Upsample")
+ENTRIES: RuleTable[EntriesRule] = RuleTable("carries the entries of small tensors")
+FRESH_ENTRIES: RuleTable[EntriesRule] = RuleTable("gives entries though the inputs have none")
 
 TYPED_WITHOUT_ENTRIES: RuleTable[bool] = RuleTable("no entry decides the type of its one output")
 TYPED_WITHOUT_ENTRIES.add(True, "Add", "Div", "Max", "Min", "Mod", "Mul", "Pow", "Sub")
@@ -135,7 +132,7 @@ def _ints(call: Call, name: str) -> tuple[int, ...]:
     return entries
 
 
-def _elementwise(function: Callable[..., Entry]) -> Rule:
+def _elementwise(function: Callable[..., Entry]) -> EntriesRule:
     def rule(call: Call, index: int) -> Array:
         if call.has("axis"):
             # Before version 7, operands were lined up at an axis.
@@ -148,13 +145,13 @@ def _elementwise(function: Callable[..., Entry]) -> Rule:
     return rule
 
 
-def _pairwise(function: Callable[[Size, Size], Size]) -> Rule:
+def _pairwise(function: Callable[[Size, Size], Size]) -> EntriesRule:
     """For any number of operands. One ufunc of NumPy's takes at most 64."""
     combine = np.frompyfunc(function, 2, 1)
     return lambda call, index: np.asarray(reduce(combine, _operands(call)), object)
 
 
-def _logical(function: Callable[..., object]) -> Rule:
+def _logical(function: Callable[..., object]) -> EntriesRule:
     return _elementwise(lambda *entries: None if None in entries else bool(function(*entries)))
 
 
@@ -207,7 +204,7 @@ def _modulo(call: Call, index: int) -> Array:
     return _elementwise(remainder)(call, index)
 
 
-def _reduction(combine: Callable[[Size, Size], Size], start: Size) -> Rule:
+def _reduction(combine: Callable[[Size, Size], Size], start: Size) -> EntriesRule:
     def rule(call: Call, index: int) -> Array:
         if call.rank(0) != 1 or call.attr("noop_with_empty_axes"):
             raise _NoEntries

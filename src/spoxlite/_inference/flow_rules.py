@@ -22,7 +22,6 @@ from spoxlite._types.algebra import (
 )
 from spoxlite._types.dtypes import BOOL, INT64, DType
 from spoxlite._types.kinds import Dim, Optional, Sequence, Shape, Tensor, Type, tensor
-from spoxlite._types.sizes import Size
 from spoxlite.errors import InferenceError
 
 
@@ -98,7 +97,7 @@ def widened_carries(call: Call, body: SubgraphRecord) -> list[Info]:
 
 def loop_outputs(call: Call, body: SubgraphRecord) -> list[Info]:
     """The carried values, and then the stacked ones."""
-    limit = _step_limit(call)
+    limit, *_ = call.sizes("M") or (None,)
     starts = not call.has("cond") or truth(call.info("cond")) is True
     surely_runs = starts and (not call.has("M") or sizes.at_least(limit, 1))
     steps = None
@@ -117,11 +116,6 @@ def loop_outputs(call: Call, body: SubgraphRecord) -> list[Info]:
         types.append(_stacked(each_step, 0, steps))
     require(types, "body must carry or collect at least one value")
     return [Info(typ) for typ in types]
-
-
-def _step_limit(call: Call) -> Size:
-    entries = call.sizes("M")
-    return entries[0] if entries else None
 
 
 def _never_breaks(body: SubgraphRecord) -> bool:

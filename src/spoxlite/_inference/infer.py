@@ -14,21 +14,17 @@ from spoxlite._graph.info import Info
 from spoxlite._graph.nodes import Attrs, Inputs, infos_of, types_of
 from spoxlite._inference import microsoft, operand_checks  # noqa: F401
 from spoxlite._inference.checks import CHECKS, check_form, require_types
-from spoxlite._inference.entries import (
-    READS_FLOATS,
-    TYPED_WITHOUT_ENTRIES,
-    constant_info,
-    entries_of_output,
-)
+from spoxlite._inference.entries import TYPED_WITHOUT_ENTRIES, constant_info, entries_of_output
 from spoxlite._inference.onnx_rules import ask_onnx, from_constraints
 from spoxlite._inference.shape_rules import SHAPES
 from spoxlite._inference.type_rules import LOOSE_OUTPUTS, TYPES
 from spoxlite._inference.workarounds import DISPUTED_SHAPES
 from spoxlite._ops.operators import Op
+from spoxlite._ops.rules import RuleTable
 from spoxlite._ops.signature import UNSTATED
 from spoxlite._ops.standard import StandardOp
 from spoxlite._payloads.tensors import TensorData
-from spoxlite._types.algebra import shape_within, with_shape, without_lengths
+from spoxlite._types.algebra import lacks_rank, shape_within, with_shape, without_lengths
 from spoxlite._types.dtypes import DType
 from spoxlite._types.kinds import Tensor, Type, key_of
 from spoxlite._types.protos import schema_name
@@ -44,6 +40,9 @@ class Inferred(NamedTuple):
     warning_level: TypeWarningLevel | None
     """The lowest level at which the outputs deserve a warning, if any."""
 
+
+READS_FLOATS: RuleTable[bool] = RuleTable("its inference reads the entries of float inputs")
+READS_FLOATS.add(True, "Identity", "OneHot", "Range", "Resize", "Upsample")
 
 _RECENT: Recent[Inferred] = Recent()
 
@@ -205,15 +204,11 @@ def _refined(call: Call, index: int, typ: Type | None) -> Type | None:
     return typ
 
 
-def _lacks_rank(typ: Type | None) -> bool:
-    return typ is None or (isinstance(typ, Tensor) and typ.shape is None)
-
-
 def _warning_level(infos: Seq[Info | None], outputs: Seq[Info]) -> TypeWarningLevel | None:
-    vague = [info for info in outputs if _lacks_rank(info.believed.type)]
+    vague = [info for info in outputs if lacks_rank(info.believed.type)]
     if not vague:
         return None
     if any(info.type is None for info in vague):
         return TypeWarningLevel.CRITICAL
-    was_lost_before = any(info is not None and _lacks_rank(info.type) for info in infos)
+    was_lost_before = any(info is not None and lacks_rank(info.type) for info in infos)
     return TypeWarningLevel.OUTPUTS if was_lost_before else TypeWarningLevel.INITIAL

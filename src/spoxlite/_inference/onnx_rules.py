@@ -17,7 +17,7 @@ from spoxlite._inference.optional_outputs import impossible_outputs
 from spoxlite._ops.rules import RuleTable
 from spoxlite._ops.standard import StandardOp
 from spoxlite._types.algebra import static_shape, with_shape
-from spoxlite._types.dtypes import DTYPE_OF_CODE, DType
+from spoxlite._types.dtypes import DTYPE_OF_CODE, Array, DType
 from spoxlite._types.kinds import Tensor, Type, tensor
 from spoxlite._types.protos import DTYPE_OF_SCHEMA_NAME, from_proto, to_proto
 from spoxlite._types.text import shorten
@@ -53,8 +53,8 @@ def ask_onnx(call: Call) -> list[Type | None]:
         if typ not in proto_of_type:
             proto_of_type[typ] = to_proto(typ)
         types[name] = proto_of_type[typ]
-        if (constant := _tensor_proto(info)) is not None:
-            constants[name] = constant
+        if (constant := known_array(info)) is not None:
+            constants[name] = onnx.numpy_helper.from_array(constant)
     try:
         found = onnx.shape_inference.infer_node_outputs(call.op.schema, node, types, constants)
     except _ONNX_ERRORS as error:
@@ -81,6 +81,14 @@ def from_constraints(call: Call, index: int) -> Type | None:
     else:
         dtype = DTYPE_OF_CODE.get(call.attr("to"))
     return None if dtype is None else tensor(dtype, None)
+
+
+def known_array(info: Info) -> Array | None:
+    """A small tensor as an array, if its shape and all of its entries are known numbers."""
+    if (entries := info.constant) is None or not isinstance(info.type, Tensor):
+        return None
+    shape = static_shape(info.type)
+    return None if shape is None else np.array(entries, info.type.dtype).reshape(shape)
 
 
 def _node_proto(call: Call) -> onnx.NodeProto:
@@ -110,16 +118,6 @@ def _stand_in(table: Attr) -> onnx.AttributeProto:
     if isinstance(table, AttrFloat32s):
         return AttrFloat32s([0], table.name).proto
     return onnx.AttributeProto(name=table.name, type=face.kind_of(table).code, s=b"")
-
-
-def _tensor_proto(info: Info) -> onnx.TensorProto | None:
-    entries = info.constant
-    if entries is None or not isinstance(info.type, Tensor):
-        return None
-    shape = static_shape(info.type)
-    if shape is None:
-        return None
-    return onnx.numpy_helper.from_array(np.array(entries, info.type.dtype).reshape(shape))
 
 
 def _plain_words(error: Exception) -> str:

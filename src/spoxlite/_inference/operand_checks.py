@@ -7,13 +7,12 @@ from types import EllipsisType
 from typing import TypeAlias
 
 from spoxlite._graph.calls import Call
+from spoxlite._inference.broadcasting import may_broadcast_to
 from spoxlite._inference.checks import CHECKS, checked_axis, require
 from spoxlite._ops.domains import ML
 from spoxlite._ops.standard import REDUCTIONS
 from spoxlite._types.algebra import dims_differ, may_be_single
 from spoxlite._types.kinds import Dim, Shape
-
-__all__ = ["CHECKS"]
 
 _Check: TypeAlias = Callable[[Call], None]
 _Pattern: TypeAlias = list[str | int | EllipsisType]
@@ -61,13 +60,7 @@ def _singles(*names: str) -> _Check:
 
 
 def _require_stretches(call: Call, name: str, target: Shape | None) -> None:
-    """The input broadcasts to `target`, and does not enlarge it."""
-    shape = call.shape(name)
-    if shape is None or target is None:
-        return
-    pairs = zip(reversed(shape), reversed(target), strict=False)
-    fits = all(dim == 1 or not dims_differ(dim, wanted) for dim, wanted in pairs)
-    require(fits and len(shape) <= len(target), f"{name} does not broadcast to the result")
+    require(may_broadcast_to(call.shape(name), target), f"{name} does not broadcast to the result")
 
 
 def _product(a: Dim, b: int) -> Dim:
@@ -141,17 +134,13 @@ CHECKS.add(
     _shaped(scores=["batch", "classes", ...], labels=["batch", ...], weights=["classes"]),
     "SoftmaxCrossEntropyLoss",
 )
-CHECKS.add(
-    _shaped(
-        X=["steps", "batch", "features"],
-        W=["directions", "gates", "features"],
-        R=["directions", "gates", "hidden units"],
-        B=["directions", "biases"],
-    ),
-    "GRU",
-    "LSTM",
-    "RNN",
+_RECURRENT = _shaped(
+    X=["steps", "batch", "features"],
+    W=["directions", "gates", "features"],
+    R=["directions", "gates", "hidden units"],
+    B=["directions", "biases"],
 )
+CHECKS.add(_RECURRENT, "GRU", "LSTM", "RNN")
 
 
 @CHECKS.rule("Conv", "ConvInteger", "DeformConv")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from spoxlite._graph.calls import Call
 from spoxlite._graph.nodes import NodeRecord, ValueId
+from spoxlite._ops.domains import MICROSOFT
 from spoxlite._ops.rules import RuleTable
 from spoxlite._ops.signature import UNSTATED
 from spoxlite.errors import BuildError
@@ -76,6 +77,7 @@ def _no_cache_with_lengths(call: Call) -> Impossible:
 
 
 @COMPANIONS.rule("Attention")
+@COMPANIONS.rule("DecoderMaskedMultiHeadAttention", "MultiHeadAttention", domain=MICROSOFT)
 def _cache_comes_in_pairs(call: Call, kept: set[int]) -> set[int]:
     # The cache's keys and values go in and come out together.
     has_cache = kept & {1, 2} or call.has("past_key")

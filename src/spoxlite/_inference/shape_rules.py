@@ -82,18 +82,12 @@ SHAPES.add(_rank_from_length("size", extra_axes=0), "AffineGrid")
 SHAPES.add(_rank_from_length("image_shape", extra_axes=2), "Col2Im")
 
 
-def _rank_changed_by_axes(sign: int) -> ShapeRule:
-    def rule(call: Call, index: int, by_onnx: Shape | None) -> Shape | None:
-        axes, rank = call.entries("axes"), call.rank(0)
-        if by_onnx is not None or axes is None or rank is None:
-            return by_onnx
-        return _of_rank(rank + sign * len(axes))
-
-    return rule
-
-
-SHAPES.add(_rank_changed_by_axes(-1), "Squeeze")
-SHAPES.add(_rank_changed_by_axes(+1), "Unsqueeze")
+@SHAPES.rule("Squeeze", "Unsqueeze")
+def _rank_changed_by_axes(call: Call, index: int, by_onnx: Shape | None) -> Shape | None:
+    axes, rank = call.entries("axes"), call.rank(0)
+    if by_onnx is not None or axes is None or rank is None:
+        return by_onnx
+    return _of_rank(rank - len(axes) if call.op.is_a("Squeeze") else rank + len(axes))
 
 
 @SHAPES.rule("BatchNormalization")
@@ -139,9 +133,8 @@ def _flatten(call: Call, index: int, by_onnx: Shape | None) -> Shape | None:
     shape, axis = call.shape(0), call.attr("axis")
     if shape is None:
         return (1 if axis == 0 else None, None)
-    rows, columns = (
-        sizes.product(map(sizes.of_dim, part)) for part in (shape[:axis], shape[axis:])
-    )
+    lengths = list(map(sizes.of_dim, shape))
+    rows, columns = sizes.product(lengths[:axis]), sizes.product(lengths[axis:])
     return sizes.to_product_dim(rows), sizes.to_product_dim(columns)
 
 

@@ -85,13 +85,8 @@ def _as_input(call: Call) -> list[Type]:
     return [tensor(call.dtype(0), call.shape(0))]
 
 
-@TYPES.rule("Normalizer", domain=ML)
-def _normalizer(call: Call) -> list[Type]:
-    return [tensor(FLOAT32, call.shape(0))]
-
-
-@TYPES.rule("Scaler", domain=ML)
-def _scaler(call: Call) -> list[Type]:
+@TYPES.rule("Normalizer", "Scaler", domain=ML)
+def _floats_in_shape_of_input(call: Call) -> list[Type]:
     _require_same_lengths(call, "scale", "offset")
     return [tensor(FLOAT32, call.shape(0))]
 

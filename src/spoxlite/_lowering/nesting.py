@@ -17,6 +17,7 @@ _MOST_LEVELS = 100
 _LEVELS_OF_SUBGRAPH = 3
 # An attribute, its tensor, and the entries that point to external data.
 _PLAIN_ATTRIBUTE = 3
+_NESTING_KINDS = (attr_kinds.TYPE, attr_kinds.TYPES, attr_kinds.GRAPH, attr_kinds.GRAPHS)
 
 
 def check_nesting(plan: ModelPlan) -> None:
@@ -60,12 +61,7 @@ def _levels_of_type(typ: Type | None) -> int:
 
 
 def _levels_of_attribute(attr: Attr) -> int:
-    if face.kind_of(attr) in (
-        attr_kinds.TYPE,
-        attr_kinds.TYPES,
-        attr_kinds.GRAPH,
-        attr_kinds.GRAPHS,
-    ):
+    if face.kind_of(attr) in _NESTING_KINDS:
         return _levels_of_message(attr.proto)
     return _PLAIN_ATTRIBUTE
 

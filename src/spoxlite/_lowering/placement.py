@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Sequence as Seq
+from functools import cached_property
 from operator import attrgetter
 
 from spoxlite._graph.nodes import MAX_DEPTH, NodeRecord, SubgraphRecord, Value, ValueId
 from spoxlite._graph.walk import operands, walk
 from spoxlite._inference.emitting import emitter_beside
+from spoxlite._inference.optional_outputs import kept_outputs
 from spoxlite._lowering.names import AskedNames
 from spoxlite._lowering.sharing import find_duplicates
 from spoxlite._ops.operators import INITIALIZER, PARAMETER, SOURCES, Op
@@ -93,7 +96,12 @@ class Placement:
         present = self.node_of_op.keys() & ops
         return [node for node in self.nodes if node.op in present] if present else []
 
-    def used_outputs(self) -> set[ValueId]:
+    def kept_outputs(self, node: NodeRecord) -> Seq[bool]:
+        """For each of the node's outputs, whether it goes into the model."""
+        return kept_outputs(node, self._used_outputs if len(node.outputs) > 1 else ())
+
+    @cached_property
+    def _used_outputs(self) -> set[ValueId]:
         """The outputs that something reads, of nodes that have several."""
         read: list[Value | None] = list(self.root.results)
         for node in self.nodes:

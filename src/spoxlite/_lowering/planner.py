@@ -4,17 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from collections.abc import Sequence as Seq
-from functools import cached_property
 
-from spoxlite._graph.nodes import (
-    FunctionOp,
-    NodeRecord,
-    SubgraphRecord,
-    Value,
-    ValueId,
-    firmly_named,
-)
-from spoxlite._inference.optional_outputs import kept_outputs
+from spoxlite._graph.nodes import FunctionOp, NodeRecord, SubgraphRecord, Value, firmly_named
 from spoxlite._lowering.conversions.convert import convert, needs_conversion
 from spoxlite._lowering.conversions.draft import Refusal
 from spoxlite._lowering.declarations import inner_type, with_declarations
@@ -91,13 +82,6 @@ class Planner:
         is_kept = op in self._targets.stray_ops
         return is_kept or not needs_conversion(op, self._targets.opsets[op.domain])
 
-    @cached_property
-    def _used_outputs(self) -> set[ValueId]:
-        return self._placement.used_outputs()
-
-    def _keep(self, node: NodeRecord) -> Seq[bool]:
-        return kept_outputs(node, self._used_outputs if len(node.outputs) > 1 else ())
-
     def _graph(
         self, name: str, placed: PlacedGraph, inputs: list[Declaration], output_names: Seq[str]
     ) -> GraphPlan:
@@ -112,7 +96,7 @@ class Planner:
             elif node in duplicates:
                 self._names.alias(node, [duplicates[node].value()])
             elif node.op not in SOURCES:
-                self._add(node, self._keep(node), graph)
+                self._add(node, self._placement.kept_outputs(node), graph)
         results = self._names.of(placed.results)
         is_result = set(results).__contains__
         return graph._replace(
@@ -137,8 +121,7 @@ class Planner:
         try:
             conversion = convert(node, keep, self._targets.opsets[node.op.domain])
         except Refusal:
-            others = ((other, self._keep(other)) for other in self._placement.nodes)
-            raise explain_refusal(self._targets, node, others) from None
+            raise explain_refusal(self._targets, node, self._placement) from None
         self._names.pass_on_promises(node, conversion.results)
         for new, new_keep in conversion.nodes.items():
             if new is conversion.main:

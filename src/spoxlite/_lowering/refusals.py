@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from collections.abc import Sequence as Seq
 from typing import NamedTuple
 
 from spoxlite._graph.nodes import NodeRecord
 from spoxlite._lowering.conversions.convert import convert, needs_conversion
 from spoxlite._lowering.conversions.draft import Refusal
+from spoxlite._lowering.placement import Placement
 from spoxlite._lowering.targets import Targets, needed_version
 from spoxlite._ops.domains import domain_name
 from spoxlite.errors import OpsetError
@@ -20,13 +20,11 @@ class _Failure(NamedTuple):
     nearest_opset: int
 
 
-def explain_refusal(
-    targets: Targets, refused: NodeRecord, nodes: Iterable[tuple[NodeRecord, Seq[bool]]]
-) -> OpsetError:
-    """Why a node did not convert, or the one among `nodes` that is further from its target."""
+def explain_refusal(targets: Targets, refused: NodeRecord, placement: Placement) -> OpsetError:
+    """Why a node did not convert, or else the node of the graph that is furthest from the opset."""
     domain = refused.op.domain
     target, domain_text = targets.opsets[domain], domain_name(domain)
-    failure = _worst_failure(nodes, domain, target)
+    failure = _worst_failure(placement, domain, target)
     if failure is None:
         return OpsetError(f"{_named(refused)} cannot be written in {domain_text} {target}.")
 
@@ -57,11 +55,10 @@ def _named(node: NodeRecord) -> str:
     return f"{node.op.name} ({node.source})"
 
 
-def _worst_failure(
-    nodes: Iterable[tuple[NodeRecord, Seq[bool]]], domain: str, target: int
-) -> _Failure | None:
+def _worst_failure(placement: Placement, domain: str, target: int) -> _Failure | None:
     failures = []
-    for node, keep in nodes:
+    for node in placement.nodes:
+        keep = placement.kept_outputs(node)
         if node.op.domain != domain or not needs_conversion(node.op, target):
             continue
         if (reason := _reason_against(node, keep, target)) is not None:

@@ -18,7 +18,7 @@ from spoxlite._models.options import BuildOptions, listing_options, overridden
 from spoxlite._output.limits import check_size
 from spoxlite._output.proto import to_model
 from spoxlite._output.save import checked_target, save
-from spoxlite._types.kinds import Tensor
+from spoxlite._types.algebra import lacks_rank
 from spoxlite._types.text import checked_text, show
 from spoxlite.errors import BadTypeError, BadValueError, BuildError
 
@@ -104,7 +104,7 @@ def checked_interface(inputs: object, outputs: object) -> tuple[dict[str, Value]
 
 def _check_ranks(declarations: list[Declaration], side: str) -> None:
     for name, typ in declarations:
-        if typ is None or (isinstance(typ, Tensor) and typ.shape is None):
+        if lacks_rank(typ):
             raise BuildError(
                 f"The {side} {show(name)} has an unknown {'rank' if typ else 'type'}, which "
                 "ONNX does not allow. State it with assume(var, Tensor(dtype, shape)); a "

@@ -38,7 +38,7 @@ def attr_difference(a: Attr, b: Attr) -> str | None:
 
 
 def result_difference(a: Any, b: Any) -> str | None:
-    """The same for what a runtime gave."""
+    """A few words on how two results of a runtime differ, or None if they do not."""
     if isinstance(a, list) and isinstance(b, list) and len(a) == len(b):
         return next(filter(None, map(result_difference, a, b)), None)
     if not (isinstance(a, np.ndarray) and isinstance(b, np.ndarray)):
@@ -71,9 +71,8 @@ def _entry_differences(pairs: Iterable[tuple[Array, Array]]) -> str | None:
             count += int(differs.sum())
             if a.dtype.kind not in "OUb":
                 with np.errstate(all="ignore"):
-                    gaps.append(
-                        np.abs(a[differs].astype(complex) - b[differs].astype(complex)).max()
-                    )
+                    deltas = a[differs].astype(complex) - b[differs].astype(complex)
+                    gaps.append(np.abs(deltas).max())
         total += len(a)
     if not count:
         return None

@@ -69,9 +69,8 @@ class Runnable(NamedTuple):
         for step in graph.steps:
             for name, info in zip(step.outputs, step.node.outputs, strict=False):
                 if name and step.node.tensor is None:
-                    declarations.append(
-                        Declaration(name, info.type and with_shape(info.type, None))
-                    )
+                    any_shape = info.type and with_shape(info.type, None)
+                    declarations.append(Declaration(name, any_shape))
         if not declarations:
             return {}
         plan = self.plan._replace(graph=graph._replace(outputs=declarations, value_infos=[]))
@@ -110,9 +109,8 @@ def _matched(
             name, what = key, f"the feed {show(key)}"
         else:
             value = checked_value(key, "each key of feeds")
-            name = names.setdefault(
-                value.identity, free_name(f"input{len(inputs)}", inputs, outputs)
-            )
+            new_name = free_name(f"input{len(inputs)}", inputs, outputs)
+            name = names.setdefault(value.identity, new_name)
             inputs.setdefault(name, value)
             what = f"the feed {show(name)}" if name in own_names else _described(value)
         if name in data:

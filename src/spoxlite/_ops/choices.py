@@ -21,11 +21,8 @@ CHOICES: RuleTable[Choices] = RuleTable("strings that an attribute takes")
 
 def choices(op: Op, attribute: str) -> list[str]:
     """What this version of `op` takes. Free text has no choices."""
-    allowed: list[str] = []
-    for rule in CHOICES.find_all(op):
-        if rule.attribute == attribute:
-            allowed += rule.strings
-    return allowed
+    rules = [rule for rule in CHOICES.find_all(op) if rule.attribute == attribute]
+    return [string for rule in rules for string in rule.strings]
 
 
 def _of(attribute: str, *strings: str) -> Choices:

@@ -57,7 +57,7 @@ class StandardOp(Op):
     def function_body(
         self, node: onnx.NodeProto, types: Seq[onnx.TypeProto | None]
     ) -> onnx.FunctionProto | None:
-        """That definition for one node, in the oldest opset that has one."""
+        """onnx's definition of one node in other operators, in the oldest opset that has one."""
         schema: Any = self.schema
         if schema.has_function:
             encoded = schema.get_function_with_opset_version(min(schema.function_opset_versions))
@@ -76,24 +76,21 @@ class StandardOp(Op):
     @cached_property
     def signature(self) -> Signature:
         """What the operator takes and gives."""
-        return _signature_of(self.schema)
-
-
-def _signature_of(schema: OpSchema) -> Signature:
-    defaults, required = {}, set()
-    for name, attribute in schema.attributes.items():
-        defaults[name] = plain_value(attribute.default_value)
-        if attribute.required and attribute.type != OpSchema.AttrType.GRAPH:
-            required.add(name)
-    return Signature(
-        inputs=_formals(schema, schema.inputs),
-        outputs=_formals(schema, schema.outputs),
-        defaults=defaults,
-        kinds={name: cast(Enum, each.type).value for name, each in schema.attributes.items()},
-        required=frozenset(required),
-        min_inputs=schema.min_input,
-        is_deprecated=schema.deprecated,
-    )
+        schema = self.schema
+        defaults, required = {}, set()
+        for name, attribute in schema.attributes.items():
+            defaults[name] = plain_value(attribute.default_value)
+            if attribute.required and attribute.type != OpSchema.AttrType.GRAPH:
+                required.add(name)
+        return Signature(
+            inputs=_formals(schema, schema.inputs),
+            outputs=_formals(schema, schema.outputs),
+            defaults=defaults,
+            kinds={name: cast(Enum, each.type).value for name, each in schema.attributes.items()},
+            required=frozenset(required),
+            min_inputs=schema.min_input,
+            is_deprecated=schema.deprecated,
+        )
 
 
 def _formals(

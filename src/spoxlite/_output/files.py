@@ -8,10 +8,11 @@ import os
 import stat
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from spoxlite._output.progress import Advance
 from spoxlite._payloads import wire
 
 _CHUNK = 8 << 20
@@ -19,9 +20,7 @@ _SYNC_EVERY = 32 << 20
 _RENAMING = threading.Lock()
 
 
-def replace_files(
-    model: Path, pieces: wire.Pieces, data: wire.Pieces, advance: Callable[[int], object]
-) -> None:
+def replace_files(model: Path, pieces: wire.Pieces, data: wire.Pieces, advance: Advance) -> None:
     """Write the model, and `data` beside it unless that is empty."""
     data_path = model.with_name(model.name + ".data")
     new_model, new_data = _spare_name(model, "tmp"), _spare_name(model, "data.tmp")
@@ -70,7 +69,7 @@ def _remove(*paths: Path) -> None:
         raise interrupt
 
 
-def _write(path: Path, target: Path, pieces: wire.Pieces, advance: Callable[[int], object]) -> None:
+def _write(path: Path, target: Path, pieces: wire.Pieces, advance: Advance) -> None:
     """Write a new file with the permissions of `target`, and flush it to disk."""
     old_mode = mode_of(target)
     permissions = 0o666 if old_mode is None else stat.S_IMODE(old_mode)

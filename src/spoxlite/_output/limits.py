@@ -20,7 +20,7 @@ MESSAGE_LIMIT = 2**31 - 1
 _NODE_ALLOWANCE = 2048
 
 
-class _Part(NamedTuple):
+class _LargePart(NamedTuple):
     title: str
     payload: Payload
 
@@ -60,12 +60,14 @@ def too_large(plan: ModelPlan, size: int, *, moved: bool) -> TooLargeError:
     )
 
 
-def _large_parts(plan: ModelPlan) -> list[_Part]:
-    parts = [_Part(f"initializer {shorten(name)}", data) for name, data in plan.graph.initializers]
+def _large_parts(plan: ModelPlan) -> list[_LargePart]:
+    parts = [
+        _LargePart(f"initializer {shorten(name)}", data) for name, data in plan.graph.initializers
+    ]
     for step in plan.all_steps():
         for attr in step.attrs:
             if is_large(attr):
-                parts.append(_Part(f"{attr.name} of {shorten(step.name)}", payload_of(attr)))
+                parts.append(_LargePart(f"{attr.name} of {shorten(step.name)}", payload_of(attr)))
     return parts
 
 

@@ -7,7 +7,9 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, TypeAlias
 
-_Bar: TypeAlias = AbstractContextManager[Callable[[int], object]]
+Advance: TypeAlias = Callable[[int], object]
+"""Moves a progress bar on by a count of bytes or entries."""
+_Bar: TypeAlias = AbstractContextManager[Advance]
 
 _QUIET_SECONDS = 1.0
 _MANY_ENTRIES = 10_000
@@ -26,13 +28,12 @@ def progress_bar(name: str, size: int, wanted: bool | None) -> _Bar:
 def entries_bar(name: str, count: int) -> _Bar:
     """Gives the function to call with each count of a table's entries that are done."""
     layout = "{l_bar}{bar}| [{elapsed}<{remaining}]"
-    return _bar(
-        None if count >= _MANY_ENTRIES else False, desc=name, total=count, bar_format=layout
-    )
+    wanted = None if count >= _MANY_ENTRIES else False
+    return _bar(wanted, desc=name, total=count, bar_format=layout)
 
 
 @contextmanager
-def _bar(wanted: bool | None, **looks: Any) -> Iterator[Callable[[int], object]]:
+def _bar(wanted: bool | None, **looks: Any) -> Iterator[Advance]:
     if not (_someone_is_watching() if wanted is None else wanted):
         yield lambda done: None
         return

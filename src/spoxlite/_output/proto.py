@@ -9,7 +9,7 @@ import onnx
 from spoxlite._attributes.face import small_encoding
 from spoxlite._graph.labels import Labels
 from spoxlite._graph.nodes import FunctionOp
-from spoxlite._lowering.plan import Description, GraphPlan, ModelPlan, Step
+from spoxlite._lowering.plan import GraphPlan, ModelPlan, Step
 from spoxlite._payloads.marks import FUNCTION_CALL_MARK
 from spoxlite._types.algebra import visible
 from spoxlite._types.protos import to_proto
@@ -77,17 +77,14 @@ def graph_tail(graph: GraphPlan) -> onnx.GraphProto:
             shown = visible(typ)
             info = field.add(name=name, type=None if shown is None else to_proto(shown))
             if (description := of_values.get(name)) is not None:
-                info.MergeFrom(_described(description))
+                if description.doc:
+                    info.doc_string = description.doc
+                info.metadata_props.extend(_entries(description.metadata))
     for tensor, parameters, _ in annotations:
         tail.quantization_annotation.add(
             tensor_name=tensor, quant_parameter_tensor_names=_entries(parameters)
         )
     return tail
-
-
-def _described(description: Description) -> onnx.ValueInfoProto:
-    doc, pairs = description
-    return onnx.ValueInfoProto(doc_string=doc or None, metadata_props=_entries(pairs))
 
 
 def to_model(plan: ModelPlan) -> onnx.ModelProto:

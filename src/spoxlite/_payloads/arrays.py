@@ -45,13 +45,13 @@ _PLAIN: dict[type | None, tuple[float, set[DType]]] = {
     float: (3e38, {FLOAT32, FLOAT64}),
 }
 _SMALL = 1 << 16
-_Shape: TypeAlias = tuple[int, ...]
+_StaticShape: TypeAlias = tuple[int, ...]
 
 
 class _Flat(NamedTuple):
     """A user's data with its nesting undone."""
 
-    shape: _Shape | None
+    shape: _StaticShape | None
     """None for a column, whose length is known once it has been read."""
     entries: Array | list[object] | tuple[object, ...] | Iterator[Block]
 
@@ -204,7 +204,7 @@ def is_text(block: Block) -> bool:
     return any(issubclass(kind, str | bytes) for kind in set(map(type, block[:64])))
 
 
-def _natural(blocks: Iterator[Block], shape: _Shape | None, name: str) -> TensorData:
+def _natural(blocks: Iterator[Block], shape: _StaticShape | None, name: str) -> TensorData:
     """A tensor of the dtype that NumPy would choose."""
     try:
         first = next(blocks, [])
@@ -251,20 +251,20 @@ def _natural_numbers(block: Block) -> Array:
     return array
 
 
-def _strings(blocks: Iterable[Block], shape: _Shape | None, name: str) -> TensorData:
+def _strings(blocks: Iterable[Block], shape: _StaticShape | None, name: str) -> TensorData:
     records = encode_strings(blocks, STRING_DATA, name, shape)
     return TensorData(STRING, (records.count,) if shape is None else shape, records)
 
 
 def _converted(
-    blocks: Iterable[Block], dtype: DType, shape: _Shape | None, name: str
+    blocks: Iterable[Block], dtype: DType, shape: _StaticShape | None, name: str
 ) -> TensorData:
     parts: list[Array] = []
     consume(blocks, name, lambda block: parts.append(to_numbers(block, dtype)), shape)
     return _numbers(parts, dtype, shape)
 
 
-def _numbers(parts: list[Array], dtype: DType, shape: _Shape | None) -> TensorData:
+def _numbers(parts: list[Array], dtype: DType, shape: _StaticShape | None) -> TensorData:
     flat = np.concatenate(parts or [np.empty(0, dtype)], dtype=dtype, casting="unsafe")
     array = frozen(flat).reshape(flat.shape if shape is None else shape)
     return TensorData(dtype, array.shape, array)

@@ -22,7 +22,7 @@ from spoxlite._types.protos import to_proto
 from spoxlite._types.text import ErrorsOf, show
 from spoxlite.errors import BadTypeError, BadValueError
 
-_Reader: TypeAlias = Callable[[object, str], Records]
+_FieldReader: TypeAlias = Callable[[object, str], Records]
 _SHORT = 32
 
 
@@ -135,11 +135,11 @@ def _as_records(field: str, messages: list[bytes]) -> Records:
     return Records(field, blocks, len(blocks))
 
 
-def _one_message(field: str, encode: Callable[[object, str], bytes]) -> _Reader:
+def _one_message(field: str, encode: Callable[[object, str], bytes]) -> _FieldReader:
     return lambda value, name: _as_records(field, [encode(value, name)])
 
 
-def _many_messages(field: str, encode: Callable[[object, str], bytes]) -> _Reader:
+def _many_messages(field: str, encode: Callable[[object, str], bytes]) -> _FieldReader:
     def read(value: object, name: str) -> Records:
         refuse_unordered(value, name)
         if isinstance(value, str | bytes) or not isinstance(value, Iterable):

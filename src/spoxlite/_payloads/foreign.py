@@ -38,9 +38,8 @@ def as_numpy(value: Any, name: str) -> Any:
     try:
         if isinstance(value, onnx.TensorProto):
             return _from_proto(value)
-        return (
-            _from_torch(value) if is_instance(value, "torch", "Tensor") else np.from_dlpack(value)
-        )
+        is_torch = is_instance(value, "torch", "Tensor")
+        return _from_torch(value) if is_torch else np.from_dlpack(value)
     except (BufferError, KeyError, RuntimeError, TypeError, ValueError) as error:
         words = shorten(" ".join(str(error).split()), 200)
         raise BadValueError(

@@ -42,9 +42,9 @@ def column_names(frame: Any) -> list[Any] | None:
     """The names of a DataFrame's or an Arrow table's columns, or None for other data."""
     if is_instance(frame, "pandas", "DataFrame") or is_instance(frame, "polars", "DataFrame"):
         return list(frame.columns)
-    return (
-        list(frame.schema.names) if is_instance(frame, "pyarrow", "Table", "RecordBatch") else None
-    )
+    if is_instance(frame, "pyarrow", "Table", "RecordBatch"):
+        return list(frame.schema.names)
+    return None
 
 
 def frame_blocks(data: Any) -> Iterator[Block] | None:

@@ -52,7 +52,7 @@ def _on_numbers(call: Call, operands: Seq[Array]) -> bool:
 CLOSE.add(_always, "ArgMax", "ArgMin", "Clip", "Max", "Min", "Relu", "Round", "Sign", "TopK")
 CLOSE.add(_always, "CumSum", "Gemm", "MatMul", "Mean", "Sum", "Where")
 CLOSE.add(_always, "ReduceMax", "ReduceMin", "ReduceSum", "Split", "Squeeze", "Trilu")
-CLOSE.add(_on_numbers, "Gather", "GatherElements", "GatherND", "Pad")
+CLOSE.add(_on_numbers, "Cast", "CastLike", "Gather", "GatherElements", "GatherND", "Pad")
 CLOSE.add(_on_floats, "Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh", "Cos", "Cosh", "Sin")
 CLOSE.add(_on_floats, "Erf", "Exp", "Log", "Pow", "Reciprocal", "Sinh", "Sqrt", "Tan", "Tanh")
 CLOSE.add(_on_floats, "Celu", "Elu", "Gelu", "HardSigmoid", "HardSwish", "LeakyRelu", "Mish")
@@ -67,12 +67,6 @@ def _no_zero_divisor(call: Call, operands: Seq[Array]) -> bool:
     return bool(operands[1].all())
 
 
-@CLOSE.rule("Cast", "CastLike")
-def _between_numbers(call: Call, operands: Seq[Array]) -> bool:
-    """A result that is text is never ordinary."""
-    return _on_numbers(call, operands)
-
-
 @CLOSE.rule("Slice", since=10)
 def _undisputed_bounds(call: Call, operands: Seq[Array]) -> bool:
     data, starts, ends, *_ = operands
@@ -85,7 +79,7 @@ def _undisputed_bounds(call: Call, operands: Seq[Array]) -> bool:
 
 @CLOSE.rule("LabelEncoder", domain=ML, since=2)
 def _distinct_keys(call: Call, operands: Seq[Array]) -> bool:
-    """Of repeated keys it takes the last, and onnxruntime the first."""
+    """Of repeated keys the reference evaluator takes the last, and onnxruntime the first."""
     columns = [attr.value for name, attr in call.attrs.items() if name.startswith("keys_")]
     return all(len(set(keys)) == len(keys) for keys in columns)
 
@@ -104,7 +98,10 @@ def is_close(call: Call, operands: Iterable[object]) -> bool:
 
 
 def is_ordinary(array: object) -> bool:
-    """Not empty, and of bools, finite floats or integers that float32 holds."""
+    """Whether the array is not empty, and has bools, finite floats or integers that float32 holds.
+
+    Text is never ordinary, so the reference evaluator's Cast to text is never used.
+    """
     if not isinstance(array, np.ndarray) or not array.size:
         return False
     if array.dtype in (FLOAT32, FLOAT64):

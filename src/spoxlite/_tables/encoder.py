@@ -15,12 +15,13 @@ from spoxlite._graph.nodes import Value
 from spoxlite._making.context import emit
 from spoxlite._ops.domains import ML
 from spoxlite._ops.standard import standard_op
+from spoxlite._output.progress import Advance
 from spoxlite._payloads.arrays import to_tensor
 from spoxlite._payloads.records import Records
 from spoxlite._payloads.strings import Run, encode_strings, observe_strings
 from spoxlite._payloads.tensors import TensorData, held
 from spoxlite._tables.duplicates import Fingerprints, equal_numbers
-from spoxlite._tables.search import Advance, Found, Layout, SameKeys, Weights
+from spoxlite._tables.search import Found, Layout, SameKeys, Weights
 from spoxlite._tables.table_data import Column, distinct_strings
 from spoxlite._types.dtypes import FLOAT32, FLOAT64, INT64, STRING, Array, DType
 

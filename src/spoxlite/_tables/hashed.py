@@ -12,10 +12,11 @@ from spoxlite._authoring.operands import checked_value
 from spoxlite._authoring.var import Var
 from spoxlite._graph.nodes import Value
 from spoxlite._making.context import emit
+from spoxlite._output.progress import Advance
 from spoxlite._payloads.tensors import held
 from spoxlite._tables import perfect, words
 from spoxlite._tables.duplicates import equal_numbers
-from spoxlite._tables.search import PICKED_TO_COLLIDE, Advance, Found, Layout, SameKeys, Weights
+from spoxlite._tables.search import PICKED_TO_COLLIDE, Found, Layout, SameKeys, Weights
 from spoxlite._tables.words import HashedText
 from spoxlite._types.dtypes import FLOAT64, FLOATS, INT64, Array, DType
 from spoxlite.errors import BadValueError

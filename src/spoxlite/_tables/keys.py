@@ -10,17 +10,9 @@ import numpy as np
 from spoxlite._arrays.picking import kernel_dtype
 from spoxlite._graph.nodes import Value
 from spoxlite._making.context import emit
-from spoxlite._output.progress import entries_bar
+from spoxlite._output.progress import Advance, entries_bar
 from spoxlite._tables.encoder import EncodedText
-from spoxlite._tables.search import (
-    PICKED_TO_COLLIDE,
-    Advance,
-    Found,
-    Index,
-    Layout,
-    SameKeys,
-    Weights,
-)
+from spoxlite._tables.search import PICKED_TO_COLLIDE, Found, Index, Layout, SameKeys, Weights
 from spoxlite._tables.table_data import Column
 from spoxlite._types.dtypes import FLOATS, STRING, DType, dtype_name
 from spoxlite._types.text import shorten, show

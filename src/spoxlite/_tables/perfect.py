@@ -7,12 +7,13 @@ was placed. Their int64 arithmetic wraps.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from spoxlite._authoring.var import Var
+from spoxlite._output.progress import Advance
 from spoxlite._types.dtypes import INT64, Array
 
 _Integers = TypeVar("_Integers", Array, Var)
@@ -62,7 +63,7 @@ class Slots(NamedTuple):
         return True
 
 
-def place(codes: Array, advance: Callable[[int], object]) -> Slots | None:
+def place(codes: Array, advance: Advance) -> Slots | None:
     """Slots for distinct codes, or in the rare case that some bucket fits nowhere, None."""
     # The remainder by an even count would lean on a code's lowest bits, which are not random.
     bucket_count = len(codes) // _CODES_IN_A_BUCKET | 1

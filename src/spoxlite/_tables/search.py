@@ -4,16 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from collections.abc import Sequence as Seq
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol
 
 from spoxlite._graph.nodes import Value
 from spoxlite._making.context import PREFIX, emit, setting
+from spoxlite._output.progress import Advance
 from spoxlite._payloads.tensors import TensorData
 from spoxlite._tables.table_data import Column
 from spoxlite._types.dtypes import DType
-
-Advance: TypeAlias = Callable[[int], object]
-"""Takes each count of entries that are done, for the progress bar."""
 
 PICKED_TO_COLLIDE = "The keys seem to be picked to collide. Use layout='encoder'."
 

@@ -22,7 +22,7 @@ from spoxlite._tables.hashed import HASHED
 from spoxlite._tables.keys import Keys
 from spoxlite._tables.search import Weights
 from spoxlite._tables.table_data import TableData
-from spoxlite._tables.value_columns import Values
+from spoxlite._tables.value_columns import ValueColumn
 from spoxlite._types.dtypes import DType
 from spoxlite._types.kinds import Shape, Tensor
 from spoxlite._types.shared import Shared
@@ -117,10 +117,10 @@ class Table(Shared, Generic[_Result_co]):
         # Each column is read, and then the keys are indexed.
         passes = len(columns) + len(source.values) + 1
         with entries_bar(name or "table", passes * columns[0].expected_length) as advance:
-            self._values: dict[Hashable, Values] = {}
+            self._values: dict[Hashable, ValueColumn] = {}
             for label, column in source.values.items():
                 weight_name = "values" if label is None else f"values/{label}"
-                self._values[label] = Values(column, weight_name, weights)
+                self._values[label] = ValueColumn(column, weight_name, weights)
                 advance(column.expected_length)
             own_dtypes: Seq[DType | None] = dtypes or [None] * len(columns)
             self._keys = Keys(columns, own_dtypes, _LAYOUTS[layout], weights, advance)

@@ -26,6 +26,8 @@ from spoxlite._types.dtypes import FLOAT64, INT64, STRING, Array, DType
 from spoxlite._types.text import shorten, show
 from spoxlite.errors import BadTypeError, BadValueError, EntryError
 
+_COLUMN_KINDS = (attr_kinds.STRINGS, attr_kinds.FLOATS, attr_kinds.INTS, attr_kinds.TENSOR)
+
 
 class Column(NamedTuple):
     """A user's data, and what errors call it."""
@@ -35,12 +37,11 @@ class Column(NamedTuple):
 
     @staticmethod
     def of(name: str, data: object) -> Column:
-        """A column of any data, a ready attribute included."""
+        """A column of any data, an Attr included."""
         if isinstance(data, str | bytes):
             raise BadTypeError(f"{name} is one {type(data).__name__}, {show(data)}. Give a list.")
-        return Column(
-            name, _contents(data, name) if isinstance(data, Attr) else as_numpy(data, name)
-        )
+        data = _contents(data, name) if isinstance(data, Attr) else as_numpy(data, name)
+        return Column(name, data)
 
     @property
     def expected_length(self) -> int:
@@ -109,12 +110,7 @@ class Column(NamedTuple):
 def _contents(given: Attr, name: str) -> object:
     attr = face.resolved(given)
     kind = None if attr is None else face.kind_of(attr)
-    if attr is None or kind not in (
-        attr_kinds.STRINGS,
-        attr_kinds.FLOATS,
-        attr_kinds.INTS,
-        attr_kinds.TENSOR,
-    ):
+    if attr is None or kind not in _COLUMN_KINDS:
         raise BadTypeError(f"{name} cannot be {given!r}, which holds no column.")
     payload = face.payload_of(attr)
     if isinstance(payload, Records):
@@ -149,9 +145,8 @@ def distinct_strings(records: Records, field: str) -> Distinct:
     firsts = np.fromiter(map(first_rows.setdefault, records.entries(), count()), np.intp)
     is_first = firsts == np.arange(len(firsts))
     codes = (np.cumsum(is_first, dtype=np.int32) - 1)[firsts]
-    return Distinct(
-        encode_strings(blocks_of(first_rows.keys(), "strings"), field, "strings"), codes
-    )
+    strings = encode_strings(blocks_of(first_rows.keys(), "strings"), field, "strings")
+    return Distinct(strings, codes)
 
 
 class TableData(NamedTuple):

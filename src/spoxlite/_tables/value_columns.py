@@ -9,6 +9,7 @@ import numpy as np
 from spoxlite._arrays.picking import take, where
 from spoxlite._authoring.var import unwrap
 from spoxlite._graph.nodes import Value
+from spoxlite._inference.broadcasting import may_broadcast_to
 from spoxlite._inference.mixed import MixedList
 from spoxlite._making.context import emit
 from spoxlite._payloads.arrays import to_tensor
@@ -16,13 +17,13 @@ from spoxlite._payloads.records import STRING_DATA, Records
 from spoxlite._payloads.tensors import TensorData, held
 from spoxlite._tables.search import Found, Weights
 from spoxlite._tables.table_data import Column, distinct_strings
-from spoxlite._types.algebra import dims_differ, shape_within
+from spoxlite._types.algebra import shape_within
 from spoxlite._types.dtypes import FLOATS, INTEGERS, STRING, DType, dtype_name
-from spoxlite._types.kinds import Shape, Tensor
+from spoxlite._types.kinds import Tensor
 from spoxlite.errors import BadTypeError, BadValueError
 
 
-class Values:
+class ValueColumn:
     """A snapshot of one column. Its weights are made when they are first needed, and once."""
 
     def __init__(self, column: Column, weight_name: str, weights: Weights) -> None:
@@ -34,7 +35,7 @@ class Values:
         has_dtype = str(getattr(source, "dtype", getattr(source, "type", "object"))) != "object"
         self._is_typed = self.data.shape != (0,) or has_dtype or isinstance(source, Records)
 
-    def typed_by(self, default: object) -> Values:
+    def typed_by(self, default: object) -> ValueColumn:
         """An empty list says nothing of its entries, so the default does."""
         if self._is_typed:
             return self
@@ -44,7 +45,7 @@ class Values:
         else:
             like = to_tensor(default, "default", times=True)
             empty = np.empty((0, *like.shape), like.dtype)
-        return Values(Column(self.name, empty), self._weight_name, self._weights)
+        return ValueColumn(Column(self.name, empty), self._weight_name, self._weights)
 
     def checked_default(self, default: object, name: str) -> TensorData | Value:
         """The default in the values' dtype. `name` is what errors call it."""
@@ -85,7 +86,7 @@ class Values:
             picked = take(weight, picked)
         if isinstance(default, TensorData):
             default = emit.constant(default)
-        elif not _broadcasts_to(shape_within(default.type), shape_within(picked.type)):
+        elif not may_broadcast_to(shape_within(default.type), shape_within(picked.type)):
             raise BadValueError(f"{name} is {default.type}, but the result is {picked.type}.")
         is_present = found.is_present
         if row_rank := len(self.data.shape) - 1:
@@ -103,11 +104,3 @@ def _widens(own: DType, target: DType) -> bool:
     """Whether every number of one dtype is one of the other, and of the same kind."""
     is_same_kind = {own, target} <= FLOATS or {own, target} <= INTEGERS
     return own == target or (is_same_kind and np.can_cast(own, target))
-
-
-def _broadcasts_to(own: Shape | None, target: Shape | None) -> bool:
-    """False only if it is sure not to."""
-    if own is None or target is None:
-        return True
-    pairs = zip(reversed(own), reversed(target), strict=False)
-    return len(own) <= len(target) and not any(a != 1 and dims_differ(a, b) for a, b in pairs)

@@ -5,7 +5,6 @@ Each kind of key has one function for NumPy, and one that computes the same in t
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +14,7 @@ from spoxlite._attributes.classes import AttrInt64
 from spoxlite._graph.nodes import Value
 from spoxlite._making.context import emit
 from spoxlite._ops.microsoft import microsoft_op
+from spoxlite._output.progress import Advance
 from spoxlite._payloads.slabs import Slabs
 from spoxlite._payloads.strings import Run, observe_strings
 from spoxlite._payloads.tensors import held
@@ -49,7 +49,7 @@ def _seeds(attempt: int) -> list[int]:
     return [attempt * len(_SHIFTS) + shift for shift in _SHIFTS]
 
 
-def hash_strings(column: Column, attempt: int, advance: Callable[[int], object]) -> HashedText:
+def hash_strings(column: Column, attempt: int, advance: Advance) -> HashedText:
     """Hash a column, a block at a time. The strings are not kept."""
     fingerprints, checks = Slabs(), Slabs()
     shifts, seeds = np.array(_SHIFTS)[:, None], np.array(_seeds(attempt), np.uint32)

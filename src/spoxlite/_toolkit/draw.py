@@ -110,9 +110,8 @@ def _boxes(
     for node in graph.members(placed):
         name = _id(graph, node)
         names = graph.value_names(node) if node.op is ARGUMENT else []
-        label = _label(
-            [" ".join([outline.title(node), *names]), outline.types(node), *outline.details(node)]
-        )
+        title = " ".join([outline.title(node), *names])
+        label = _label([title, outline.types(node), *outline.details(node)])
         box = f'(["{label}"])' if node.op in SOURCES else f'["{label}"]'
         yield indent + name + box
         edges += _edges(graph, node.inputs, "-->", node)

@@ -106,15 +106,13 @@ def title(node: NodeRecord) -> str:
 
 def types(node: NodeRecord) -> str:
     """The types of the outputs."""
-    return ", ".join(
-        cut_short([shorten(str(info.believed.type or "?")) for info in node.outputs[:4]], 3)
-    )
+    texts = [shorten(str(info.believed.type or "?")) for info in node.outputs[:4]]
+    return ", ".join(cut_short(texts, 3))
 
 
 def details(node: NodeRecord, *, has_digests: bool = False) -> list[str]:
     """The attributes that are not at their default."""
-    attrs = node.attrs
-    described = (_detail(node, attr, has_digests) for attr in attrs)
+    described = (_detail(node, attr, has_digests) for attr in node.attrs)
     return cut_short([text for text in described if text is not None])
 
 

@@ -74,10 +74,8 @@ def _lines(graph: Outline, placed: PlacedGraph | None, indent: str) -> Iterator[
         inputs = list(node.inputs)
         while inputs and inputs[-1] is None:
             inputs.pop()
-        arguments = ", ".join(
-            _names(graph, inputs) + outline.details(node, has_digests=graph.is_model)
-        )
-        made = f"{outline.title(node)}({arguments})"
+        arguments = _names(graph, inputs) + outline.details(node, has_digests=graph.is_model)
+        made = f"{outline.title(node)}({', '.join(arguments)})"
         typed = f"{made}: {outline.types(node)}"
         yield f"{indent}%{graph.numbers[node]} = {typed}{_remark(graph, node)}"
         for subgraph, inner in graph.subgraphs(node):

@@ -21,7 +21,7 @@ from spoxlite._types.text import printable, shorten
 from spoxlite.errors import MissingNameError
 
 
-class _Entry(NamedTuple):
+class _TracedValue(NamedTuple):
     value: Value
     name: str
     source: object
@@ -38,7 +38,7 @@ class Trace(Mapping[Var, Any]):
     Its text lists each value's range and source line.
     """
 
-    def __init__(self, entries: list[_Entry]) -> None:
+    def __init__(self, entries: list[_TracedValue]) -> None:
         self._entries = {entry.value.identity: entry for entry in entries}
 
     def __getitem__(self, var: Var) -> Any:
@@ -59,7 +59,7 @@ class Trace(Mapping[Var, Any]):
         first = self._first_nonfinite()
         return None if first is None else Var(first.value)
 
-    def _first_nonfinite(self) -> _Entry | None:
+    def _first_nonfinite(self) -> _TracedValue | None:
         # Producers come first, so the first of all has none among its inputs.
         return next((e for e in self._entries.values() if _has_nonfinite(e.result)), None)
 
@@ -90,7 +90,9 @@ def trace(graph: Readable, feeds: Feeds = None) -> Trace:
             name, value = named.get(plain.identity, ("", plain))
             # A weight that equals another has no name of its own.
             if name or node.tensor is not None:
-                entries.append(_Entry(cut.original(value), name, results.get(name, node.tensor)))
+                entries.append(
+                    _TracedValue(cut.original(value), name, results.get(name, node.tensor))
+                )
     return Trace(entries)
 
 
@@ -134,6 +136,6 @@ def _range(result: object) -> str:
     return ", ".join(words)
 
 
-def _line(entry: _Entry) -> str:
+def _line(entry: _TracedValue) -> str:
     node = entry.value.node
     return f"{shorten(entry.name, 100)} = {node.op.name}: {_range(entry.result)} ({node.source})"

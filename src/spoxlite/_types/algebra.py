@@ -33,6 +33,11 @@ def shape_within(typ: Type | None) -> Shape | None:
     return None if typ is None else innermost(typ).shape
 
 
+def lacks_rank(typ: Type | None) -> bool:
+    """Whether the type is unknown, or is a tensor of unknown rank."""
+    return typ is None or (isinstance(typ, Tensor) and typ.shape is None)
+
+
 def with_shape(typ: Type, shape: Shape | None) -> Type:
     """`typ` with another shape for its innermost tensor."""
     if isinstance(typ, Sequence | Optional):

@@ -12,8 +12,8 @@ from typing import TypeAlias
 
 from spoxlite._types.kinds import PRODUCT_MARK, Dim
 
-_Names: TypeAlias = tuple[str, ...]
-_Term: TypeAlias = tuple[_Names, int]
+_Factors: TypeAlias = tuple[str, ...]
+_Term: TypeAlias = tuple[_Factors, int]
 _MOST_TERMS = 16
 
 
@@ -51,12 +51,12 @@ def to_dim(size: Size) -> Dim:
     return names[0] if is_one_name else None
 
 
-def _terms(size: int | Polynomial) -> dict[_Names, int]:
+def _terms(size: int | Polynomial) -> dict[_Factors, int]:
     return dict(size) if isinstance(size, Polynomial) else {(): size}
 
 
 def _sum_of(terms: Iterable[_Term]) -> Size:
-    sums: dict[_Names, int] = {}
+    sums: dict[_Factors, int] = {}
     for names, coefficient in terms:
         sums[names] = sums.get(names, 0) + coefficient
     nonzero = {names: coefficient for names, coefficient in sums.items() if coefficient}

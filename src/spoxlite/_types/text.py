@@ -6,10 +6,9 @@ from spoxlite.errors import BadTypeError, BadValueError, SpoxliteError
 class ErrorsOf:
     """A block whose errors start with the name of the operator or function at work."""
 
-    __slots__ = ("_subject", "_unless_named")
+    __slots__ = ("_subject",)
 
-    def __init__(self, subject: str, *, unless_named: bool = False) -> None:
-        self._unless_named = unless_named
+    def __init__(self, subject: str) -> None:
         self._subject = subject
 
     def __enter__(self) -> None:
@@ -17,8 +16,6 @@ class ErrorsOf:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if isinstance(error, SpoxliteError):
-            if self._unless_named and self._subject in str(error):
-                return
             raise type(error)(f"{self._subject}: {error}") from None
 
 

@@ -94,10 +94,8 @@ def _grouped(call: Call) -> list[Lengths]:
 def _linear(call: Call) -> list[Lengths]:
     heads, shared = _head_count(call, "q_num_heads"), _head_count(call, "kv_num_heads")
     batch, length, hidden = of_rank(call, "query", 3)
-    width, value_width = (
-        _head_width(hidden, heads),
-        _head_width(of_rank(call, "value", 3)[2], shared),
-    )
+    width = _head_width(hidden, heads)
+    value_width = _head_width(of_rank(call, "value", 3)[2], shared)
     state: list[Size] = [batch, shared, width, value_width]
     window = call.attr("state_window")
     result = [batch, length, sizes.multiply(max(heads, shared), value_width)]
@@ -113,11 +111,6 @@ def _without_padding(call: Call) -> list[Lengths]:
 @COMPANIONS.rule("Attention", "QAttention", domain=MICROSOFT)
 def _past_needs_present(call: Call, kept: set[int]) -> set[int]:
     return {1} if call.has("past") else set()
-
-
-@COMPANIONS.rule("DecoderMaskedMultiHeadAttention", "MultiHeadAttention", domain=MICROSOFT)
-def _cache_comes_in_pairs(call: Call, kept: set[int]) -> set[int]:
-    return {1, 2} if kept & {1, 2} or call.has("past_key") else set()
 
 
 @COMPANIONS.rule("GroupQueryAttention", domain=MICROSOFT)

@@ -151,9 +151,8 @@ def _spatial(name: str, standard: str, *weights: int) -> None:
             data = (data[0], data[-1], *data[1:-1])
         found = _as_standard(call, standard, [data, *map(call.shape, weights)])
         batch, channels, *rest = found or (None,) * len(data)
-        return [
-            as_lengths((batch, *rest, channels) if are_channels_last else (batch, channels, *rest))
-        ]
+        dims = (batch, *rest, channels) if are_channels_last else (batch, channels, *rest)
+        return [as_lengths(dims)]
 
 
 _spatial("FusedConv", "Conv", 1)

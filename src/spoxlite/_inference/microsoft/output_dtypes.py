@@ -6,6 +6,7 @@ import numpy as np
 from onnx import TensorProto
 
 from spoxlite._graph.calls import Call
+from spoxlite._graph.nodes import types_of
 from spoxlite._inference.onnx_rules import OPEN_DTYPES
 from spoxlite._ops.domains import MICROSOFT
 from spoxlite._types.dtypes import DTYPE_OF_CODE, FLOAT32, DType
@@ -43,9 +44,7 @@ def _signed_unless_positive(call: Call) -> DType:
 
 @OPEN_DTYPES.rule("MatMulInteger16", "ReduceSumInteger", domain=MICROSOFT)
 def _signed_if_any_operand_is(call: Call) -> DType:
-    kinds = {
-        call.dtype(position).kind for position in range(len(call.infos)) if call.type(position)
-    }
+    kinds = {typ.unwrap_tensor().dtype.kind for typ in types_of(call.infos) if typ}
     return _INT32 if "i" in kinds else _UINT32
 
 

@@ -4,14 +4,9 @@ from __future__ import annotations
 
 from spoxlite._graph.calls import Call
 from spoxlite._inference.broadcasting import broadcast
-from spoxlite._inference.checks import require
+from spoxlite._inference.checks import require, require_inner
 from spoxlite._inference.microsoft.shapes import Lengths, as_lengths, lengths_of, shapes, with_last
-from spoxlite._types.algebra import dims_differ
-from spoxlite._types.kinds import Dim, Shape
-
-
-def _require_inner(left: Dim, right: Dim) -> None:
-    require(not dims_differ(left, right), f"inner dimensions differ ({left} and {right})")
+from spoxlite._types.kinds import Shape
 
 
 def _product(a: Shape | None, b: Shape | None) -> Lengths:
@@ -19,7 +14,7 @@ def _product(a: Shape | None, b: Shape | None) -> Lengths:
     if a is None or b is None:
         return None
     require(a and b, "a scalar is no operand of a matrix product")
-    _require_inner(a[-1], b[-2:][0])
+    require_inner(a[-1], b[-2:][0])
     columns = b[-1:] if len(b) > 1 else ()
     return as_lengths((*broadcast(a[:-2], b[:-2]), *a[-2:-1], *columns))
 

@@ -16,14 +16,14 @@ from spoxlite._types.sizes import Size
 
 Lengths: TypeAlias = Seq[Size] | None
 """A shape that arithmetic can be done on, or None if the rank is unknown."""
-Rule: TypeAlias = Callable[[Call], Seq[Lengths]]
+LengthsRule: TypeAlias = Callable[[Call], Seq[Lengths]]
 """Gives the lengths of each output. One that it leaves out has an unknown rank."""
 
 
-def shapes(*names: str) -> Callable[[Rule], Rule]:
+def shapes(*names: str) -> Callable[[LengthsRule], LengthsRule]:
     """A decorator that gives these operators a rule."""
 
-    def register(rule: Rule) -> Rule:
+    def register(rule: LengthsRule) -> LengthsRule:
         def of_output(call: Call, index: int, by_onnx: Shape | None) -> Shape | None:
             found = rule(call)
             lengths = found[index] if index < len(found) else None

@@ -6,7 +6,6 @@ import itertools
 from collections.abc import Callable
 from collections.abc import Sequence as Seq
 
-import numpy as np
 import onnx
 
 from spoxlite._attributes.choosing import attribute_of
@@ -18,6 +17,7 @@ from spoxlite._graph.calls import Call
 from spoxlite._graph.nodes import NodeRecord, Value, infos_of
 from spoxlite._graph.walk import operands, walk
 from spoxlite._inference.flow_rules import truth
+from spoxlite._inference.onnx_rules import known_array
 from spoxlite._inference.optional_outputs import kept_outputs
 from spoxlite._lowering.conversions.draft import Conversion, Refusal
 from spoxlite._making.context import emit, made_at
@@ -25,7 +25,6 @@ from spoxlite._ops.rules import RuleTable
 from spoxlite._ops.standard import StandardOp
 from spoxlite._reading.parsing import read_function
 from spoxlite._reading.replay import replay_function
-from spoxlite._types.algebra import static_shape
 from spoxlite._types.dtypes import FLOATS
 from spoxlite._types.kinds import Tensor
 from spoxlite._types.protos import to_proto
@@ -84,9 +83,8 @@ def _folded(node: NodeRecord) -> dict[int, Value]:
         return dict(enumerate(node.branch(taken).results))
     constants = {}
     for value in node.values() if node.tensor is None else ():
-        entries, shape = value.info.constant, static_shape(value.type)
-        if entries is not None and shape is not None and not value.info.has_floats:
-            constants[value.index] = emit.constant(np.array(entries, value.dtype).reshape(shape))
+        if not value.info.has_floats and (array := known_array(value.info)) is not None:
+            constants[value.index] = emit.constant(array)
     return constants
 
 
