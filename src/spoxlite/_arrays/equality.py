@@ -16,7 +16,7 @@ _IMMUTABLE = (Value, str, bytes, int, float, np.generic)
 
 
 class Equality:
-    """A comparison that waits, since `in`, `list.index` and dicts want only its truth."""
+    """A lazy comparison, since `in`, `list.index` and dicts want only its truth and no nodes."""
 
     def __init__(self, ufunc: np.ufunc, operands: tuple[object, object]) -> None:
         self._ufunc = ufunc

@@ -181,7 +181,7 @@ def _forward_bounds(span: _Span) -> _Bounds:
 
 
 def _backward_bounds(span: _Span) -> _Bounds | None:
-    """None if one Slice cannot say it."""
+    """The bounds for a negative step, or None if one Slice cannot express the span."""
     start, stop, step = span
     if isinstance(start, Value) or isinstance(stop, Value):
         return None

@@ -31,7 +31,7 @@ _FRAMES: Recent[tuple[bytes, bytes]] = Recent()
 
 
 def _cache_key(cls: type[Attr], value: object, name: str) -> tuple[object, ...] | None:
-    """What tells a small value from all others, or None if it is not one to remember."""
+    """The key of a small attribute in the cache, or None if the value is not cached."""
     if type(name) is not str:
         return None
     if type(value) is int or (type(value) is str and len(value) < 64):

@@ -42,7 +42,7 @@ def records_of(attr: Attr) -> Records:
 
 
 def is_large(attr: Attr) -> bool:
-    """Whether it is to be known only by its type and length."""
+    """Whether the payload is over 1 KiB, so that only its type and length may be read."""
     return attr._payload.nbytes > wire.LARGE
 
 
@@ -61,7 +61,7 @@ def dtype_of(attr: Attr) -> DType:
 
 
 def types_within(attr: Attr) -> list[Type]:
-    """The types of the tensors that it holds, and the types that it is."""
+    """The types that an attribute brings into a model: those of its tensors, or its own Types."""
     payload, kind = attr._payload, attr._kind
     if isinstance(payload, TensorData):
         return [payload.type]
@@ -87,7 +87,7 @@ def pieces_of(attr: Attr, external: bytes | None = None) -> wire.Pieces:
 
 
 def identity_of(attr: Attr) -> Hashable:
-    """What is equal for attributes of equal contents."""
+    """A key that is equal for attributes of equal contents."""
     if is_large(attr):
         return attr._payload.digest
     return attr._encoded or wire.joined(attr._pieces())

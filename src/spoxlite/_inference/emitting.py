@@ -41,7 +41,7 @@ _LITERALS: Recent[_ConstantParts] = Recent()
 
 
 def _literal_key(literal: object, dtype: DType | None) -> Hashable:
-    """What tells a few Python numbers from all others, or None for any other literal."""
+    """The cache key of up to eight Python numbers, or None for any other literal."""
     entries: Seq[Any] = literal if type(literal) is list or type(literal) is tuple else [literal]
     if len(entries) > 8:
         return None

@@ -70,7 +70,7 @@ def infer(op: Op, inputs: Inputs, attrs: Attrs, output_count: int) -> Inferred:
 
 
 def _constant_data(op: Op, attrs: Attrs) -> TensorData | None:
-    """The tensor of a Constant that can hold it. Nothing else of such a node needs a look."""
+    """The tensor of a Constant whose version takes its dtype. Such a node needs no other check."""
     if len(attrs) == 1 and type(attrs[0]) is AttrTensor:
         data = tensor_of(attrs[0])
         return data if can_hold(op, data.dtype) else None
@@ -91,7 +91,7 @@ def _inferred(call: Call) -> Inferred:
 
 
 def _by_types(call: Call) -> Inferred | None:
-    """Calls that differ in their entries alone share their types, if the operator allows."""
+    """Reuse the output type of a call that differed only in its entries, or give None."""
     if not TYPED_WITHOUT_ENTRIES.find(call.op):
         return None
     parts: list[Hashable] = ["types", call.op, *map(small_encoding, call.attrs.values())]

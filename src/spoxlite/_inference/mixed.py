@@ -48,7 +48,7 @@ def _scalar_dtype(value: Value) -> DType:
 
 
 def check_entry(value: Value, dtype: DType, name: str) -> None:
-    """As for a number in a list: a float may round, and nothing else may change."""
+    """Refuse a Var in a list if casting it to `dtype` could do more than round a float."""
     own = _scalar_dtype(value)
     may_round = dtype in FLOATS and own.kind != "c"
     if own != dtype and (STRING in (own, dtype) or not (may_round or np.can_cast(own, dtype))):

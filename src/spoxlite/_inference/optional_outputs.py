@@ -14,7 +14,7 @@ from spoxlite.errors import BuildError
 
 
 class Impossible(NamedTuple):
-    """Outputs that the function returns but this call cannot have, and when they exist."""
+    """Outputs that the operator's Python function returns but this node lacks, and why."""
 
     indices: tuple[int, ...] = ()
     condition: str = ""

@@ -43,7 +43,10 @@ def _new_lengths(old: Seq[Size] | None, target: Seq[Size], allows_zero: bool) ->
 
 
 def _axes_that_a_zero_changes(old: Seq[Size] | None, target: Seq[Size], new: Seq[Size]) -> set[int]:
-    """A named size that turns out to be 0 does not ask for 0, but for the old length."""
+    """The axes whose length is not `new` if some dimension name is 0 at run time.
+
+    Reshape reads a 0 as "keep the old length". So [M, N] reshaped to [N, M] has M rows if N is 0.
+    """
     named_axes = [axis for axis, entry in enumerate(target) if sizes.names_in(entry)]
     rest_axes = {axis for axis, entry in enumerate(target) if entry == -1}
     if old is None:

@@ -25,7 +25,10 @@ def inner_type(value: Value) -> Type | None:
 
 
 def model_outputs(outputs: dict[str, Value], nodes: Iterable[NodeRecord]) -> list[Declaration]:
-    """The next tool wants every length, and hearsay does no harm where no node reads it."""
+    """The declarations of a model's outputs.
+
+    Tools that read the model want every length, so an output that no node reads gets its hearsay.
+    """
     read = set()
     if any(value.info.hearsay for value in outputs.values()):
         read = {value.identity for node in nodes for value in operands(node)}
@@ -56,7 +59,7 @@ def with_declarations(
     if in_function:
         graph = graph._replace(value_infos=[])
         if ranked:
-            # The names are those of one caller.
+            # Dimension names come from one caller, and the body serves them all.
             inputs, outputs = _without_names(inputs), _without_names(outputs)
         else:
             # One body then serves operands of any type. Loop's counter and condition are fixed.

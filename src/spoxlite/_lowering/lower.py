@@ -73,7 +73,7 @@ def _is_loaded_weight(value: Value, name: str, options: Options) -> bool:
 def _features(
     graph: GraphPlan, has_functions: bool, inputs: Iterable[Value], options: Options
 ) -> dict[str, int]:
-    """The IR version that brought each thing that the model has."""
+    """Each feature that the model uses, with the IR version that introduced it."""
     features = {}
     if graph.initializers and not (options.original and options.original.ir_version < 4):
         features["initializers that are not inputs"] = 4
@@ -125,7 +125,7 @@ def _plan_body(op: FunctionOp, placement: Placement, targets: Targets) -> GraphP
 
 
 def _free_types(graph: GraphPlan, placements: Iterable[Placement]) -> Iterator[Type | None]:
-    """The types that no standard operator's version vouches for."""
+    """The types that may need a newer IR version than the model's opsets imply."""
     for declaration in graph.inputs + graph.outputs:
         yield declaration.type
     for placement in placements:

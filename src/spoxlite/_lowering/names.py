@@ -34,7 +34,7 @@ def _with_name(row: _NameRow, index: int, name: str) -> _NameRow:
 
 
 class AskedNames:
-    """The labels of a graph's nodes, with those that their values got later laid over them."""
+    """The names that a graph asks for: its nodes' labels, and the names on its NamedValues."""
 
     def __init__(
         self, nodes: Seq[NodeRecord], results: Iterable[Value], interface: Mapping[str, Value]
@@ -98,7 +98,7 @@ class AskedNames:
 
 
 class Names:
-    """The names of a graph and its subgraphs. Two subgraphs may both have one that they bring."""
+    """Hands out the names of a graph and its subgraphs. Sibling subgraphs may reuse a name."""
 
     def __init__(
         self,
@@ -106,7 +106,7 @@ class Names:
         asked: AskedNames,
         copies: Mapping[tuple[ValueId, str], Value],
     ) -> None:
-        """`copies` stand for the values under those firm names that they cannot have themselves."""
+        """A value has one name, so `copies` has an Identity for each further firm name."""
         self._asked = asked
         self._copies = copies
         self._taken = {*interface, *itertools.chain(*asked.firm.values())}
@@ -129,14 +129,14 @@ class Names:
         self._taken_here, self._node_names = outer
 
     def fresh(self, stem: str) -> str:
-        """A new name. Each ends in a number of its own, so only a user's can clash with it."""
+        """A new name, which ends in a unique number and avoids every name that is asked for."""
         while True:
             name = f"{stem}_{next(self._numbers)}"
             if name not in self._reserved:
                 return name
 
     def take_all(self, names: Seq[str]) -> bool:
-        """Take these, if they differ from each other and are all free."""
+        """Take these names, if they differ from each other and are all free."""
         are_free = self._taken.isdisjoint(names) and len(set(names)) == len(names)
         if are_free:
             self._taken.update(names)
@@ -169,7 +169,7 @@ class Names:
             self._promised[node] = tuple(row)
 
     def of(self, values: Iterable[Value | None]) -> list[str]:
-        """The names of values that have theirs. An absent one has the empty name."""
+        """The names of values that are already named. An absent operand has the empty name."""
         names = []
         for value in values:
             if value is None:
@@ -223,7 +223,7 @@ class Names:
         return Step(node, name, tuple(inputs), outputs, labels)
 
     def name_outputs(self, node: NodeRecord, first_name: str, keep: Seq[bool]) -> tuple[str, ...]:
-        """An output that is left out has the empty name."""
+        """Name the outputs of a node. One that is not kept gets the empty name."""
         promised = self._promised.get(node, ())
         names = []
         for index, is_kept in enumerate(keep):
@@ -237,7 +237,7 @@ class Names:
         return tuple(names)
 
     def pass_on_promises(self, old: NodeRecord, results: Seq[Value | None]) -> None:
-        """`results`, which are yet to be named, will stand for the outputs of `old`."""
+        """Give the names promised to the outputs of `old` to the `results` that replace them."""
         promised = self._promised.pop(old, ())
         for index, result in enumerate(results):
             if result is not None and (name := _name_at(promised, index)):

@@ -60,8 +60,8 @@ class Placement:
     ) -> None:
         """The walk stops at `parameters`, which are a function's.
 
-        A model has an `interface` of named inputs and outputs. Then `duplicates` gives the node
-        that stands for each equal weight.
+        `interface` has the named inputs and outputs of a main graph. Only there are equal weights
+        merged: `duplicates` maps each one that is dropped to the node that is written.
         """
         self.root = PlacedGraph(results, None, None)
         self._parameters = {value.node for value in parameters}
@@ -173,7 +173,7 @@ class Placement:
             graph.nodes = [n for node in graph.nodes for n in (node, *following.get(node, ()))]
 
     def _give_each_result_a_node(self, graph: PlacedGraph) -> None:
-        # A result that gets a name of its own must leave a firm one to its value.
+        # A result that the graph renames needs a copy if its value has a firm name to keep.
         has_own_names = graph.subgraph is None or graph.subgraph.names
         taken = set(self.asked.firm if has_own_names else ())
         for position, value in enumerate(graph.results):

@@ -1,4 +1,4 @@
-"""A model with every decision made. Both outputs are written from it."""
+"""A model with every decision made. `build` and `export` both write from it."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ class GraphNotes(NamedTuple):
 
 
 class StatedOutput(NamedTuple):
-    """The type that a file declares for an output, and what was known of that as it was loaded."""
+    """An output's declared type in a file, and its `Info.key` when the file was loaded."""
 
     type: Type | None
     known: Hashable
@@ -54,11 +54,11 @@ class Original(NamedTuple):
     notes: GraphNotes
     outputs: Mapping[str, StatedOutput]
     stray_ops: frozenset[Op]
-    """The standard operators that it uses although its opsets lack them."""
+    """The standard operators that the file uses although its opsets lack them."""
     rankless: frozenset[str]
-    """The inputs and outputs that it declares without a rank."""
+    """The inputs and outputs that the file declares without a rank."""
     inputs: Mapping[str, Value]
-    """As it lists them. Before IR version 4, its weights are among them."""
+    """The file's inputs, in order. Before IR version 4, its weights are among them."""
 
 
 class Options(NamedTuple):

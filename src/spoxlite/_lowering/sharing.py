@@ -10,7 +10,7 @@ from spoxlite._ops.operators import INITIALIZER
 from spoxlite._payloads import wire
 from spoxlite._payloads.tensors import TensorData
 
-# Each test costs more than the one before, and only those that are still alike take it.
+# Each test costs more than the one before, and runs only on tensors that are still alike.
 _TESTS: tuple[Callable[[TensorData], Hashable], ...] = (
     lambda data: (data.type, data.nbytes),
     lambda data: data.sample(),
@@ -47,7 +47,10 @@ def _split(
 
 
 def _duplicates_among(equal: list[NodeRecord]) -> Iterator[tuple[NodeRecord, NodeRecord]]:
-    """Weights that one author named apart stay apart, be that the user or a model's maker."""
+    """Pairs of a duplicate and the node that stands for it, among nodes with equal data.
+
+    Weights that have different names in one loaded model, or from the user, are never merged.
+    """
     kept: list[NodeRecord] = []
     places: dict[int | None, dict[str, int]] = {}
     for node in sorted(equal, key=_precedence):
@@ -69,7 +72,7 @@ def _naming(node: NodeRecord) -> Labels | None:
 
 
 def _precedence(node: NodeRecord) -> tuple[bool, bool, bool]:
-    """An initializer prevails over a Constant, and the user's name over a model's, or none."""
+    """Sorts first the weights that the user named, then loaded ones, unnamed ones, Constants."""
     labels = _naming(node) if node.op is INITIALIZER else None
     return (
         node.op is not INITIALIZER,

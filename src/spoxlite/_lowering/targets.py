@@ -94,7 +94,7 @@ class Targets:
     def imports(self, ops: Iterable[Op]) -> dict[str, int]:
         """The opsets to write, for a main graph of these operators.
 
-        A loaded model keeps those that it never used, and gets none that it does not need.
+        A loaded model keeps even its unused imports, and gains ai.onnx only if a node needs it.
         """
         if self._original is None:
             return self.opsets

@@ -3,24 +3,33 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from collections.abc import Sequence as Seq
+from itertools import islice
+from typing import Any
 
+import numpy as np
+
+from spoxlite._attributes import face
+from spoxlite._attributes.classes import Attr
 from spoxlite._authoring.var import Var
 from spoxlite._editing.calling import without_functions
 from spoxlite._lowering.lower import lower
 from spoxlite._lowering.plan import ModelPlan
-from spoxlite._models.contents import attr_difference, result_difference
 from spoxlite._models.feeds import Feeds, Runnable
 from spoxlite._models.graphs import Graph, Readable
 from spoxlite._models.matching import INPUT, OUTPUT, WEIGHT, Item, Items, Matching
 from spoxlite._models.model import Model, cut_of, model_of, parts_of
 from spoxlite._ops.domains import domain_name
 from spoxlite._output.proto import model_head
+from spoxlite._payloads.records import Records
+from spoxlite._payloads.tensors import TensorData
 from spoxlite._runtime.sessions import SessionSettings
+from spoxlite._types.dtypes import Array
 from spoxlite._types.text import printable, shorten
 
 _MOST_LINES = 20
+_BLOCK = 1 << 18
 
 
 class Diff:
@@ -28,7 +37,7 @@ class Diff:
 
     def __init__(self, differences: Seq[str], remark: str) -> None:
         self.differences = tuple(differences)
-        """All of them, a line each. The text has only the first."""
+        """Every difference, a line each. The text shows only the first 20."""
         self._remark = remark
 
     def __bool__(self) -> bool:
@@ -96,7 +105,7 @@ def _of_graphs(ours: Items, theirs: Items, matching: Matching) -> Iterator[str]:
 
 
 def _reader(item: Item) -> str:
-    """A constant's own name says little."""
+    """For a Constant, its first user, since a Constant's own name says little."""
     return f" of {_title(item.users[0][0])}" if item.kind == "Constant" and item.users else ""
 
 
@@ -111,7 +120,7 @@ def _changes(a: Item, b: Item, matching: Matching) -> Iterator[str]:
         label = "its default" if a.kind == INPUT else name
         if name not in a.attrs or name not in b.attrs:
             yield f"{label} is {'left out' if name in a.attrs else 'added'}"
-        elif (words := attr_difference(a.attrs[name], b.attrs[name])) is not None:
+        elif (words := _attr_difference(a.attrs[name], b.attrs[name])) is not None:
             yield words if a.kind in (WEIGHT, "Constant") else f"{label}: {words}"
     if len(a.operands) != len(b.operands):
         yield f"{len(a.operands)} operands became {len(b.operands)}"
@@ -164,7 +173,73 @@ def _first_other_result(a: Runnable, b: Runnable) -> str | None:
             names = list(zip(item.results, pairs[item].results, strict=False))
         for name, other in names:
             if name in results[0] and other in results[1]:
-                words = result_difference(results[0][name], results[1][other])
+                words = _result_difference(results[0][name], results[1][other])
                 if words is not None:
                     return f"The first result that differs is {name!r}, of {_title(item)}: {words}"
     return None
+
+
+# How two payloads, or two results, differ. Large ones are read a block at a time.
+
+
+def _attr_difference(a: Attr, b: Attr) -> str | None:
+    """A few words on the difference, or None if there is none."""
+    ours, theirs = face.payload_of(a), face.payload_of(b)
+    if ours is theirs or face.identity_of(a) == face.identity_of(b):
+        return None
+    if isinstance(ours, TensorData) and isinstance(theirs, TensorData):
+        if ours.type != theirs.type:
+            return f"{ours.type} became {theirs.type}"
+        if ours.size == 1:
+            return f"{ours.array().item()!r:.60} became {theirs.array().item()!r:.60}"
+    elif not face.is_large(a) or face.kind_of(a) is not face.kind_of(b):
+        return f"{face.describe(a)} became {face.describe(b)}"
+    if face.length_of(a) != face.length_of(b):
+        return f"{face.length_of(a):,} entries became {face.length_of(b):,}"
+    if face.kind_of(a).dtype is None and isinstance(ours, Records):
+        return "its contents differ"
+    pairs = zip(_blocks(ours), _blocks(theirs), strict=True)
+    return _entry_differences(pairs) or "only the bits of zeros or NaNs differ"
+
+
+def _result_difference(a: Any, b: Any) -> str | None:
+    """A few words on how two results of a runtime differ, or None if they do not."""
+    if isinstance(a, list) and isinstance(b, list) and len(a) == len(b):
+        return next(filter(None, map(_result_difference, a, b)), None)
+    if not (isinstance(a, np.ndarray) and isinstance(b, np.ndarray)):
+        is_same = type(a) is type(b) and not isinstance(a, list) and repr(a) == repr(b)
+        return None if is_same else "their contents differ"
+    if (a.shape, a.dtype) != (b.shape, b.dtype):
+        return f"{a.dtype}{list(a.shape)} became {b.dtype}{list(b.shape)}"
+    return _entry_differences([(a.ravel(), b.ravel())])
+
+
+def _blocks(payload: Records | TensorData) -> Iterator[Array]:
+    if isinstance(payload, TensorData) and not isinstance(payload.source, Records):
+        for start in range(0, payload.size, _BLOCK):
+            yield payload.entries(start, _BLOCK)
+        return
+    records = payload if isinstance(payload, Records) else payload.source
+    assert isinstance(records, Records)
+    entries = records.entries()
+    while block := list(islice(entries, _BLOCK)):
+        yield np.array(block, object if isinstance(block[0], bytes) else None)
+
+
+def _entry_differences(pairs: Iterable[tuple[Array, Array]]) -> str | None:
+    total = count = 0
+    first, gaps = None, []
+    for a, b in pairs:
+        differs = (a != b) & ((a == a) | (b == b))
+        if differs.any():
+            first = total + int(differs.argmax()) if first is None else first
+            count += int(differs.sum())
+            if a.dtype.kind not in "OUb":
+                with np.errstate(all="ignore"):
+                    deltas = a[differs].astype(complex) - b[differs].astype(complex)
+                    gaps.append(np.abs(deltas).max())
+        total += len(a)
+    if not count:
+        return None
+    size = f", by up to {np.max(gaps):.3g}" if gaps else ""
+    return f"{count:,} of {total:,} entries differ{size}; the first is number {first:,}"

@@ -21,7 +21,7 @@ from spoxlite.errors import BadTypeError
 
 GraphLike: TypeAlias = Var | Iterable[Var] | Mapping[Any, Var] | Model
 Readable: TypeAlias = GraphLike | ModelSource
-"""What a function takes that only reads a graph."""
+"""A graph or a file, for the functions that only read."""
 
 
 class Graph(NamedTuple):
@@ -63,7 +63,7 @@ class Graph(NamedTuple):
 
     @property
     def cut(self) -> Cut:
-        """The graph as far back as a Model's inputs. Of any other, they are not known."""
+        """The graph cut at a Model's inputs. Plain Vars have no stated inputs, and are not cut."""
         if self.model is not None:
             return cut_of(self.model)
         return Cut({}, self._numbered)

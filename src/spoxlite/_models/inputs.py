@@ -19,7 +19,7 @@ def inputs_after_edit(
 ) -> dict[str, Value]:
     """A replaced input goes unless it is still read, and each new argument is added.
 
-    That has the name that `named` gave it, or else the name of the value that it replaces.
+    A new argument has the name that `named` gave it, or else that of the value that it replaces.
     """
     old_names = {value.identity: name for name, value in inputs.items()}
     needed = walk(results, wholly_among(old_names))

@@ -41,7 +41,7 @@ class Item:
 
     @cached_property
     def sketch(self) -> Hashable:
-        """What is equal for equal items, and reads little of a large payload."""
+        """A key that is equal for equal items. It only samples a large payload."""
         return self.kind, self.type, tuple(sorted(map(_sketch, self.attrs.values())))
 
     @cached_property
@@ -107,7 +107,7 @@ def _attr(data: TensorData) -> Attr:
 
 
 def _attrs(step: Step) -> dict[str, Attr]:
-    """Those that are not at their default."""
+    """The step's attributes that are not at their default."""
     defaults = step.node.op.signature.defaults
     return {
         attr.name: attr
@@ -141,7 +141,7 @@ class Matching:
         self._spread(lambda item: bool(item.operands))
 
     def _start(self) -> None:
-        """With only the inputs and outputs paired: by name, and the rest in order."""
+        """Start again with only the inputs and outputs paired: by name, and the rest in order."""
         self.pairs: dict[Item, Item] = {}
         self.paired_in_b: set[Item] = set()
         for kind in (OUTPUT, INPUT):
@@ -177,7 +177,10 @@ class Matching:
         self._spread(key, self._pair_alike(a, b, key=unique, most=1))
 
     def _spread(self, key: _Key, seeds: Iterable[Item] | None = None) -> None:
-        """An operand's position is sure, so all ways back are taken before a way forward."""
+        """Pair the neighbours of paired items, where their keys are equal.
+
+        Operands go before users, since an operand is identified by its position and a user is not.
+        """
         backward = deque(self.pairs if seeds is None else seeds)
         forward: deque[Item] = deque()
         while backward or forward:

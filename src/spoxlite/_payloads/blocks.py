@@ -39,7 +39,7 @@ def length(block: Block) -> int:
 
 
 class BadEntry(Exception):
-    """An entry of a block is refused. Whoever knows the block's place names it."""
+    """An entry of a block is refused. The caller that knows the block's offset calls `at`."""
 
     def __init__(self, position: int, problem: str) -> None:
         self.position = int(position)
@@ -56,7 +56,7 @@ class BadEntry(Exception):
 
 
 def missing(position: int, word: str) -> BadEntry:
-    """A gap, which its library calls `word`."""
+    """A missing entry, which its library calls `word`, such as NA or null."""
     return BadEntry(position, f"is {word}. Drop or fill missing values first.")
 
 

@@ -124,7 +124,7 @@ def _runs(block: Block, tag: int) -> Iterator[Run]:
 
 
 def _from_objects(strings: Sequence[object], tag: int) -> Run:
-    """By the fastest way that these strings allow."""
+    """Python's strings as a run, by the fastest encoder that accepts them."""
     run = _from_long(strings, tag) or _from_joined(strings, chr(tag))
     return run or _from_packed(_pack(strings), tag)
 

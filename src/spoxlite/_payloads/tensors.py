@@ -82,7 +82,7 @@ class TensorData(Payload):
                 yield _little_endian(part).view(np.uint8).data
 
     def sample(self) -> bytes:
-        """A few stretches of the bytes, the same wherever they lie. Text and bits have none."""
+        """A few runs of the bytes, for a cheap comparison. Empty for text and sub-byte dtypes."""
         if isinstance(self.source, Records) or BITS[self.dtype] < 8:
             return b""
         if self.nbytes <= _SAMPLED_WHOLE:
@@ -94,7 +94,7 @@ class TensorData(Payload):
     def entries(self, start: int, count: int) -> Array:
         """Up to `count` numbers in C order, without reading the others.
 
-        For those that are narrower than a byte, `start` must be a multiple of 8.
+        For a dtype that is narrower than a byte, `start` must be a multiple of 8.
         """
         source, count = self.source, min(count, self.size - start)
         assert not isinstance(source, Records)
@@ -167,7 +167,7 @@ def held(array: Array) -> TensorData:
 
 
 def copied(array: Array) -> TensorData:
-    """Numbers that fill whole bytes. For a few, bytes cost less to keep safe than an array."""
+    """A small array, not of a sub-byte dtype, as bytes, which cost less than freezing a copy."""
     return TensorData(array.dtype, array.shape, _little_endian(array).tobytes())
 
 

@@ -53,7 +53,7 @@ def _describe(node: NodeRecord) -> str:
 
 
 def _culprits(plan: ModelPlan, words: str, settings: SessionSettings) -> list[NodeRecord]:
-    """By name if the error has one, else by loading each node alone."""
+    """The nodes at fault: the one that the error names, else those that fail to load alone."""
     steps = list(plan.all_steps())
     named = [
         step.node

@@ -52,7 +52,7 @@ def _is_training(data: Array, ratio: Array | None = None, mode: Array | None = N
 
 
 def is_computable(node: NodeRecord) -> bool:
-    """A loop may never end, and a custom operator may do anything."""
+    """Whether the node may be evaluated. A loop may never end, and a custom operator is opaque."""
     return isinstance(node.op, StandardOp) and not node.subgraphs and not RANDOM.find(node.op)
 
 

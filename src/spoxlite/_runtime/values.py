@@ -38,9 +38,9 @@ class _Memory:
         backend: ValuePropBackend | None,
         call_numbers: Iterator[int] | None = None,
     ) -> None:
-        """A function's body has no `backend`, since its nodes serve other calls too.
+        """`backend` is the key of results on nodes, or None in a function, whose calls share nodes.
 
-        It has `call_numbers`, which count the calls that its outermost call led to.
+        In a function, `call_numbers` counts the calls nested in the outermost one.
         """
         self.call_numbers = call_numbers
         self.calls: dict[tuple[object, ...], tuple[_Memory, list[object]]] = {}
@@ -56,7 +56,7 @@ class _Memory:
         return result
 
     def store(self, value: Value, result: object, *, for_good: bool = False) -> None:
-        """Of two threads that compute one value, both get the first one's."""
+        """Keep a result. If two threads compute one value, the first result is kept."""
         if self._backend is not None and (for_good or not _is_large(result)):
             value.node.remember((self._backend, value.index), result)
             self._results.pop(value.identity, None)
@@ -140,7 +140,7 @@ def _advance(task: _Task, backend: ValuePropBackend) -> object:
 
 
 def _stated_value(value: Value, backend: ValuePropBackend) -> object:
-    """The value if that takes no operands, and otherwise None."""
+    """The result if it is known without evaluating any operand, and otherwise None."""
     node, info = value.node, value.info
     if node.tensor is not None:
         return node.tensor.array()

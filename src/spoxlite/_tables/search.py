@@ -55,10 +55,10 @@ class Layout(NamedTuple):
     """One way to store keys."""
 
     stored_dtype: Callable[[DType], DType]
-    """The dtype in which it compares numbers of the given one."""
+    """For the dtype of some numeric keys, the dtype in which the layout stores them."""
     read_text: Callable[[Column, int, Advance], Any]
-    """Its own form of a column of strings, at this attempt. That has a `len`."""
+    """Reads strings into the layout's form, which has a `len`. The int counts the attempts."""
     make_index: Callable[[Seq[Any], Weights, Advance], Index]
-    """From that form, or an array of numbers, for each part of the key. Raises SameKeys."""
+    """Indexes the key's parts, each from `read_text` or an array of numbers. Raises SameKeys."""
     is_mapped: bool = False
     """Whether its weights belong in the data file."""

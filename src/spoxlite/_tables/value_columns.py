@@ -36,7 +36,7 @@ class ValueColumn:
         self._is_typed = self.data.shape != (0,) or has_dtype or isinstance(source, Records)
 
     def typed_by(self, default: object) -> ValueColumn:
-        """An empty list says nothing of its entries, so the default does."""
+        """This column, or for an empty list, an empty column with the dtype of the default."""
         if self._is_typed:
             return self
         value = unwrap(default)
@@ -67,7 +67,7 @@ class ValueColumn:
 
     @cached_property
     def _stored(self) -> list[Value]:
-        """Each weight is read at what the one before gives."""
+        """The weights to index in turn: the numbers, or codes and then the distinct strings."""
         data, name = self.data, self._weight_name
         if not data.shape[0]:
             data = to_tensor(np.zeros((1, *data.shape[1:]), data.dtype), self.name)

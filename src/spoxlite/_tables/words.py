@@ -94,7 +94,7 @@ def float_bits(floats: Array) -> Array:
 
 
 def emit_float_bits(x: Value) -> Value:
-    """The same by arithmetic that is exact, since ONNX cannot reinterpret bits before opset 26."""
+    """`float_bits` by exact arithmetic, since ONNX cannot reinterpret bits before opset 26."""
     with np.errstate(over="ignore"):
         powers = emit.weight(held(np.ldexp(1.0, np.arange(_LOWEST_EXPONENT, 1025))))
     unbounded = emit("Abs", x)

@@ -83,7 +83,7 @@ class Outline:
 
 
 def _exported_names(graph: Cut, options: Options) -> dict[ValueId, str]:
-    """A model that cannot be exported is still worth a look."""
+    """Each value's name in the file. If the model cannot be exported, only inputs have one."""
     names = {value.identity: name for name, value in graph.inputs.items()}
     with suppress(BuildError):
         for name, value in lower(graph.inputs, graph.outputs, options).named_values().items():

@@ -97,7 +97,7 @@ def trace(graph: Readable, feeds: Feeds = None) -> Trace:
 
 
 def _in_program_order(nodes: list[NodeRecord]) -> list[NodeRecord]:
-    """As they were made, but never before a producer, which an edit may have made later."""
+    """The nodes in the order of their creation, but after their producers, even edited ones."""
     times: dict[NodeRecord, int] = {}
     for node in nodes:
         own = -1 if node.op in SOURCES else node.origin.serial

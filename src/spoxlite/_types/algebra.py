@@ -54,7 +54,7 @@ def map_dims(typ: Type, change: Callable[[Dim], Dim]) -> Type:
 
 
 def visible(typ: Type | None) -> Type | None:
-    """`typ` as users and models have it: a product of names is unknown."""
+    """`typ` as it is shown and written: a dimension such as B * S becomes unknown."""
     if typ is None or not any(map(is_product, innermost(typ).shape or ())):
         return typ
     return map_dims(typ, lambda dim: None if is_product(dim) else dim)
@@ -93,7 +93,7 @@ def compatible(a: Type | None, b: Type | None) -> bool:
 
 
 def most_exact(a: Dim, b: Dim) -> Dim:
-    """Of two descriptions of one dimension: a number, else `a`'s name, else `b`'s."""
+    """The better of two descriptions of one dimension: a number, else `a`'s name, else `b`'s."""
     return b if a is None or isinstance(b, int) else a
 
 

@@ -59,12 +59,12 @@ class Type(Shared):
 
 
 def is_product(dim: Dim) -> bool:
-    """Whether the dimension is one of ours, which users see as unknown."""
+    """Whether the dimension is a product of names, such as B * S, which users see as unknown."""
     return isinstance(dim, str) and dim.startswith(PRODUCT_MARK)
 
 
 def key_of(typ: Type) -> Hashable:
-    """What equal types share. Unlike the type, it is hashed without a call into Python."""
+    """A cache key that is equal for equal types, and is hashed without a call into Python."""
     return typ._key
 
 

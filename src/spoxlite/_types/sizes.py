@@ -35,7 +35,7 @@ def of_dim(dim: Dim) -> Size:
 
 
 def to_product_dim(size: Size) -> Dim:
-    """As `to_dim`, but a product gets a name that spells it, so that it outlives other nodes."""
+    """As `to_dim`, but a product such as B * S becomes a name that `of_dim` can read back."""
     if not isinstance(size, Polynomial) or len(size) > 1 or to_dim(size) is not None:
         return to_dim(size)
     ((names, factor),) = size
@@ -99,7 +99,7 @@ def subtract(a: Size, b: Size) -> Size:
 
 
 def product(factors: Iterable[Size]) -> Size:
-    """All of them multiplied."""
+    """The product of the sizes."""
     total: Size = 1
     for factor in factors:
         total = multiply(total, factor)

@@ -15,7 +15,7 @@ _INT32, _UINT32, _UINT8 = map(np.dtype, (np.int32, np.uint32, np.uint8))
 
 
 def _like(which: int | str, otherwise: DType | None, *names: str) -> None:
-    """As an input, or `otherwise` where that is left out."""
+    """These operators give the dtype of an input, or `otherwise` if that input is left out."""
     OPEN_DTYPES.add(
         lambda call: call.dtype(which) if call.type(which) else otherwise, *names, domain=MICROSOFT
     )

@@ -18,7 +18,7 @@ from spoxlite._types.dtypes import FLOAT32, INT64, DType
 
 
 class Refusal(Exception):
-    """The other version cannot say the same thing. The argument says why."""
+    """The node cannot be expressed in the other version. The argument says why."""
 
 
 def refuse_unless(holds: object, reason: str) -> None:
