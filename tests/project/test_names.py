@@ -22,5 +22,5 @@ def test_no_two_classes_share_a_name():
 
 
 def test_files_share_a_name_only_for_one_subject():
-    in_several_layers = {"attention", "columns", "functions", "layers", "workarounds"}
+    in_several_layers = {"functions", "layers", "workarounds"}
     assert repeated(path.stem for path in FILES) <= {"__init__", *in_several_layers}

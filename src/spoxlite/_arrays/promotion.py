@@ -7,8 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from spoxlite._arrays import arithmetic
-from spoxlite._arrays.comparisons import COMPARISONS, compare, compare_integers
+from spoxlite._arrays.arithmetic import COMPARISONS, compare, compare_integers, compute
 from spoxlite._arrays.overloading import as_in_spox
 from spoxlite._attributes.classes import Attr
 from spoxlite._graph.nodes import Value
@@ -19,7 +18,7 @@ from spoxlite._types.kinds import Tensor
 from spoxlite._types.text import ErrorsOf
 from spoxlite.errors import BadTypeError
 
-_Kind: TypeAlias = DType | type
+_OperandType: TypeAlias = DType | type
 """A dtype, or for a Python number its type, which yields to any dtype of its kind."""
 
 
@@ -40,10 +39,10 @@ def apply_ufunc(ufunc: np.ufunc, *operands: object) -> Value:
     values = [_as_dtype(operand, dtype, name) for operand in operands]
     if ufunc in COMPARISONS:
         return compare(ufunc, *values)
-    return arithmetic.compute(ufunc, *values)
+    return compute(ufunc, *values)
 
 
-def _kind_of(operand: object, name: str) -> _Kind:
+def _kind_of(operand: object, name: str) -> _OperandType:
     if isinstance(operand, Value):
         if not isinstance(operand.type, Tensor):
             raise BadTypeError(f"{name} needs tensors, not {operand.type or 'an unknown type'}.")
@@ -55,11 +54,11 @@ def _kind_of(operand: object, name: str) -> _Kind:
     return FLOAT64 if dtype is None else dtype
 
 
-def _is_integer(kind: _Kind) -> bool:
+def _is_integer(kind: _OperandType) -> bool:
     return kind.kind in "iu" if isinstance(kind, np.dtype) else kind is int
 
 
-def _promoted(ufunc: np.ufunc, kinds: Seq[_Kind]) -> DType:
+def _promoted(ufunc: np.ufunc, kinds: Seq[_OperandType]) -> DType:
     """The dtype in which NumPy would compute."""
     if STRING not in kinds:
         try:

@@ -27,10 +27,10 @@ from spoxlite._making.tracing import note_height
 def called(results: Seq[Value], given: Mapping[ValueId, Value], claims: Claims) -> list[Value]:
     """The results, from copies of all nodes after `given`, under the current scope and region."""
     nodes = Copier(given).order(results)
-    return _Call(results, nodes, given, claims).copy(results, nodes)
+    return _ModelCall(results, nodes, given, claims).copy(results, nodes)
 
 
-class _Call(Move):
+class _ModelCall(Move):
     def __init__(
         self,
         results: Seq[Value],

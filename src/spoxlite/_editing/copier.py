@@ -8,7 +8,7 @@ of the public methods.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from collections.abc import Sequence as Seq
 from contextlib import suppress
 from dataclasses import replace
@@ -31,19 +31,18 @@ from spoxlite._graph.nodes import (
     SubgraphRecord,
     Value,
     ValueId,
+    are_alike,
 )
 from spoxlite._graph.origin import Origin, Region, nearest_of
-from spoxlite._graph.walk import bodies_of, nodes_within, walk
+from spoxlite._graph.walk import bodies_of, nodes_within, walk, wholly_among
 from spoxlite._inference.flow_rules import truth
 from spoxlite._inference.infer import can_infer, infer, infer_or_guess
 from spoxlite._making.context import REGION, setting
 from spoxlite._making.functions import function_of, seen_inside
-from spoxlite._making.loops import either
+from spoxlite._making.loops import as_vague_as_before, traced_from
 from spoxlite._making.makers import MAKERS, make
-from spoxlite._making.tracing import Tracer
 from spoxlite._ops.operators import ARGUMENT, PARAMETER, SOURCES
 from spoxlite._ops.random import may_draw
-from spoxlite._types.algebra import shape_within, with_shape
 from spoxlite.errors import InferenceError, SpoxliteError
 
 Copies: TypeAlias = dict[NodeRecord, Seq[Value]]
@@ -157,7 +156,7 @@ class Copier:
     def first_guess(self, loop: NodeRecord, inputs: Inputs) -> Seq[Info]:
         """Types to start a Loop's carried values from, or none to start from `inputs`."""
         carried = [parameter.info for parameter in loop.subgraphs[0].parameters[2:]]
-        return list(map(_as_vague, inputs[2:], loop.inputs[2:], carried))
+        return list(map(as_vague_as_before, inputs[2:], loop.inputs[2:], carried))
 
     # Values
 
@@ -262,7 +261,7 @@ class Copier:
         tracers = {b.name: partial(self._body, node, b, stamp is not None) for b in node.subgraphs}
         if node.op.is_a("Loop"):
             start = self.first_guess(node, inputs)
-            tracers["body"] = partial(_loop_body, node, start, tracers["body"])
+            tracers["body"] = partial(traced_from, node, start, tracers["body"])
         origin, labels = stamp or (node.origin, node.labels)
         if MAKERS.find(node.op) is None:
             stated = self.claims.stated
@@ -398,45 +397,3 @@ def inheriting(old: Value, new: Value, *, keeps_own: bool = True) -> Value:
     if not labels.name and old.node.labels and old.node.inputs and new.node.labels is None:
         labels = old.node.labels.under(old.node.origin.prefix)
     return NamedValue(new, labels._replace(outputs=(old.given_name,), is_firm=bool(old.firm_name)))
-
-
-def wholly_among(values: Collection[ValueId]) -> set[NodeRecord]:
-    """The nodes of which every output is among these."""
-    return {
-        node
-        for node, _ in values
-        if all((node, index) in values for index in range(len(node.outputs)))
-    }
-
-
-def are_alike(new: Value | None, old: Value | None) -> bool:
-    """Whether inference cannot tell the two apart."""
-    if new is None or old is None:
-        return new is old
-    return new.info is old.info or (new.info.key, new.info.entries) == (
-        old.info.key,
-        old.info.entries,
-    )
-
-
-def _loop_body(
-    loop: NodeRecord, start: Seq[Info], trace: Tracer, infos: Seq[Info]
-) -> SubgraphRecord:
-    """The old body was written for a counter and a condition of the ranks that it has."""
-    controls = [parameter.info for parameter in loop.subgraphs[0].parameters[:2]]
-    return trace([*controls, *(map(either, start, infos[2:]) if start else infos[2:])])
-
-
-def _as_vague(new: Value | None, old: Value | None, carried: Info) -> Info:
-    """A Loop's new initial type, without the lengths that its body changed in the old one."""
-    assert new is not None and old is not None
-    if new.info.key == old.info.key:
-        return carried
-    shape, before, after = (shape_within(each.type) for each in (new, old, carried))
-    if new.type is None or shape is None or before == after:
-        return new.info.without_entries()
-    if before is None or after is None or len(shape) != len(after):
-        return either(new.info, Info(with_shape(new.type, None)))
-    triples = zip(shape, before, after, strict=True)
-    kept = tuple(dim if was == stays else None for dim, was, stays in triples)
-    return either(new.info, Info(with_shape(new.type, kept)))

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import cast
 
-from spoxlite._editing.copier import Copier, Copies, are_alike
-from spoxlite._graph.nodes import Value, ValueId, firmly_named
+from spoxlite._editing.copier import Copier, Copies
+from spoxlite._graph.nodes import Value, ValueId, are_alike, firmly_named
 from spoxlite._graph.walk import walk
 from spoxlite._inference.emitting import emitter_beside
 from spoxlite._ops.operators import ARGUMENT

@@ -251,3 +251,13 @@ class FunctionOp(Op):
         self.definition = definition
         self.body = body
         self.own_count = own_count
+
+
+def are_alike(new: Value | None, old: Value | None) -> bool:
+    """Whether inference cannot tell the two apart."""
+    if new is None or old is None:
+        return new is old
+    return new.info is old.info or (new.info.key, new.info.entries) == (
+        old.info.key,
+        old.info.entries,
+    )

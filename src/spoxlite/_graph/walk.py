@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from collections.abc import Sequence as Seq
 from typing import Any
 
-from spoxlite._graph.nodes import FunctionOp, NodeRecord, SubgraphRecord, Value
+from spoxlite._graph.nodes import FunctionOp, NodeRecord, SubgraphRecord, Value, ValueId
 from spoxlite._graph.origin import nearest_of
 from spoxlite._ops.operators import ARGUMENT, PARAMETER
 
@@ -88,3 +88,12 @@ def nodes_within(bodies: Seq[SubgraphRecord]) -> list[NodeRecord]:
 
     results = [value for body in bodies for value in body.results]
     return walk(results, PassOver(is_outside), bodies=True)
+
+
+def wholly_among(values: Collection[ValueId]) -> set[NodeRecord]:
+    """The nodes of which every output is among these."""
+    return {
+        node
+        for node, _ in values
+        if all((node, index) in values for index in range(len(node.outputs)))
+    }

@@ -7,12 +7,11 @@ from collections.abc import Iterable, Iterator
 from spoxlite._attributes.face import types_within
 from spoxlite._graph.nodes import FunctionOp, NodeRecord, Value, types_of
 from spoxlite._lowering.conversions.steps import OPSET_IF_UNTYPED
-from spoxlite._lowering.declarations import model_outputs
+from spoxlite._lowering.declarations import model_outputs, with_original
 from spoxlite._lowering.function_protos import merge_functions
 from spoxlite._lowering.nesting import check_nesting
-from spoxlite._lowering.original import with_original, with_weights_as_inputs
 from spoxlite._lowering.placement import Placement
-from spoxlite._lowering.plan import GraphPlan, ModelPlan, Options
+from spoxlite._lowering.plan import Declaration, GraphPlan, ModelPlan, Options
 from spoxlite._lowering.planner import Planner
 from spoxlite._lowering.targets import Targets
 from spoxlite._ops.operators import ARGUMENT, INITIALIZER
@@ -55,7 +54,8 @@ def lower(inputs: dict[str, Value], outputs: dict[str, Value], options: Options)
     opsets = targets.imports(step.node.op for step in graph.all_steps())
     ir_version = targets.ir_version(opsets, features, _free_types(graph, placements))
     if ir_version < 4:
-        graph = with_weights_as_inputs(graph)
+        # IR version 3 lists every initializer among the inputs.
+        graph.inputs.extend(Declaration(name, data.type) for name, data in graph.initializers)
 
     def named_values() -> dict[str, Value]:
         return planner.named_values(graph) | inputs | outputs
@@ -73,7 +73,7 @@ def _is_loaded_weight(value: Value, name: str, options: Options) -> bool:
 def _features(
     graph: GraphPlan, has_functions: bool, inputs: Iterable[Value], options: Options
 ) -> dict[str, int]:
-    """The IR version that brought each thing that the model has."""
+    """Each feature that the model uses, with the IR version that introduced it."""
     features = {}
     if graph.initializers and not (options.original and options.original.ir_version < 4):
         features["initializers that are not inputs"] = 4
@@ -125,7 +125,7 @@ def _plan_body(op: FunctionOp, placement: Placement, targets: Targets) -> GraphP
 
 
 def _free_types(graph: GraphPlan, placements: Iterable[Placement]) -> Iterator[Type | None]:
-    """The types that no standard operator's version vouches for."""
+    """The types that may need a newer IR version than the model's opsets imply."""
     for declaration in graph.inputs + graph.outputs:
         yield declaration.type
     for placement in placements:

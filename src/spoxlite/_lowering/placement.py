@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Sequence as Seq
+from functools import cached_property
 from operator import attrgetter
 
 from spoxlite._graph.nodes import MAX_DEPTH, NodeRecord, SubgraphRecord, Value, ValueId
 from spoxlite._graph.walk import operands, walk
 from spoxlite._inference.emitting import emitter_beside
-from spoxlite._lowering.asked_names import AskedNames
+from spoxlite._inference.optional_outputs import kept_outputs
+from spoxlite._lowering.names import AskedNames
 from spoxlite._lowering.sharing import find_duplicates
 from spoxlite._ops.operators import INITIALIZER, PARAMETER, SOURCES, Op
 from spoxlite._ops.standard import plainest_op
@@ -57,8 +60,8 @@ class Placement:
     ) -> None:
         """The walk stops at `parameters`, which are a function's.
 
-        A model has an `interface` of named inputs and outputs. Then `duplicates` gives the node
-        that stands for each equal weight.
+        `interface` has the named inputs and outputs of a main graph. Only there are equal weights
+        merged: `duplicates` maps each one that is dropped to the node that is written.
         """
         self.root = PlacedGraph(results, None, None)
         self._parameters = {value.node for value in parameters}
@@ -93,7 +96,12 @@ class Placement:
         present = self.node_of_op.keys() & ops
         return [node for node in self.nodes if node.op in present] if present else []
 
-    def used_outputs(self) -> set[ValueId]:
+    def kept_outputs(self, node: NodeRecord) -> Seq[bool]:
+        """For each of the node's outputs, whether it goes into the model."""
+        return kept_outputs(node, self._used_outputs if len(node.outputs) > 1 else ())
+
+    @cached_property
+    def _used_outputs(self) -> set[ValueId]:
         """The outputs that something reads, of nodes that have several."""
         read: list[Value | None] = list(self.root.results)
         for node in self.nodes:
@@ -165,7 +173,7 @@ class Placement:
             graph.nodes = [n for node in graph.nodes for n in (node, *following.get(node, ()))]
 
     def _give_each_result_a_node(self, graph: PlacedGraph) -> None:
-        # A result that gets a name of its own must leave a firm one to its value.
+        # A result that the graph renames needs a copy if its value has a firm name to keep.
         has_own_names = graph.subgraph is None or graph.subgraph.names
         taken = set(self.asked.firm if has_own_names else ())
         for position, value in enumerate(graph.results):

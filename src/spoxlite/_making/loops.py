@@ -8,9 +8,10 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 from spoxlite._graph.info import Info
-from spoxlite._graph.nodes import SubgraphRecord
+from spoxlite._graph.nodes import NodeRecord, SubgraphRecord, Value
 from spoxlite._making.context import setting
-from spoxlite._types.algebra import same_elements, widen, without_lengths
+from spoxlite._making.tracing import Tracer
+from spoxlite._types.algebra import same_elements, shape_within, widen, with_shape, without_lengths
 
 # A change may pass from one carried value to the next at each trace. After this many,
 # every value that the body changes loses its lengths at once.
@@ -83,3 +84,29 @@ def _ranks_only(carried: Seq[Info], body: SubgraphRecord) -> list[Info]:
             info = Info(without_lengths(info.type)).with_hearsay(ranks)
         vague.append(info)
     return vague
+
+
+def traced_from(
+    loop: NodeRecord, start: Seq[Info], trace: Tracer, infos: Seq[Info]
+) -> SubgraphRecord:
+    """A Loop's body, traced again with carried types that are at least as wide as `start`.
+
+    The counter and the condition keep the ranks for which the body was written.
+    """
+    controls = [parameter.info for parameter in loop.subgraphs[0].parameters[:2]]
+    return trace([*controls, *(map(either, start, infos[2:]) if start else infos[2:])])
+
+
+def as_vague_as_before(new: Value | None, old: Value | None, carried: Info) -> Info:
+    """A Loop's new initial type, without the lengths that its body changed in the old one."""
+    assert new is not None and old is not None
+    if new.info.key == old.info.key:
+        return carried
+    shape, before, after = (shape_within(each.type) for each in (new, old, carried))
+    if new.type is None or shape is None or before == after:
+        return new.info.without_entries()
+    if before is None or after is None or len(shape) != len(after):
+        return either(new.info, Info(with_shape(new.type, None)))
+    triples = zip(shape, before, after, strict=True)
+    kept = tuple(dim if was == stays else None for dim, was, stays in triples)
+    return either(new.info, Info(with_shape(new.type, kept)))

@@ -19,7 +19,7 @@ from spoxlite._graph.nodes import NodeRecord, Value, ValueId
 from spoxlite._graph.walk import walk
 from spoxlite._inference.mixed import MixedList
 from spoxlite._making.context import emit
-from spoxlite._models.graphs import Graph, GraphLike, Readable
+from spoxlite._models.graphs import AnyGraph, Graph, Readable
 from spoxlite._models.inputs import inputs_after_edit
 from spoxlite._models.model import model_of, parts_of
 from spoxlite._ops.operators import ARGUMENT, INITIALIZER, PARAMETER
@@ -30,7 +30,7 @@ from spoxlite._types.kinds import Tensor
 from spoxlite._types.text import ErrorsOf, show
 from spoxlite.errors import BadTypeError, BadValueError
 
-_Graph = TypeVar("_Graph", bound=GraphLike)
+_Graph = TypeVar("_Graph", bound=AnyGraph)
 
 
 def nodes(graph: Readable) -> list[Node]:

@@ -24,8 +24,8 @@ from spoxlite._reading.opening import ModelSource, open_model
 from spoxlite._reading.parsing import read_metadata, read_model
 from spoxlite._reading.replay import replay_model
 from spoxlite._reading.templates import GraphTemplate, ModelTemplate
+from spoxlite._types.algebra import lacks_rank
 from spoxlite._types.collector import collector_paused
-from spoxlite._types.kinds import Tensor
 from spoxlite._types.protos import text_of
 from spoxlite.errors import ModelFileError, OpsetError
 
@@ -102,11 +102,7 @@ def _original(
     outputs: dict[str, Value],
 ) -> Original:
     graph, declared = template.graph, template.graph.declared
-    rankless = set()
-    for name in (*graph.inputs, *graph.outputs):
-        typ = declared.get(name)
-        if typ is None or (isinstance(typ, Tensor) and typ.shape is None):
-            rankless.add(name)
+    rankless = [name for name in (*graph.inputs, *graph.outputs) if lacks_rank(declared.get(name))]
     return Original(
         {domain_key(text_of(each.domain)): max(each.version, 1) for each in proto.opset_import},
         min(proto.ir_version, onnx.IR_VERSION),

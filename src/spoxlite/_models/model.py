@@ -28,7 +28,7 @@ from spoxlite._graph.walk import bodies_of, walk
 from spoxlite._lowering.lower import lower, needed_arguments
 from spoxlite._lowering.plan import Options
 from spoxlite._making.context import PREFIX, emit, setting
-from spoxlite._models.binding import Parameters, listed
+from spoxlite._models.binding import bind, listed
 from spoxlite._models.building import build_plan, checked_interface, export_plan, plan_cut
 from spoxlite._models.by_name import ByName
 from spoxlite._models.feeds import Feeds, Runnable
@@ -189,8 +189,7 @@ class Model(Shared):
         """
         inputs = self._callable_inputs
         types = {name: value.type for name, value in inputs.items()}
-        required = [name for name, v in inputs.items() if not (v.node.default or v.node.tensor)]
-        bound = Parameters(list(inputs), required, types).bind(args, kwargs)
+        bound = bind(inputs, args, kwargs)
         claims = Claims.for_call((Info(types[name]), value.info) for name, value in bound.items())
         given = dict(self._shared)
         for name, value in bound.items():

@@ -13,12 +13,7 @@ from onnx import AttributeProto
 
 from spoxlite._attributes.face import kind_of
 from spoxlite._ops.rules import RuleTable
-from spoxlite._reading.templates import (
-    FunctionKey,
-    FunctionTemplate,
-    GraphTemplate,
-    NodeTemplate,
-)
+from spoxlite._reading.templates import FunctionKey, FunctionTemplate, GraphTemplate, NodeTemplate
 from spoxlite._reading.workarounds import TAKES_ANY_ATTRIBUTE
 from spoxlite._types.text import shorten, show
 from spoxlite.errors import ModelFileError

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from collections.abc import Sequence as Seq
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol
 
 from spoxlite._graph.nodes import Value
 from spoxlite._making.context import PREFIX, emit, setting
+from spoxlite._output.progress import Advance
 from spoxlite._payloads.tensors import TensorData
-from spoxlite._tables.columns import Column
+from spoxlite._tables.table_data import Column
 from spoxlite._types.dtypes import DType
-
-Advance: TypeAlias = Callable[[int], object]
-"""Takes each count of entries that are done, for the progress bar."""
 
 PICKED_TO_COLLIDE = "The keys seem to be picked to collide. Use layout='encoder'."
 
@@ -57,10 +55,10 @@ class Layout(NamedTuple):
     """One way to store keys."""
 
     stored_dtype: Callable[[DType], DType]
-    """The dtype in which it compares numbers of the given one."""
+    """For the dtype of some numeric keys, the dtype in which the layout stores them."""
     read_text: Callable[[Column, int, Advance], Any]
-    """Its own form of a column of strings, at this attempt. That has a `len`."""
+    """Reads strings into the layout's form, which has a `len`. The int counts the attempts."""
     make_index: Callable[[Seq[Any], Weights, Advance], Index]
-    """From that form, or an array of numbers, for each part of the key. Raises SameKeys."""
+    """Indexes the key's parts, each from `read_text` or an array of numbers. Raises SameKeys."""
     is_mapped: bool = False
     """Whether its weights belong in the data file."""

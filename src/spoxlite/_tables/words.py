@@ -5,7 +5,6 @@ Each kind of key has one function for NumPy, and one that computes the same in t
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,11 +14,12 @@ from spoxlite._attributes.classes import AttrInt64
 from spoxlite._graph.nodes import Value
 from spoxlite._making.context import emit
 from spoxlite._ops.microsoft import microsoft_op
+from spoxlite._output.progress import Advance
 from spoxlite._payloads.slabs import Slabs
 from spoxlite._payloads.strings import Run, observe_strings
 from spoxlite._payloads.tensors import held
-from spoxlite._tables.columns import Column
 from spoxlite._tables.murmur import murmur3
+from spoxlite._tables.table_data import Column
 from spoxlite._types.dtypes import FLOAT64, INT64, Array
 
 _MURMUR = microsoft_op("MurmurHash3")
@@ -49,7 +49,7 @@ def _seeds(attempt: int) -> list[int]:
     return [attempt * len(_SHIFTS) + shift for shift in _SHIFTS]
 
 
-def hash_strings(column: Column, attempt: int, advance: Callable[[int], object]) -> HashedText:
+def hash_strings(column: Column, attempt: int, advance: Advance) -> HashedText:
     """Hash a column, a block at a time. The strings are not kept."""
     fingerprints, checks = Slabs(), Slabs()
     shifts, seeds = np.array(_SHIFTS)[:, None], np.array(_seeds(attempt), np.uint32)
@@ -94,7 +94,7 @@ def float_bits(floats: Array) -> Array:
 
 
 def emit_float_bits(x: Value) -> Value:
-    """The same by arithmetic that is exact, since ONNX cannot reinterpret bits before opset 26."""
+    """`float_bits` by exact arithmetic, since ONNX cannot reinterpret bits before opset 26."""
     with np.errstate(over="ignore"):
         powers = emit.weight(held(np.ldexp(1.0, np.arange(_LOWEST_EXPONENT, 1025))))
     unbounded = emit("Abs", x)

@@ -33,6 +33,11 @@ def shape_within(typ: Type | None) -> Shape | None:
     return None if typ is None else innermost(typ).shape
 
 
+def lacks_rank(typ: Type | None) -> bool:
+    """Whether the type is unknown, or is a tensor of unknown rank."""
+    return typ is None or (isinstance(typ, Tensor) and typ.shape is None)
+
+
 def with_shape(typ: Type, shape: Shape | None) -> Type:
     """`typ` with another shape for its innermost tensor."""
     if isinstance(typ, Sequence | Optional):
@@ -49,7 +54,7 @@ def map_dims(typ: Type, change: Callable[[Dim], Dim]) -> Type:
 
 
 def visible(typ: Type | None) -> Type | None:
-    """`typ` as users and models have it: a product of names is unknown."""
+    """`typ` as it is shown and written: a dimension such as B * S becomes unknown."""
     if typ is None or not any(map(is_product, innermost(typ).shape or ())):
         return typ
     return map_dims(typ, lambda dim: None if is_product(dim) else dim)
@@ -88,7 +93,7 @@ def compatible(a: Type | None, b: Type | None) -> bool:
 
 
 def most_exact(a: Dim, b: Dim) -> Dim:
-    """Of two descriptions of one dimension: a number, else `a`'s name, else `b`'s."""
+    """The better of two descriptions of one dimension: a number, else `a`'s name, else `b`'s."""
     return b if a is None or isinstance(b, int) else a
 
 

@@ -12,8 +12,8 @@ from typing import TypeAlias
 
 from spoxlite._types.kinds import PRODUCT_MARK, Dim
 
-_Names: TypeAlias = tuple[str, ...]
-_Term: TypeAlias = tuple[_Names, int]
+_Factors: TypeAlias = tuple[str, ...]
+_Term: TypeAlias = tuple[_Factors, int]
 _MOST_TERMS = 16
 
 
@@ -35,7 +35,7 @@ def of_dim(dim: Dim) -> Size:
 
 
 def to_product_dim(size: Size) -> Dim:
-    """As `to_dim`, but a product gets a name that spells it, so that it outlives other nodes."""
+    """As `to_dim`, but a product such as B * S becomes a name that `of_dim` can read back."""
     if not isinstance(size, Polynomial) or len(size) > 1 or to_dim(size) is not None:
         return to_dim(size)
     ((names, factor),) = size
@@ -51,12 +51,12 @@ def to_dim(size: Size) -> Dim:
     return names[0] if is_one_name else None
 
 
-def _terms(size: int | Polynomial) -> dict[_Names, int]:
+def _terms(size: int | Polynomial) -> dict[_Factors, int]:
     return dict(size) if isinstance(size, Polynomial) else {(): size}
 
 
 def _sum_of(terms: Iterable[_Term]) -> Size:
-    sums: dict[_Names, int] = {}
+    sums: dict[_Factors, int] = {}
     for names, coefficient in terms:
         sums[names] = sums.get(names, 0) + coefficient
     nonzero = {names: coefficient for names, coefficient in sums.items() if coefficient}
@@ -99,7 +99,7 @@ def subtract(a: Size, b: Size) -> Size:
 
 
 def product(factors: Iterable[Size]) -> Size:
-    """All of them multiplied."""
+    """The product of the sizes."""
     total: Size = 1
     for factor in factors:
         total = multiply(total, factor)
