@@ -135,6 +135,19 @@ def assert_same(actual, expected, rtol=1e-5, atol=1e-6):
             np.testing.assert_array_equal(actual, expected)
 
 
+def assert_enough(compared, **least):
+    """Fail if a test that passes over some of its cases has compared too few of any kind.
+
+    `compared` is a Counter, as in `assert_enough(compared, types=10, values=1)`.
+    """
+    too_few = [
+        f"{kind}: {compared[kind]} of at least {floor:g}"
+        for kind, floor in least.items()
+        if compared[kind] < floor
+    ]
+    assert not too_few, f"Too few were compared ({'; '.join(too_few)}). Counts: {dict(compared)}"
+
+
 def nodes_of(graph):
     """The nodes of a graph or function, and of its subgraphs."""
     for node in graph.node:

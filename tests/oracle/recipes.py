@@ -8,6 +8,8 @@ from tests.oracle.draws import Draw, f32, i64
 
 RECIPES = {}
 ML = "ai.onnx.ml"
+# How the names of the random operators start.
+RANDOM = ("Random", "Bernoulli", "Multinomial")
 _TENSOR = onnx.TensorProto
 
 
@@ -817,7 +819,9 @@ def _label_encoder(d):
         return d.node(d.data(d.shape()), classes_strings=d.choices("ab0", k=3))
     columns = {"floats": [0.0, 0.25, np.nan], "int64s": [0, 1, 2], "strings": ["a", "b", ""]}
     keys, values = d.choices(list(columns), k=2)
-    table = {f"keys_{keys}": d.choices(columns[keys], k=3), f"values_{values}": columns[values]}
+    # The reference evaluator is used only if no key is repeated.
+    pick = d.choice([d.choices, d.sample])
+    table = {f"keys_{keys}": pick(columns[keys], k=3), f"values_{values}": columns[values]}
     return d.node(d.data(d.shape(), {"floats": f32, "int64s": i64, "strings": str}[keys]), **table)
 
 

@@ -1,5 +1,7 @@
 """No false type for onnxruntime's own operators, and no model that it then refuses."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 from onnxruntime import OrtValue
@@ -12,11 +14,13 @@ from spoxlite.errors import SpoxliteError
 from tests.oracle.draws import f32, spoiled
 from tests.oracle.microsoft_recipes import RECIPES, draw_node
 from tests.oracle.trials import Operands, assert_is_true_of, depths, model_of, needs_lengths, truths
-from tests.support import arg, assert_same, build, needs_recent, session
+from tests.support import arg, assert_enough, assert_same, build, needs_recent, session
 from tools.opset_gen.conventions import function_name
 
 pytestmark = needs_recent("the recipes are for the kernels of onnxruntime 1.32")
 each_operator = pytest.mark.parametrize("name", sorted(RECIPES))
+
+WITHOUT_RESULTS = {"DynamicQuantizeLSTM": "it rounds otherwise once its weights are constants"}
 
 
 def test_every_rule_with_a_kernel_has_a_recipe():
@@ -57,22 +61,30 @@ def _called(drawn, operands):
 @each_operator
 @depths(quick=10, deep=200)
 def test_types_are_true_and_the_node_runs_with_or_without_its_other_outputs(name, count):
+    compared = Counter()
     for d, drawn, truth in truths(name, count, draw_node):
         # The kernel of QLinearWhere crashes if only some of its scales are constants.
         operands = Operands(d, drawn, constant=needs_lengths(drawn) or name == "QLinearWhere")
         called = _called(drawn, operands)
         inlined = spoxlite.inline(model_of(drawn))(**operands.variables).values()
         has_ranks = all(var.shape is not None for var in operands.variables.values())
+        compared["outputs"] += len(truth)
         for var, other, result in zip(called, inlined, truth, strict=True):
             assert var.type is not None and (var.type == other.type or not has_ranks)
-            assert_is_true_of(var, result, operands.lengths, drawn)
+            compared.update(assert_is_true_of(var, result, operands.lengths, drawn))
             assert var.shape is not None or not has_ranks
         for wanted in (called, called[:1]):
             results = spoxlite.run(wanted, operands.feeds)
             assert [each.shape for each in results] == [each.shape for each in truth[: len(wanted)]]
-            # That kernel rounds otherwise once its weights are constants.
-            if np.isfinite(truth[0]).all() and name != "DynamicQuantizeLSTM":
+            if np.isfinite(truth[0]).all() and name not in WITHOUT_RESULTS:
                 assert_same(results[0], truth[0], 1e-2, 1e-2)
+                compared["results"] += 1
+    assert_enough(
+        compared,
+        ranks=compared["outputs"] / 2,
+        lengths=compared["outputs"] / 4,
+        results=0 if name in WITHOUT_RESULTS else count / 2,
+    )
 
 
 @each_operator

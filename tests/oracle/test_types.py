@@ -1,20 +1,38 @@
 """No false type, entry or value: drawn nodes of every operator, against onnxruntime."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 from onnxruntime.capi.onnxruntime_pybind11_state import get_all_opkernel_def
 
 import spoxlite
+from spoxlite._inference.entries import ENTRIES, FRESH_ENTRIES
 from spoxlite._ops.standard import versions_of
 from spoxlite._runtime import evaluation, reference
 from spoxlite.errors import MissingDependencyError, SpoxliteError
 from tests.oracle.draws import spoiled
-from tests.oracle.recipes import RECIPES, draw_node
+from tests.oracle.recipes import RANDOM, RECIPES, draw_node
 from tests.oracle.trials import Operands, assert_is_true_of, depths, has_halves, model_of, truths
-from tests.support import assert_same, needs_recent
+from tests.support import assert_enough, assert_same, needs_recent
 
 pytestmark = needs_recent("the recipes keep clear of the crashes of onnxruntime 1.32 only")
 each_operator = pytest.mark.parametrize("name", sorted(RECIPES))
+
+# The operators that have nothing of one kind to compare, and why.
+WITHOUT_RANKS = {"SequenceEmpty": "it has no element"}
+WITHOUT_LENGTHS = {
+    "OptionalHasElement": "it gives a scalar",
+    "SequenceLength": "it gives a scalar",
+    "Size": "it gives a scalar",
+    "StringNormalizer": "the words decide how many are left",
+    "ZipMap": "its maps hold scalars",
+}
+WITHOUT_VALUES = {
+    "CastMap": "no constant is a map",
+    "DictVectorizer": "no constant is a map",
+    **{name: "it is random" for name in RECIPES if name.startswith(RANDOM)},
+}
 
 
 def test_every_operator_with_a_kernel_has_a_recipe():
@@ -27,21 +45,55 @@ def test_every_operator_with_a_kernel_has_a_recipe():
 @each_operator
 @depths(quick=12, deep=600)
 def test_types_and_entries_are_true(name, count):
-    for d, drawn, truth in truths(name, count):
-        operands = Operands(d, drawn)
+    compared = _compare_types(truths(name, count))
+    assert_enough(
+        compared,
+        inlined=count / 2,
+        types=0.9 * compared["outputs"],
+        ranks=0 if name in WITHOUT_RANKS else compared["outputs"] / 4,
+        lengths=0 if name in WITHOUT_RANKS | WITHOUT_LENGTHS else 1,
+    )
+
+
+@pytest.mark.parametrize("name", sorted({at.name for at, _ in [*ENTRIES, *FRESH_ENTRIES]}))
+@depths(quick=12, deep=48)
+def test_each_rule_for_entries_gives_true_ones(name, count):
+    """Entries are mostly followed through vectors of integers, which few draws are."""
+
+    def starts_with_integers(d, drawn):
+        rank = 0 if name == "Range" else 1
+        return not d.is_wild and all(
+            isinstance(data, np.ndarray) and data.dtype.kind in "biu" and data.ndim == rank
+            for data in drawn.inputs[:1]
+        )
+
+    nodes = list(truths(name, count, only=starts_with_integers))
+    compared = _compare_types(nodes) + _compare_types(nodes, constant=True)
+    assert_enough(compared, entries=count / 6)
+
+
+def _compare_types(nodes, constant=False):
+    compared = Counter()
+    for d, drawn, truth in nodes:
+        operands = Operands(d, drawn, constant=constant)
         try:
             # Inlined, since that takes every version, and lets the declared ranks be hearsay.
             outputs = spoxlite.inline(model_of(drawn))(**operands.variables).values()
         except SpoxliteError:
+            # onnxruntime runs some nodes that the specification forbids.
             continue
+        compared.update(inlined=1, outputs=len(truth))
         for var, result in zip(outputs, truth, strict=True):
-            assert_is_true_of(var, result, operands.lengths, drawn)
+            compared.update(assert_is_true_of(var, result, operands.lengths, drawn))
+    return compared
 
 
 @each_operator
 @depths(quick=4, deep=100)
 def test_a_value_is_the_runtimes_or_unknown(name, count):
-    _compare_values(name, count, tolerance=0)
+    compared = _compare_values(name, count, tolerance=0)
+    values = 0 if name in WITHOUT_VALUES else compared["outputs"] / 2
+    assert_enough(compared, applied=count / 4, values=values)
 
 
 @pytest.mark.parametrize("name", sorted({at.name for at, _ in reference.CLOSE} & RECIPES.keys()))
@@ -51,23 +103,31 @@ def test_so_it_is_without_onnxruntime(name, count, monkeypatch):
         raise MissingDependencyError
 
     monkeypatch.setattr(evaluation, "run_plan", missing)
-    _compare_values(name, count, tolerance=1e-4)
+    # The reference evaluator is trusted with some dtypes and versions only.
+    compared = _compare_values(name, count, tolerance=1e-4)
+    assert_enough(compared, applied=count / 4, values=1)
+
+
+def _starts_with_entries(d, drawn):
+    """onnxruntime leaves the result of a product over no entries uninitialized."""
+    return all(data.size for data in drawn.inputs[:1] if isinstance(data, np.ndarray))
 
 
 def _compare_values(name, count, tolerance):
-    for d, drawn, truth in truths(name, count):
+    compared = Counter()
+    for d, drawn, truth in truths(name, count, only=_starts_with_entries):
         try:
             outputs = Operands(d, drawn, constant=True).applied()
         except SpoxliteError:
             continue
-        # onnxruntime leaves the result of a product over no entries uninitialized.
-        if any(np.size(data) == 0 for data in drawn.inputs[:1] if isinstance(data, np.ndarray)):
-            continue
+        compared.update(applied=1, outputs=len(truth))
         for var, result in zip(outputs, truth, strict=True):
             if var.value is not None:
                 # It computes float16 in float32, and rounds only once where it can.
                 slack = max(tolerance, 2e-2 if has_halves(drawn) else 1e-5)
                 assert_same(var.value, result, slack, slack)
+                compared["values"] += 1
+    return compared
 
 
 @each_operator

@@ -83,25 +83,33 @@ def depths(*, quick, deep):
     return pytest.mark.parametrize("count", [quick, pytest.param(deep, marks=pytest.mark.large)])
 
 
-def truths(name, count, draw=draw_node):
-    """The dice, the node and onnxruntime's results, for `count` nodes that it runs."""
-    found = 0
-    for seed in range(20 * count):
+def truths(name, count, draw=draw_node, *, only=lambda d, drawn: True):
+    """The dice, the node and onnxruntime's results, for `count` nodes that it runs.
+
+    A node that `only` rejects is replaced by another draw.
+    """
+    found, truth = 0, "none is wanted"
+    for seed in range(100 * count):
         d, drawn = draw(name, seed)
+        if not only(d, drawn):
+            continue
         truth = truth_of(drawn)
         if not isinstance(truth, Exception):
             yield d, drawn, truth
             found += 1
         if found == count:
             return
-    assert found, f"onnxruntime runs no drawn {name}: {truth}"
+    pytest.fail(f"onnxruntime runs only {found} of {count} drawn {name}. The last: {truth}")
 
 
 class Operands:
-    """Vars for a node's data. Each is a constant, an argument, or computed from a shape."""
+    """Vars for a node's data. Each is a constant, an argument, or computed from a shape.
 
-    def __init__(self, d, drawn, *, constant=False):
-        self.d, self.drawn, self.constant = d, drawn, constant
+    Now and then an argument has no rank, unless `ranked` is set. A model's inputs need one.
+    """
+
+    def __init__(self, d, drawn, *, constant=False, ranked=False):
+        self.d, self.drawn, self.constant, self.ranked = d, drawn, constant, ranked
         self.lengths, self.feeds = {}, {}
         self.variables = {name: self._var(data) for name, data in feeds_of(drawn).items()}
 
@@ -125,7 +133,9 @@ class Operands:
             entries = op.concat([self._size(entry) for entry in data.ravel().tolist()], axis=0)
             return entries if data.ndim else entries[0]
         shape = data.shape if d.chance(0.3) else [self._dim(length) for length in data.shape]
-        return self._argument(Tensor(_dtype(data), None if d.chance(0.05) else shape), data)
+        if d.chance(0.05) and not self.ranked:
+            shape = None
+        return self._argument(Tensor(_dtype(data), shape), data)
 
     def _argument(self, typ, data):
         var = spoxlite.argument(typ)
@@ -161,8 +171,6 @@ def _lacks_rank(var):
 def converted_results(operands, outputs, truth, opset):
     """What the model gives at an opset, or None if it is refused or onnxruntime has no kernel."""
     inputs = {f"x{i}": var for i, var in enumerate(operands.feeds)}
-    if any(map(_lacks_rank, inputs.values())):
-        return None
     named = {}
     for index, (var, result) in enumerate(zip(outputs, truth, strict=True)):
         if isinstance(result, np.ndarray) and _lacks_rank(var):
@@ -184,9 +192,12 @@ def converted_results(operands, outputs, truth, opset):
 
 
 def assert_is_true_of(var, result, lengths, drawn=None):
-    """The type and the known entries may say less than the result, but nothing else."""
+    """The type and the known entries may say less than the result, but nothing else.
+
+    Returns the kinds of claim that the Var made, to be counted, since silence is never false.
+    """
     if var.type is None:
-        return
+        return []
     try:
         assert_has_type(result, var.type, dict(lengths))
     except AssertionError as error:
@@ -196,3 +207,18 @@ def assert_is_true_of(var, result, lengths, drawn=None):
         if isinstance(entry, Polynomial):
             entry = sum(factor * math.prod(map(lengths.get, names)) for names, factor in entry)
         assert entry is None or entry == real or real != real, (str(drawn), entries, result)
+    shape = _innermost(var.type).shape
+    claims = {
+        "types": True,
+        "ranks": shape is not None,
+        "lengths": any(dim is not None for dim in shape or ()),
+        "entries": any(entry is not None for entry in entries or ()),
+    }
+    return [kind for kind, is_made in claims.items() if is_made]
+
+
+def _innermost(typ):
+    """The type of the tensors in a sequence, an optional or a map."""
+    while not isinstance(typ, Tensor):
+        typ = typ.value_type if isinstance(typ, Map) else typ.elem_type
+    return typ
