@@ -59,6 +59,9 @@ def test_a_value_does_not_expand_nested_functions():
     for depth in range(1, 31):
         twice = spoxlite.function(f"F{depth}", domain="demo")
         layer = (lambda inner, twice=twice: twice(lambda v: inner(inner(v))))(layer)
+        if depth == 5:
+            assert layer(op.const(np.ones(100, f32))).value.tolist() == [1] * 100
+    # With a billion calls, giving up is as good as the right value.
     value = layer(op.const(np.ones(100, f32))).value
     assert value is None or value.tolist() == [1] * 100
 

@@ -3,6 +3,7 @@
 import functools
 import io
 import tarfile
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ import spoxlite
 import spoxlite.opset.ai.onnx.v21 as op
 from spoxlite._types.protos import from_proto
 from tests.conformance.cases import Tally
-from tests.support import arg, assert_same, nodes_of, parse, run_model, session
+from tests.support import arg, assert_enough, assert_same, nodes_of, parse, run_model, session
 
 f32 = np.float32
 DATA = f32([1, 2, 3, 4, 5])
@@ -125,7 +126,8 @@ def _flipped(results, originals):
     return [y[::-1] if np.ndim(like) else y for y, like in zip(results, originals, strict=True)]
 
 
-def _flipped_in_a_branch(model):
+def _flipped_in_a_branch(model, compared):
+    compared["models"] += 1
     if any(n.op_type.startswith(("Random", "Bernoulli")) for n in nodes_of(model.graph)):
         return "same"
     weights = {tensor.name for tensor in model.graph.initializer}
@@ -143,16 +145,18 @@ def _flipped_in_a_branch(model):
     ]
     given = {inputs[name]: data for name, data in feeds.items()} | {c: True}
     assert_same(spoxlite.run(outputs, given), 2 * _flipped(expected, expected), 1e-3, 1e-4)
+    compared["results"] += 1
     return "same"
 
 
 @pytest.mark.large
 @pytest.mark.skipif(not PUBLIC_MODELS.exists(), reason="the models lie beside the project")
 def test_public_models_give_the_same_results_flipped_in_a_branch():
-    tally = Tally()
+    tally, compared = Tally(), Counter()
     with tarfile.open(fileobj=io.BytesIO(PUBLIC_MODELS.read_bytes())) as archive:
         for member in archive:
             if member.name.endswith(".onnx"):
                 model = onnx.load_from_string(archive.extractfile(member).read())
-                tally.attempt(member.name, _flipped_in_a_branch, model)
+                tally.attempt(member.name, _flipped_in_a_branch, model, compared)
     tally.report("public models", usual="same")
+    assert_enough(compared, results=compared["models"] / 2)

@@ -2,6 +2,7 @@
 
 import operator
 import random
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ import pytest
 import spoxlite
 import spoxlite.opset.ai.onnx.v21 as op
 from tests.oracle.trials import assert_is_true_of, depths
-from tests.support import arg, assert_same, needs_recent
+from tests.support import arg, assert_enough, assert_same, needs_recent
 
 BINARY = [
     "add",
@@ -75,15 +76,20 @@ def _expression(dice, dtype, depth, found, feeds, lengths):
 @pytest.mark.parametrize("dtype", DTYPES)
 @depths(quick=80, deep=2000)
 def test_nested_integer_expressions(dtype, count):
+    compared = Counter()
     for seed in range(count):
         found, feeds, lengths = [], {}, {}
         _expression(random.Random(seed), dtype, 3, found, feeds, lengths)
         variables, expected = map(list, zip(*found, strict=True))
         assert_same(spoxlite.run(variables, feeds), expected)
         for var, data in found:
-            assert_is_true_of(var, data, lengths, seed)
+            compared["results"] += 1
+            compared.update(assert_is_true_of(var, data, lengths, seed))
             if var.value is not None:
                 assert_same(var.value, data)
+                compared["values"] += 1
+    results = compared["results"]
+    assert_enough(compared, ranks=results, entries=results / 20, values=results / 20)
 
 
 def test_an_integer_power_is_not_taken_for_its_first_step():

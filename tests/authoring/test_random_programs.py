@@ -1,13 +1,14 @@
 """Random nested programs, run in onnxruntime and in NumPy."""
 
+from collections import Counter
+
 import numpy as np
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import spoxlite
 import spoxlite.opset.ai.onnx.v21 as op
-from tests.support import arg, assert_same, evaluate
+from tests.support import arg, assert_enough, assert_same, evaluate, nodes_of
 
 # A program is a list of (name, two picks among the values so far, nested programs).
 PICK = st.integers(0, 20)
@@ -99,14 +100,26 @@ def interpret(program, values, lib):
     return values[-1]
 
 
-@settings(max_examples=120)
-@given(PROGRAMS, st.sampled_from([3, "N", None]), st.sampled_from([None, 17, 23]))
-def test_random_programs_agree_with_numpy(program, length, opset):
+def _compare_with_numpy(program, length, opset):
+    """Returns the operators of the model, which lacks the steps that the result does not use."""
     x, data = arg(np.int64, length), np.array([3, -1, 8])
     y = interpret(program, [x], ONNX)
-    if y.shape is None:
-        pytest.fail("the rank was lost")
+    assert y.shape is not None, "the rank was lost"
     expected = interpret(program, [data], NUMPY)
     assert_same(evaluate(y, {x: data}, opset=opset), expected)
-    (again,) = spoxlite.inline(spoxlite.build({"x": x}, {"y": y}))(x).values()
+    model = spoxlite.build({"x": x}, {"y": y})
+    (again,) = spoxlite.inline(model)(x).values()
     assert_same(evaluate(again, {x: data}), expected)
+    return {node.op_type for node in nodes_of(model.graph)}
+
+
+def test_random_programs_agree_with_numpy():
+    programs_with = Counter()
+
+    @settings(max_examples=120)
+    @given(PROGRAMS, st.sampled_from([3, "N", None]), st.sampled_from([None, 17, 23]))
+    def compare(program, length, opset):
+        programs_with.update(_compare_with_numpy(program, length, opset))
+
+    compare()
+    assert_enough(programs_with, If=3, Loop=3, Scan=3, SequenceMap=3)

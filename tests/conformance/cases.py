@@ -5,7 +5,7 @@ import importlib
 import itertools
 import os
 import warnings
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +16,15 @@ from onnx.reference import ReferenceEvaluator
 
 import spoxlite
 from spoxlite._types.protos import from_proto
-from tests.support import IS_RECORDED_RELEASE, as_feed, assert_same, nodes_of, opsets, session
+from tests.support import (
+    IS_RECORDED_RELEASE,
+    as_feed,
+    assert_enough,
+    assert_same,
+    nodes_of,
+    opsets,
+    session,
+)
 from tools.opset_gen import conventions
 
 # Collecting takes a quarter of a minute, so the tests that need it share one worker.
@@ -162,7 +170,9 @@ class Tally:
         """
         print(title, {outcome: len(names) for outcome, names in sorted(self.names.items())})
         assert not self.failures, f"{len(self.failures)} failed:\n" + "\n".join(self.failures)
-        assert self.names[usual]
+        # The only floor with other releases, and while exceptions are being recorded.
+        counts = Counter({outcome: len(names) for outcome, names in self.names.items()})
+        assert_enough(counts, **{usual: max(1, counts.total() / 4)})
         exceptions = {
             (outcome, name)
             for outcome, names in self.names.items()

@@ -1,6 +1,16 @@
+from collections import Counter
+
 import spoxlite
 from tests.conformance import cases
-from tests.support import IS_RECENT, assert_has_type, assert_same, build, nodes_of, opsets
+from tests.support import (
+    IS_RECENT,
+    assert_enough,
+    assert_has_type,
+    assert_same,
+    build,
+    nodes_of,
+    opsets,
+)
 
 pytestmark = cases.one_worker
 
@@ -71,7 +81,7 @@ def _inlined(case):
     return "as onnxruntime gives it, which is not the expected output"
 
 
-def _loaded(case):
+def _loaded(case, compared):
     model = spoxlite.load(case.model).build()
     assert model.graph.input == case.model.graph.input
     made = {(node.op_type, *node.output) for node in nodes_of(case.model.graph)}
@@ -85,16 +95,18 @@ def _loaded(case):
         "Bernoulli" in each or "RandomUniformLike" in each for each in made
     ):
         assert_same(cases.in_onnxruntime(model, cases.feeds_of(case)), as_given, 0, 0)
+        compared["results"] += 1
     if (opsets(model), model.ir_version) != (opsets(case.model), case.model.ir_version):
         return "has a newer opset"
     return "has no other nodes" if kept <= made else "has other nodes"
 
 
 def test_each_case_is_written_as_it_was_loaded():
-    tally = cases.Tally()
+    tally, compared = cases.Tally(), Counter()
     for case in cases.node_cases():
-        tally.attempt(case.name, _loaded, case)
+        tally.attempt(case.name, _loaded, case, compared)
     tally.report("loaded", usual="has no other nodes")
+    assert_enough(compared, results=len(cases.node_cases()) / 4)
 
 
 def test_each_case_that_onnxruntime_passes_still_passes_when_inlined():

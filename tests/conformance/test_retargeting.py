@@ -60,8 +60,9 @@ def test_each_case_gives_the_same_result_or_is_refused(opset):
 
 
 def _descend(graph, name, domain, agrees):
-    """Lift a graph to its operator's newest version, then yield each step down that it takes.
+    """Lift a graph to its operator's newest version, then take it down a version at a time.
 
+    Yields each step "down", and each way "back" up, whose results were compared.
     `agrees` checks a model's results, and says whether any runtime could run it.
     """
     steps = versions_of(name, domain)
@@ -76,8 +77,10 @@ def _descend(graph, name, domain, agrees):
         except OpsetError:
             return
         if agrees(model):
-            yield step.name, step.version
-            agrees(build(*_inlined(model), opset={domain: max(step.version, 0 if domain else 14)}))
+            yield "down", step.name, step.version
+            back = build(*_inlined(model), opset={domain: max(step.version, 0 if domain else 14)})
+            if agrees(back):
+                yield "back", step.name, step.version
 
 
 def _agrees_with(feeds, check, runners):
@@ -102,6 +105,19 @@ def _with_constant_operands(case):
         name: spoxlite.initializer(data) for name, data in list(cases.feeds_of(case).items())[1:]
     }
     return {first: typed}, spoxlite.inline(case.model)(typed, **constants)
+
+
+# onnxruntime runs only the older version of these, so the way back is built and not compared.
+WITHOUT_KERNELS = {
+    ("Bernoulli", 22),
+    ("MaxRoiPool", 22),
+    ("Multinomial", 22),
+    ("Optional", 28),
+    ("RandomNormal", 22),
+    ("RandomNormalLike", 22),
+    ("RandomUniform", 22),
+    ("RandomUniformLike", 22),
+}
 
 
 @needs_recent("some listed versions and their cases are missing")
@@ -139,8 +155,8 @@ def test_every_listed_downward_step_keeps_results_and_so_does_the_way_back():
         agrees = _agrees_with({"x": cases.plain(extra.data)}, check, runners)
         taken.update(_descend(graph, name, "" if versions_of(name) else "ai.onnx.ml", agrees))
     tally.report("downward steps", usual="descended")
-    listed = {(address.name, address.versions.start) for address, _ in DOWN}
-    assert listed - taken == set()
+    listed = {(way, at.name, at.versions.start) for at, _ in DOWN for way in ("down", "back")}
+    assert listed - taken - {("back", *step) for step in WITHOUT_KERNELS} == set()
 
 
 def _operator(node):

@@ -3,6 +3,8 @@
 import gc
 import random
 import re
+from collections import Counter
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -16,7 +18,7 @@ from spoxlite._types.recent import Recent
 from spoxlite.errors import SpoxliteError
 from tests.oracle.recipes import RECIPES, draw_node
 from tests.oracle.trials import Operands
-from tests.support import arg, needs_recent
+from tests.support import arg, assert_enough, needs_recent
 
 f32 = np.float32
 CACHES = [each for each in gc.get_objects() if isinstance(each, Recent)]
@@ -31,11 +33,16 @@ VALUES = [
 ]
 
 
+class _Refusal(NamedTuple):
+    kind: type
+    message: str
+
+
 def _outcome(call):
     try:
         result = call()
     except SpoxliteError as error:
-        return type(error), str(error)
+        return _Refusal(type(error), str(error))
     if isinstance(result, attributes.Attr):
         return type(result), result.proto.SerializeToString()
     return spoxlite.summary(result), [_facts(var) for var in result]
@@ -55,6 +62,9 @@ def assert_order_does_not_matter(calls):
         for cache in CACHES:
             cache.clear()
         alone.append(_outcome(call))
+    # An error is the same in any order, and never reaches a cache.
+    accepted = Counter(results=sum(not isinstance(each, _Refusal) for each in alone))
+    assert_enough(accepted, results=len(calls) / 5)
     for seed in range(3):
         for position in random.Random(seed).sample(range(len(calls)), len(calls)):
             assert _outcome(calls[position]) == alone[position]

@@ -1,5 +1,7 @@
 """The types that we write do not change what the runtime computes."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 
@@ -12,7 +14,7 @@ from spoxlite._authoring.apply import apply
 from spoxlite.errors import SpoxliteError
 from tests.oracle.recipes import ML, RECIPES
 from tests.oracle.trials import depths, truths
-from tests.support import arg, assert_same, build, evaluate, needs_recent
+from tests.support import arg, assert_enough, assert_same, build, evaluate, needs_recent
 
 f32 = np.float32
 
@@ -32,17 +34,24 @@ def _in_a_constant_branch(make):
     return op.if_(op.const(True), then_branch=make, else_branch=make)
 
 
+# The test puts a tensor's nodes before the operator, and CastMap and DictVectorizer take a map.
+ML_ON_TENSORS = [
+    name
+    for name, (domain, _) in RECIPES.items()
+    if domain == ML and name not in ("CastMap", "DictVectorizer")
+]
+
+
 @needs_recent("the recipes keep clear of the crashes of onnxruntime 1.32 only")
 @pytest.mark.parametrize("place", [lambda make: make(), _in_a_constant_branch])
-@pytest.mark.parametrize("name", [name for name, (domain, _) in RECIPES.items() if domain == ML])
+@pytest.mark.parametrize("name", ML_ON_TENSORS)
 @depths(quick=10, deep=150)
 def test_an_ml_operator_between_two_others(name, place, count):
     if name == "ZipMap" and place is _in_a_constant_branch:
         pytest.skip("a branch cannot give maps")
-    for d, drawn, truth in truths(name, count):
+    compared = Counter()
+    for d, drawn, truth in truths(name, count, only=lambda d, drawn: not d.is_wild):
         data, *others = drawn.inputs
-        if not isinstance(data, np.ndarray) or d.is_wild:
-            continue
         x = arg(
             str if data.dtype == object else data.dtype, *d.choice([data.shape, "ABC"[: data.ndim]])
         )
@@ -56,6 +65,8 @@ def test_an_ml_operator_between_two_others(name, place, count):
         except SpoxliteError:
             continue
         assert_same(spoxlite.run(outputs, {x: _negated(data)}), list(map(_negated, truth)))
+        compared["results"] += 1
+    assert_enough(compared, results=count / 2)
 
 
 @pytest.mark.parametrize("shape", [("N", 2), (1, 2)])

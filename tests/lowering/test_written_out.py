@@ -5,11 +5,11 @@ import pytest
 
 import spoxlite
 import spoxlite.opset.ai.onnx.v21 as op
+import spoxlite.opset.ai.onnx.v23 as v23
 from spoxlite.errors import OpsetError
 from tests.support import arg, assert_same, build, evaluate, needs_recent, op_types
 
 pytestmark = needs_recent("some operators are missing")
-v23 = pytest.importorskip("spoxlite.opset.ai.onnx.v23")
 
 f32 = np.float32
 RANDOM = np.random.default_rng(0)
