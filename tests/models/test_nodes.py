@@ -172,3 +172,49 @@ def test_the_collector_is_left_as_it_was(is_on):
         assert gc.isenabled() == is_on
     finally:
         gc.enable()
+
+
+def test_the_number_of_outputs_cannot_change():
+    with pytest.raises(InferenceError, match="num_outputs must be 2"):
+        op.split(arg(f32, 6), num_outputs=2)[0].node.replace(attributes={"num_outputs": 3})
+
+
+@spoxlite.function("Both", domain="test")
+def both(x):
+    return leaky(x) + leaky(-x, slope=0.75)
+
+
+PLACES = {
+    "main": lambda work, x: work(x),
+    "loop": lambda work, x: op.loop(1, None, [x], body=lambda i, go, a: [go, work(a)])[0],
+    "function": lambda work, x: spoxlite.function("Outer", domain="test")(lambda a: work(a))(x),
+    "map": lambda work, x: op.sequence_at(
+        op.sequence_map(op.sequence_construct([x]), body=lambda a: [op.identity(work(a))])[0], 0
+    ),
+}
+
+
+@pytest.mark.parametrize("place", PLACES.values(), ids=PLACES)
+def test_a_rule_may_give_a_call_or_make_any_node_again(place):
+    def flatter(node):
+        return node.replace(attributes={"slope": 0.25}) if node.op_type == "Leaky" else None
+
+    x = arg(f32, 1)
+    y = place(op.relu, x)
+    called = rewrite(y, lambda node: both(*node.inputs) if node.op_type == "Relu" else None)
+    again = [rewrite(each, lambda node: node.replace(inputs=node.inputs)) for each in (y, called)]
+    results = [run(each, {x: [-4]}) for each in (called, rewrite(called, flatter), *again)]
+    assert results == [2, 3, 0, 2]
+
+
+def test_a_function_and_its_edit_are_typed_again_together():
+    x, inside = arg(f32, "N"), []
+
+    @spoxlite.function("Count", domain="test")
+    def count(step):
+        inside.append(op.neg(step))
+        return op.loop(2, None, [inside[0]], body=lambda i, go, total: [go, total + step])[0]
+
+    y = count(x)
+    model = Model({"x": x}, {"old": y, "new": spoxlite.substitute(y, {inside[0]: inside[0] * 2})})
+    assert spoxlite.substitute(model, {x: arg(f32, 1)}).run({"x": [1]}) == {"old": 1, "new": 0}

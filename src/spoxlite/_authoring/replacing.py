@@ -73,7 +73,12 @@ def _new_inputs(node: NodeRecord, operands: list[object]) -> Inputs:
                 operands[position] = emit.constant(operands[position], old.dtype)
     inputs = emit.with_literals(op, operands)
     for position, formal in enumerate(op.signature.inputs):
-        if not (formal.optional or any(inputs[position : position + 1]) or op.is_a("Loop")):
+        if not (
+            formal.optional
+            or formal.variadic
+            or any(inputs[position : position + 1])
+            or op.is_a("Loop")
+        ):
             raise BadValueError(f"{op.name} needs its input {formal.name}.")
     if isinstance(op, FunctionOp) and None in inputs:
         raise BadValueError(f"{op.name} needs all of its inputs.")

@@ -118,8 +118,8 @@ class Additions:
         added = walk(values, self.known, bodies=True)
         region = None if old.op is INITIALIZER or old.op is ARGUMENT else old.region
         loop = nearest_of(self._loops, region)
-        # What lies in the subgraph of an added node goes wherever that node does.
-        inner = {body.region for node in added for body in node.subgraphs}
+        # What lies in the subgraph or function of an added node goes wherever that node does.
+        inner = {body.region for node in added for body in bodies_of(node)}
         outermost = [n for n in added if _does_work(n) and nearest_of(inner, n.region) is None]
         strays = [n for n in outermost if nearest_of(self._loops, n.region) is not loop]
         if not (strays or self.copies or self._given):

@@ -26,10 +26,10 @@ def by_body(nodes: Seq[NodeRecord], reads: Reads) -> dict[NodeRecord | None, Seq
     A body's key is its first parameter, and None has the nodes that depend on none. Only a
     body's own group has to be copied again when its parameters get other types.
     """
-    # Producers come first, so a body comes before those that enclose it.
+    # Numbered from the outside in. An edited function shares its parameters with the old one.
     keys: dict[NodeRecord, int] = {}
     needs: dict[NodeRecord, frozenset[int]] = {}
-    for node in nodes:
+    for node in reversed(nodes):
         if node.subgraphs or isinstance(node.op, FunctionOp):
             for parameters in filter(None, (own_parameters(node, b) for b in bodies_of(node))):
                 number = keys.setdefault(parameters[0].node, len(keys))
@@ -45,7 +45,7 @@ def by_body(nodes: Seq[NodeRecord], reads: Reads) -> dict[NodeRecord | None, Seq
             needed -= {keys.get(body.parameters[0].node)} if body.parameters else set()
         if needed:
             needs[node] = needed
-        groups.setdefault(key_of[min(needed)] if needed else None, []).append(node)
+        groups.setdefault(key_of[max(needed)] if needed else None, []).append(node)
     return dict(groups)
 
 

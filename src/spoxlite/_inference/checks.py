@@ -152,6 +152,7 @@ def _parts_fill_the_axis(call: Call) -> None:
     is_negative = any(isinstance(part, int) and part < 0 for part in parts or ())
     require(not is_negative, "split has a negative length")
     require(not parts or len(parts) == count, f"split must have {count} entries")
+    require(call.attr("num_outputs") in (None, count), f"num_outputs must be {count}")
     shape = call.shape(0)
     if shape is None or not call.has("num_outputs"):
         return
