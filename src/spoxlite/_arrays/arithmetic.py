@@ -152,7 +152,7 @@ def _power_of_integers(base: Value, exponent: Value) -> Value:
 
 
 def _unrolled_power(base: Value, exponent: int) -> Value:
-    result = base
+    result = base if exponent > 1 else emit("Identity", base)
     for bit in f"{exponent:b}"[1:]:
         result = emit("Mul", result, result)
         if bit == "1":
@@ -174,7 +174,8 @@ def _with_integers(general: _Recipe, integers: _Recipe) -> _Recipes:
 
 
 _RECIPES: dict[np.ufunc, _Recipes] = {
-    np.absolute: _Recipes(_node("Abs"), bools=_same, unsigned=_same),
+    # The Identity is where an edit that makes the operand signed puts its Abs.
+    np.absolute: _Recipes(_node("Abs"), bools=_node("Identity"), unsigned=_node("Identity")),
     np.add: _Recipes(_node("Add"), bools=_node("Or")),
     np.bitwise_and: _Recipes(_node("BitwiseAnd"), bools=_node("And")),
     np.bitwise_or: _Recipes(_node("BitwiseOr"), bools=_node("Or")),

@@ -33,9 +33,8 @@ _OPERATORS: dict[np.ufunc, str] = {
 }
 
 
-def as_in_spox(ufunc: np.ufunc, operands: Seq[object]) -> Value | None:
+def as_in_spox(mode: Overloading | None, ufunc: np.ufunc, operands: Seq[object]) -> Value | None:
     """Spox's result, or None outside the block and wherever Spox has none."""
-    mode = OVERLOADING.get()
     if mode is None or ufunc not in _OPERATORS:
         return None
     dtype = _dtype_in_spox(mode, operands, divides=ufunc is np.divide)

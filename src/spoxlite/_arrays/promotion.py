@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from collections.abc import Sequence as Seq
+from functools import cache, partial
 from typing import TypeAlias
 
 import numpy as np
 
 from spoxlite._arrays.arithmetic import COMPARISONS, compare, compare_integers, compute
-from spoxlite._arrays.overloading import as_in_spox
+from spoxlite._arrays.overloading import OVERLOADING, Overloading, as_in_spox
 from spoxlite._attributes.classes import Attr
 from spoxlite._graph.nodes import Value
 from spoxlite._inference.literals import natural_dtype
 from spoxlite._making.context import emit
+from spoxlite._making.expressions import expressed
+from spoxlite._payloads.arrays import to_tensor
+from spoxlite._payloads.tensors import TensorData
 from spoxlite._types.dtypes import FLOAT64, STRING, DType, dtype_name
 from spoxlite._types.kinds import Tensor
 from spoxlite._types.text import ErrorsOf
@@ -24,9 +29,25 @@ _OperandType: TypeAlias = DType | type
 
 def apply_ufunc(ufunc: np.ufunc, *operands: object) -> Value:
     """`ufunc(*operands)`, where each is a Value or a literal."""
+    snapshots = [_snapshot(operand, ufunc.__name__) for operand in operands]
+    return expressed(_maker(ufunc, OVERLOADING.get()), *snapshots)
+
+
+def _snapshot(operand: object, name: str) -> object:
+    """An array is copied once, for both its Constant and the record of the expression."""
+    is_array = type(operand) is np.ndarray and operand.dtype.kind in "biuf" and operand.ndim
+    return to_tensor(operand, f"{name}: the operand") if is_array else operand
+
+
+@cache
+def _maker(ufunc: np.ufunc, mode: Overloading | None) -> Callable[..., Value]:
+    return partial(_applied, ufunc, mode)
+
+
+def _applied(ufunc: np.ufunc, mode: Overloading | None, *operands: object) -> Value:
     name = ufunc.__name__
     kinds = [_kind_of(operand, name) for operand in operands]
-    if (overloaded := as_in_spox(ufunc, operands)) is not None:
+    if (overloaded := as_in_spox(mode, ufunc, operands)) is not None:
         return overloaded
     if all(kind == STRING for kind in kinds):
         if ufunc is np.add:
@@ -72,5 +93,7 @@ def _promoted(ufunc: np.ufunc, kinds: Seq[_OperandType]) -> DType:
 def _as_dtype(operand: object, dtype: DType, name: str) -> Value:
     if isinstance(operand, Value):
         return emit.cast(operand, dtype)
+    if isinstance(operand, TensorData) and operand.dtype != dtype:
+        operand = operand.array()
     with ErrorsOf(name):
         return emit.constant(operand, dtype, "the operand")

@@ -11,6 +11,7 @@ from spoxlite._graph.nodes import Value
 from spoxlite._inference.literals import natural_dtype
 from spoxlite._inference.mixed import MixedList
 from spoxlite._making.context import emit
+from spoxlite._making.expressions import expressed
 from spoxlite._types.algebra import dims_differ, shape_within
 from spoxlite._types.dtypes import BOOL, INT64
 from spoxlite._types.kinds import Tensor
@@ -19,6 +20,10 @@ from spoxlite.errors import BadIndexError, BadTypeError
 
 def select(x: Value, key: Seq[object]) -> Value:
     """`x[*key]`, for any key."""
+    return expressed(_selected, x, *key)
+
+
+def _selected(x: Value, *key: object) -> Value:
     places = [place for place, part in enumerate(key) if _is_array(part)]
     if not places:
         return index(x, key)

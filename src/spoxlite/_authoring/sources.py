@@ -9,7 +9,7 @@ from spoxlite._attributes.classes import AttrTensor
 from spoxlite._attributes.face import tensor_of
 from spoxlite._authoring.operands import checked_value
 from spoxlite._authoring.var import Data, Var
-from spoxlite._graph.info import Info
+from spoxlite._graph.info import Info, declared_info
 from spoxlite._graph.nodes import firmly_named
 from spoxlite._making.context import emit
 from spoxlite._payloads.arrays import to_tensor
@@ -51,7 +51,9 @@ def assume(var: Var, typ: Type) -> Var:
     value = checked_value(var, "assume: var")
     if not compatible(value.type, checked_type(typ, "assume: typ")):
         raise InferenceError(f"assume: {typ} contradicts the known type {value.type}.")
-    info = Info(narrow(typ, value.type), value.info.entries).with_hearsay(value.info.believed)
+    stated = declared_info(typ)
+    info = Info(narrow(stated.type, value.type), value.info.entries)
+    info = info.with_hearsay(stated.believed).with_hearsay(value.info.believed)
     return Var(value.with_info(info))
 
 

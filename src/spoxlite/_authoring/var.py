@@ -63,7 +63,7 @@ class Var(Shared):
     _graph_value: Value
 
     def __new__(cls, value: Value) -> Var:
-        if value.labels is not None and not value.firm_name:
+        if value.labels is not None and not (value.firm_name or value.aliases):
             value = value.plain
         with _HANDING_OUT:
             var = _known_var(value)
@@ -266,9 +266,9 @@ _OTHER_VARS: WeakValueDictionary[Hashable, Var] = WeakValueDictionary()
 
 def _other_key(value: Value) -> Hashable:
     """The value's key in _OTHER_VARS, or None for a plain first output, which `node.var` has."""
-    if value.info is value.node.outputs[0] and not (value.index or value.firm_name):
+    if value.info is value.node.outputs[0] and not (value.index or value.labels):
         return None
-    return value.identity, value.info, value.firm_name
+    return value.identity, value.info, value.firm_name, value.aliases
 
 
 def _known_var(value: Value) -> Var | None:

@@ -2,11 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from spoxlite._graph.info import Info
-from spoxlite._types.algebra import compatible, map_dims, narrow, shape_within, with_shape
+from spoxlite._graph.nodes import NodeRecord, ValueId
+from spoxlite._graph.walk import bodies_of
+from spoxlite._ops.operators import ARGUMENT
+from spoxlite._ops.rules import RuleTable
+from spoxlite._ops.standard import StandardOp
+from spoxlite._types.algebra import (
+    compatible,
+    map_dims,
+    narrow,
+    shape_within,
+    visible,
+    with_shape,
+    without_lengths,
+)
 from spoxlite._types.kinds import Dim, Type
+
+SHAPED_BY_DATA: RuleTable[int] = RuleTable("from this input on, the data decides a length")
+SHAPED_BY_DATA.add(0, "ConstantOfShape", "If", "ImageDecoder", "Loop", "NonMaxSuppression")
+SHAPED_BY_DATA.add(0, "NonZero", "Range", "StringNormalizer", "StringSplit", "Unique")
+SHAPED_BY_DATA.add(0, "BlackmanWindow", "HammingWindow", "HannWindow", "MelWeightMatrix")
+SHAPED_BY_DATA.add(
+    1, "AffineGrid", "CenterCropPad", "Col2Im", "Compress", "DFT", "Expand", "OneHot"
+)
+SHAPED_BY_DATA.add(
+    1, "MaxUnpool", "Pad", "Reshape", "Resize", "STFT", "SequenceAt", "Slice", "Split"
+)
+SHAPED_BY_DATA.add(1, "SplitToSequence", "Squeeze", "Tile", "TopK", "Unsqueeze")
 
 
 class Claims:
@@ -20,6 +45,8 @@ class Claims:
         self.are_intact = True
         """Whether no shape has changed so far."""
         self._ranks_hold = self._lengths_hold = True
+        self._has_other_data: set[NodeRecord] = set()
+        self._data_shaped_a_value = False
         self._dims: dict[str, Dim] = {}
         self._heard: dict[tuple[Info, Info], Info] = {}
 
@@ -32,8 +59,8 @@ class Claims:
         """
         claims, meanings = Claims(), dict[str, set[Dim]]()
         for declared, given in pairs:
-            claims.note(declared, given)
-            shapes = (shape_within(info.believed.type) or () for info in (declared, given))
+            claims.note(Info(declared.type), given)
+            shapes = (shape_within(info.type) or () for info in (declared, given.believed))
             for was, now in zip(*shapes, strict=False):
                 if isinstance(was, str) and now is not None:
                     meanings.setdefault(was, set()).add(now)
@@ -59,6 +86,25 @@ class Claims:
             if isinstance(was, int) and was != now:
                 self._lengths_hold = False
 
+    def follow_data(self, node: NodeRecord, replaced: Container[ValueId]) -> None:
+        """Note whether replaced data reaches the node, and there decides a length.
+
+        Other data for an input does not count, since the user's word covers every feed.
+        """
+        is_other = [
+            value is not None
+            and value.node.op is not ARGUMENT
+            and (value.identity in replaced or value.node in self._has_other_data)
+            for value in (*node.inputs, *(v for body in bodies_of(node) for v in body.results))
+        ]
+        if not any(is_other) or node.op.is_a("Shape") or node.op.is_a("Size"):
+            return
+        self._has_other_data.add(node)
+        first = SHAPED_BY_DATA.find(node.op) if isinstance(node.op, StandardOp) else 0
+        shapes = [shape_within(visible(info.type)) for info in node.outputs]
+        is_vague = any(shape is None or None in shape for shape in shapes)
+        self._data_shaped_a_value |= first is not None and is_vague and any(is_other[first:])
+
     def _surviving(self, stated: Type | None, elements: Type | None) -> Type | None:
         """A type of these `elements`, with what still holds of the stated shape."""
         if elements is None or stated is None or not self._ranks_hold:
@@ -79,6 +125,8 @@ class Claims:
     def assumed(self, info: Info, stated: Type | None) -> Info:
         """What is known, with what still holds of the user's word."""
         claim = self._surviving(stated, info.type or stated)
+        if self._data_shaped_a_value:
+            claim = without_lengths(claim)
         if not compatible(claim, info.type):
             return info
         return Info(narrow(claim, info.type), info.entries).with_hearsay(info.believed)

@@ -24,6 +24,7 @@ from spoxlite._graph.info import Info
 from spoxlite._graph.labels import Labels
 from spoxlite._graph.nodes import (
     Attrs,
+    Expression,
     FunctionOp,
     Inputs,
     NamedValue,
@@ -37,7 +38,8 @@ from spoxlite._graph.origin import Origin, Region, nearest_of
 from spoxlite._graph.walk import bodies_of, nodes_within, walk, wholly_among
 from spoxlite._inference.flow_rules import truth
 from spoxlite._inference.infer import can_infer, infer, infer_or_guess
-from spoxlite._making.context import REGION, setting
+from spoxlite._making.context import REGION, made_at, setting
+from spoxlite._making.expressions import allows_the_same_nodes, expressed, on_values, values_in
 from spoxlite._making.functions import function_of, seen_inside
 from spoxlite._making.loops import as_vague_as_before, traced_from
 from spoxlite._making.makers import MAKERS, make
@@ -64,6 +66,10 @@ class Misfit(Exception):
     """
 
 
+def _misfit(node: NodeRecord, error: SpoxliteError) -> Misfit:
+    return Misfit(type(error)(f"The node {node} does not fit any more. {error}"))
+
+
 class Copier:
     """Copies a graph in which each value of `given` has a stand-in."""
 
@@ -76,6 +82,7 @@ class Copier:
         self._errors: dict[NodeRecord, SpoxliteError] = {}
         self._groups: dict[NodeRecord | None, Seq[NodeRecord]] = {}
         self._functions: dict[Hashable, FunctionOp] = {}
+        self._parts: dict[Hashable, list[Value]] = {}
         self._sharing_bodies: set[NodeRecord] = set()
 
     def copy(self, results: Seq[Value], nodes: Seq[NodeRecord] | None = None) -> list[Value]:
@@ -106,6 +113,8 @@ class Copier:
                 continue
             if errors:
                 errors.pop(node, None)
+            if self.replaced:
+                self.claims.follow_data(node, self.replaced)
             try:
                 made = self.remade(node)
             except Misfit as misfit:
@@ -192,6 +201,47 @@ class Copier:
 
     def remade(self, node: NodeRecord) -> NodeRecord | Seq[Value]:
         """The node itself, its copy, or the values that stand for its outputs."""
+        if node.expression is not None:
+            return self._expression(node, node.expression)
+        return self._on_new_operands(node)
+
+    def _expression(self, node: NodeRecord, expression: Expression) -> NodeRecord | Seq[Value]:
+        """The last node of a call such as `a // b`. Other operands may need other nodes."""
+        old = values_in(expression)
+        inner = walk([node.value()], {value.node for value in old})[:-1]
+        if any((each, 0) in self.replaced or (each, 0) in self.given for each in inner):
+            # The edit is about these very nodes, which are now no expression any more.
+            return self._on_new_operands(node)
+        new = [self.read(value, node) for value in old]
+        expression = on_values(expression, new)
+        if not all(map(allows_the_same_nodes, old, new)):
+            return self._chosen_again(node, expression)
+        made = self._on_new_operands(node)
+        if made is not node and isinstance(made, NodeRecord):
+            made.expression = expression
+        return made
+
+    def _chosen_again(self, node: NodeRecord, expression: Expression) -> NodeRecord | Seq[Value]:
+        make, operands, part = expression
+        try:
+            with made_at((self.stamp(node) or node).origin):
+                if part is None:
+                    result = expressed(make, *operands)
+                else:
+                    # The columns of one lookup share its search.
+                    key = (make, *((v.identity, v.info.key) for v in values_in(expression)))
+                    self._parts[key] = self._parts.get(key) or expressed(make, *operands)
+                    result = self._parts[key][part]
+        except SpoxliteError as error:
+            if self.excuses(node):
+                return self._on_new_operands(node)
+            raise _misfit(node, error) from None
+        result = inheriting(node.value(), result)
+        return (
+            result.node if result.info is result.node.outputs[0] and not result.labels else [result]
+        )
+
+    def _on_new_operands(self, node: NodeRecord) -> NodeRecord | Seq[Value]:
         operands = node.inputs
         if isinstance(node.op, FunctionOp):
             operands = operands[: node.op.own_count]
@@ -211,7 +261,7 @@ class Copier:
                 return node
             outputs = self._outputs(node, inputs, attrs)
         except SpoxliteError as error:
-            raise Misfit(type(error)(f"The node {node} does not fit any more. {error}")) from None
+            raise _misfit(node, error) from None
         origin, labels = stamp or (node.origin, node.labels)
         return NodeRecord(node.op, inputs, attrs, outputs, (), origin, labels, node.type_rule)
 

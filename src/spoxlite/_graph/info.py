@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+import re
+from collections.abc import Container, Hashable, Iterable
 from typing import TypeAlias, cast
 
-from spoxlite._types.algebra import compatible, narrow
+from spoxlite._types.algebra import compatible, map_dims, narrow, shape_within
 from spoxlite._types.kinds import Dim, Tensor, Type, is_product, key_of
 from spoxlite._types.sizes import Size
 
@@ -86,6 +87,32 @@ class Info:
 
     def __reduce__(self) -> tuple[object, ...]:
         return Info, (self.type, self.entries, self.hearsay)
+
+
+_PLACEHOLDER = re.compile(
+    r"[\W_]*|-\d+|any|dyn(amic)?|n/a|nan|none|null|undefined|unk(nown)?", re.IGNORECASE
+)
+
+
+def declared_info(typ: Type | None, doubted: Container[str] = ()) -> Info:
+    """What a declared type proves.
+
+    Two dimensions called "?" need not be equal, so such names, and the `doubted`, are hearsay.
+    """
+
+    def proven(dim: Dim) -> Dim:
+        is_doubted = isinstance(dim, str) and (dim in doubted or _PLACEHOLDER.fullmatch(dim))
+        return None if is_doubted else dim
+
+    return Info(typ and map_dims(typ, proven)).with_hearsay(Info(typ))
+
+
+def repeated_names(types: Iterable[Type | None]) -> set[str]:
+    """The names that stand twice in one shape, which exporters write for lengths that differ."""
+    shapes = [shape_within(typ) or () for typ in types]
+    return {
+        dim for shape in shapes for dim in shape if isinstance(dim, str) and shape.count(dim) > 1
+    }
 
 
 def _first_known(a: Dim, b: Dim) -> Dim:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from spoxlite._attributes.classes import Attr, AttrTensor
 from spoxlite._attributes.face import tensor_of
@@ -29,6 +29,7 @@ class Value:
 
     labels: Labels | None = None
     firm_name = ""
+    aliases: Aliases = ()
 
     def __init__(self, node: NodeRecord, index: int, info: Info) -> None:
         self.node = node
@@ -85,12 +86,13 @@ class NamedValue(Value):
     `labels.outputs` has just this value's name, with its prefix.
     """
 
-    __slots__ = ("firm_name", "labels")
+    __slots__ = ("aliases", "firm_name", "labels")
 
     labels: Labels
 
-    def __init__(self, value: Value, labels: Labels) -> None:
+    def __init__(self, value: Value, labels: Labels, aliases: Aliases = ()) -> None:
         super().__init__(value.node, value.index, value.info)
+        self.aliases = aliases
         self.labels = labels
         self.firm_name = labels.outputs[0] if labels.is_firm else ""
 
@@ -99,7 +101,7 @@ class NamedValue(Value):
         return NamedValue(super().with_info(info), self.labels)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return NamedValue, (self.plain, self.labels)
+        return NamedValue, (self.plain, self.labels, self.aliases)
 
 
 def firmly_named(value: Value, name: str) -> Value:
@@ -108,6 +110,12 @@ def firmly_named(value: Value, name: str) -> Value:
 
 
 ValueId: TypeAlias = "tuple[NodeRecord, int]"
+Aliases: TypeAlias = tuple[tuple[Value, Value], ...]
+"""Pairs of a value of the graph, and the value that is written in its place.
+
+A file may store two weights as one, and write an operator as several. `Model.values` lists what
+is written, so each of those values carries the pairs that lead to it from the graph.
+"""
 Inputs: TypeAlias = tuple[Value | None, ...]
 Attrs: TypeAlias = tuple[Attr, ...]
 Body: TypeAlias = Callable[..., Iterable[Value]]
@@ -150,6 +158,16 @@ class SubgraphRecord(NamedTuple):
         )
 
 
+class Expression(NamedTuple):
+    """A call such as `a // b` or `x[1]`, whose nodes were chosen by its operands' types."""
+
+    make: Callable[..., Any]
+    operands: tuple[object, ...]
+    """Values and data, which may lie in lists and slices."""
+    part: int | None = None
+    """Which result this is, if `make` gives a list."""
+
+
 @dataclass(slots=True, eq=False, repr=False)
 class NodeRecord(Shared):
     """One use of an operator. It refers to its inputs, and nothing refers back.
@@ -167,6 +185,8 @@ class NodeRecord(Shared):
     """Each name goes under the origin's prefix."""
     type_rule: TypeRule | None = None
     """The `output_types` of a custom operator, if that is a callable."""
+    expression: Expression | None = None
+    """What the first output is the result of. An edit may have to choose its nodes again."""
 
     memo: dict[Hashable, object] | None = field(default=None, init=False)
     """What follows from the graph and is slow to work out, such as `Var.value`."""
@@ -223,7 +243,7 @@ class NodeRecord(Shared):
 
     def __reduce__(self) -> tuple[object, ...]:
         parts = (self.op, self.inputs, self.attrs, self.outputs, self.subgraphs, self.origin)
-        return NodeRecord, (*parts, self.labels, self.type_rule)
+        return NodeRecord, (*parts, self.labels, self.type_rule, self.expression)
 
     def branch(self, condition: bool) -> SubgraphRecord:
         """The branch that an If takes."""

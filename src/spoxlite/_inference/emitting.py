@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator
 from collections.abc import Sequence as Seq
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from spoxlite._attributes import face
 from spoxlite._attributes.choosing import attribute_of
 from spoxlite._attributes.classes import Attr, AttrDtype, AttrTensor
-from spoxlite._graph.info import Info
+from spoxlite._graph.info import Info, declared_info
 from spoxlite._graph.labels import Labels
 from spoxlite._graph.nodes import Attrs, Inputs, NodeRecord, SubgraphRecord, Value, types_of
 from spoxlite._graph.origin import Origin
@@ -124,12 +124,16 @@ class Emitter:
         return self.node(INITIALIZER, (), attrs, [constant_info(data)], (), labels).value()
 
     def argument(
-        self, typ: Type | None, default: TensorData | None = None, name: str | None = None
+        self,
+        typ: Type | None,
+        default: TensorData | None = None,
+        name: str | None = None,
+        doubted: Container[str] = (),
     ) -> Value:
-        """An argument, from parts that need no check."""
+        """An argument, from parts that need no check. `doubted` names prove no dimension."""
         attrs = [] if default is None else [AttrTensor(default, "default")]
         labels = Labels(outputs=(name,)) if name else None
-        return self.node(ARGUMENT, (), attrs, [Info(typ)], (), labels).value()
+        return self.node(ARGUMENT, (), attrs, [declared_info(typ, doubted)], (), labels).value()
 
     def constant(self, literal: object, dtype: DType | None = None, name: str = "value") -> Value:
         """A Constant that holds a literal exactly. `name` is the literal's, for errors."""

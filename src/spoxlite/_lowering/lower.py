@@ -30,7 +30,9 @@ def lower(inputs: dict[str, Value], outputs: dict[str, Value], options: Options)
     weights = {v.node: name for name, v in outputs.items() if _is_loaded_weight(v, name, options)}
     passed_on = {*inputs, *weights.values()}
     computed = {name: value for name, value in outputs.items() if name not in passed_on}
-    main = Placement(computed.values(), interface=inputs | outputs)
+    main = Placement(
+        computed.values(), interface=inputs | outputs, is_loaded=bool(options.original)
+    )
     main = main.with_own_results({value.node for value in inputs.values()})
     needed = needed_arguments(main.nodes_of(ARGUMENT), inputs.values())
     if options.drop_unused_inputs:
@@ -47,7 +49,9 @@ def lower(inputs: dict[str, Value], outputs: dict[str, Value], options: Options)
     graph.outputs[:] = model_outputs(outputs, main.nodes)
     if options.original is not None:
         graph = with_original(graph, options.original, outputs)
-    plans = {op: _plan_body(op, placement, targets) for op, placement in bodies.items()}
+    planners = {op: _body_planner(op, placement, targets) for op, placement in bodies.items()}
+    plans = {op: each.plan(op.name) for op, each in planners.items()}
+    written_out = [node for each in (planner, *planners.values()) for node in each.written_out()]
     functions = merge_functions(graph, plans) if plans else []
 
     features = _features(graph, bool(functions), inputs.values(), options)
@@ -60,7 +64,7 @@ def lower(inputs: dict[str, Value], outputs: dict[str, Value], options: Options)
     def named_values() -> dict[str, Value]:
         return planner.named_values(graph) | inputs | outputs
 
-    plan = ModelPlan(graph, functions, opsets, ir_version, options, named_values)
+    plan = ModelPlan(graph, functions, opsets, ir_version, options, named_values, written_out)
     check_nesting(plan)
     return plan
 
@@ -118,10 +122,10 @@ def _node_of_each_op(placements: Iterable[Placement]) -> Iterator[NodeRecord]:
         yield from placement.nodes_of(*filter(OPSET_IF_UNTYPED.find, placement.node_of_op))
 
 
-def _plan_body(op: FunctionOp, placement: Placement, targets: Targets) -> GraphPlan:
+def _body_planner(op: FunctionOp, placement: Placement, targets: Targets) -> Planner:
     inputs = {f"input_{i}": value for i, value in enumerate(op.body.parameters)}
     outputs = [f"output_{i}" for i in range(len(op.body.results))]
-    return Planner(placement, targets, inputs, outputs, in_function=True).plan(op.name)
+    return Planner(placement, targets, inputs, outputs, in_function=True)
 
 
 def _free_types(graph: GraphPlan, placements: Iterable[Placement]) -> Iterator[Type | None]:

@@ -57,11 +57,13 @@ class Placement:
         parameters: Iterable[Value] = (),
         *,
         interface: Mapping[str, Value] | None = None,
+        is_loaded: bool = False,
     ) -> None:
         """The walk stops at `parameters`, which are a function's.
 
         `interface` has the named inputs and outputs of a main graph. Only there are equal weights
-        merged: `duplicates` maps each one that is dropped to the node that is written.
+        merged: `duplicates` maps each one that is dropped to the node that is written. In a
+        model that `is_loaded`, a weight that the user names stays apart, which is how to untie one.
         """
         self.root = PlacedGraph(results, None, None)
         self._parameters = {value.node for value in parameters}
@@ -73,8 +75,11 @@ class Placement:
         self.duplicates: dict[NodeRecord, NodeRecord] = {}
         if interface is not None:
             holders = [op for op in self.node_of_op if op is INITIALIZER or op.is_a("Constant")]
-            named = self.asked.named_nodes
-            self.duplicates = find_duplicates(n for n in self.nodes_of(*holders) if n not in named)
+            apart = set(self.asked.named_nodes)
+            if is_loaded:
+                weights = self.nodes_of(INITIALIZER)
+                apart.update(n for n in weights if n.labels and n.labels.model is None)
+            self.duplicates = find_duplicates(n for n in self.nodes_of(*holders) if n not in apart)
         self._home: dict[NodeRecord, PlacedGraph] = {}
         self._graph_of_parameter: dict[NodeRecord, PlacedGraph] = {}
         if PARAMETER in self.node_of_op or any(map(attrgetter("subgraphs"), self.nodes)):

@@ -75,6 +75,8 @@ class Options(NamedTuple):
     model_version: int | None = None
     value_info: bool = False
     original: Original | None = None
+    keeps_opset: bool = False
+    """Whether `opset` is a file's, and no choice of the user's."""
 
 
 class Declaration(NamedTuple):
@@ -146,6 +148,8 @@ class ModelPlan(NamedTuple):
     options: Options
     named_values: Callable[[], dict[str, Value]]
     """Gives the value behind each name of the main graph."""
+    written_out: list[NodeRecord]
+    """The nodes whose operators the opsets lack, and that stand as their definitions."""
 
     def all_steps(self) -> Iterator[Step]:
         """The steps of the graph, the functions, and all their subgraphs."""

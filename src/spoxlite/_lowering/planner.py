@@ -5,9 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from collections.abc import Sequence as Seq
 
-from spoxlite._graph.nodes import FunctionOp, NodeRecord, SubgraphRecord, Value, firmly_named
+from spoxlite._graph.labels import Labels
+from spoxlite._graph.nodes import (
+    Aliases,
+    FunctionOp,
+    NamedValue,
+    NodeRecord,
+    SubgraphRecord,
+    Value,
+    firmly_named,
+)
 from spoxlite._lowering.conversions.convert import convert, needs_conversion
-from spoxlite._lowering.conversions.draft import Refusal
+from spoxlite._lowering.conversions.draft import Conversion, Refusal
 from spoxlite._lowering.declarations import inner_type, with_declarations
 from spoxlite._lowering.names import Names
 from spoxlite._lowering.placement import PlacedGraph, Placement
@@ -39,6 +48,7 @@ class Planner:
         self._in_function = in_function
         self._declares_all = declares_all
         self._names = Names([*inputs, *output_names], placement.asked, placement.copies)
+        self._conversions: dict[NodeRecord, Conversion] = {}
         self._plain_ops = set(filter(self._is_plain, placement.node_of_op))
 
     def plan(self, name: str, weights: Mapping[NodeRecord, str] = {}) -> GraphPlan:
@@ -56,7 +66,7 @@ class Planner:
                 weight_name = weights.get(node) or self._source_name(node, "initializer")
                 self._names.bind(node.value(), weight_name)
                 initializers.append((weight_name, data))
-        inputs = _declared(self._inputs, self._inputs.values())
+        inputs = _declared(self._inputs, [value.believed for value in self._inputs.values()])
         graph = self._graph(name, self._placement.root, inputs, self._output_names)
         return graph._replace(initializers=initializers)
 
@@ -65,15 +75,34 @@ class Planner:
         values = dict(self._inputs)
         for step in graph.steps:
             values.update(zip(step.outputs, step.node.values(), strict=False))
+        aliases = self._aliases()
         # A node that was converted or copied stands for the one that the user has.
         for node in self._placement.root.nodes:
             if node not in self._placement.duplicates:
                 values.update(zip(self._names.of_outputs(node), node.values(), strict=False))
+        for name, value in values.items():
+            if value.node in aliases:
+                values[name] = NamedValue(value, Labels(outputs=(name,)), aliases[value.node])
         for (node, index), names in self._placement.asked.firm.items():
             for name in values.keys() & names:
                 values[name] = firmly_named(node.value(index), name)
         values.pop("", None)
         return values
+
+    def _aliases(self) -> dict[NodeRecord, Aliases]:
+        """For each weight that is stored for others too, and each node that a conversion adds."""
+        aliases: dict[NodeRecord, Aliases] = {}
+        for duplicate, kept in self._placement.duplicates.items():
+            aliases[kept] = (*aliases.get(kept, ()), (duplicate.value(), kept.value()))
+        for node, conversion in self._conversions.items():
+            pairs = zip(node.values(), conversion.results, strict=False)
+            own = (*aliases.get(node, ()), *((old, new) for old, new in pairs if new is not None))
+            aliases.update(dict.fromkeys(conversion.nodes, own))
+        return aliases
+
+    def written_out(self) -> list[NodeRecord]:
+        """The nodes that were written as several others, since the opset lacks their operator."""
+        return [node for node, conversion in self._conversions.items() if conversion.main is None]
 
     def _source_name(self, node: NodeRecord, stem: str) -> str:
         return self._names.take_asked(node, 0) or self._names.fresh(node.origin.prefix + stem)
@@ -122,6 +151,7 @@ class Planner:
             conversion = convert(node, keep, self._targets.opsets[node.op.domain])
         except Refusal:
             raise explain_refusal(self._targets, node, self._placement) from None
+        self._conversions[node] = conversion
         self._names.pass_on_promises(node, conversion.results)
         for new, new_keep in conversion.nodes.items():
             if new is conversion.main:

@@ -14,7 +14,9 @@ from spoxlite._editing.cutting import Cut, cut
 from spoxlite._graph.nodes import Value
 from spoxlite._lowering.lower import lower
 from spoxlite._lowering.plan import Declaration, ModelPlan, Options
+from spoxlite._making.context import warn_user
 from spoxlite._models.options import BuildOptions, listing_options, overridden
+from spoxlite._ops.domains import ONNX
 from spoxlite._output.limits import check_size
 from spoxlite._output.proto import to_model
 from spoxlite._output.save import checked_target, save
@@ -96,7 +98,21 @@ def plan_cut(graph: Cut, options: Options) -> ModelPlan:
     excused = options.original.rankless if options.original else frozenset()
     for side, declarations in (("input", plan.graph.inputs), ("output", plan.graph.outputs)):
         _check_ranks([each for each in declarations if each.name not in excused], side)
+    if options.keeps_opset:
+        _warn_of_written_out(plan)
     return plan
+
+
+def _warn_of_written_out(plan: ModelPlan) -> None:
+    """The file had no operator newer than its opset, so an edit put those in, perhaps to fuse."""
+    opset = plan.opsets.get(ONNX, 0)
+    if ops := {node.op for node in plan.written_out if node.op.version > opset}:
+        names = ", ".join(sorted({op.name for op in ops}))
+        needed = max(op.version for op in ops)
+        warn_user(
+            f"The model keeps its file's opset {opset}, so {names} is written out as simpler "
+            f"operators. Pass opset={needed} to keep it, or opset={opset} to accept this."
+        )
 
 
 def checked_interface(inputs: object, outputs: object) -> tuple[dict[str, Value], dict[str, Value]]:

@@ -56,9 +56,10 @@ def diff(a: Readable, b: Readable, feeds: Feeds = None) -> Diff:
     Nodes are matched by structure, so the names of nodes and inner values make no difference.
     With `feeds`, both are run, and the first value whose results differ is named.
     """
-    expanded = [_without_functions(Graph.of(each, "diff").as_model()) for each in (a, b)]
-    models, plans = zip(*expanded, strict=True)
-    ours, theirs = map(Items, plans)
+    given = [Graph.of(each, "diff").as_model() for each in (a, b)]
+    models, plans = zip(*map(_without_functions, given), strict=True)
+    # A function's nodes sink into branches one by one once it is expanded, but not in a file.
+    ours, theirs = (Items(plan, places_all=list(models) == given) for plan in plans)
     matching = Matching(ours, theirs)
     differences = [*_of_graphs(ours, theirs, matching), *_of_descriptions(*plans)]
     renamed = sum(item.name != other.name for item, other in matching.pairs.items())
@@ -122,6 +123,9 @@ def _changes(a: Item, b: Item, matching: Matching) -> Iterator[str]:
             yield f"{label} is {'left out' if name in a.attrs else 'added'}"
         elif (words := _attr_difference(a.attrs[name], b.attrs[name])) is not None:
             yield words if a.kind in (WEIGHT, "Constant") else f"{label}: {words}"
+    for what, fact in a.facts.items():
+        if fact != b.facts.get(what):
+            yield f"{what}: {shorten(repr(fact))} became {shorten(repr(b.facts.get(what)))}"
     if len(a.operands) != len(b.operands):
         yield f"{len(a.operands)} operands became {len(b.operands)}"
     for position, (ours, theirs) in enumerate(zip(a.operands, b.operands, strict=False)):

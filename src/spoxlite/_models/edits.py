@@ -12,8 +12,10 @@ from spoxlite._authoring.node import Node
 from spoxlite._authoring.operands import checked_value
 from spoxlite._authoring.sources import data_of
 from spoxlite._authoring.var import Var, unwrap
+from spoxlite._editing.cutting import Cut
 from spoxlite._editing.rewriting import rewritten
 from spoxlite._editing.substituting import substituted
+from spoxlite._graph.info import Info
 from spoxlite._graph.labels import Labels
 from spoxlite._graph.nodes import NodeRecord, Value, ValueId
 from spoxlite._graph.walk import walk
@@ -26,7 +28,7 @@ from spoxlite._ops.operators import ARGUMENT, INITIALIZER, PARAMETER
 from spoxlite._payloads.arrays import to_tensor
 from spoxlite._payloads.foreign import has_dtype
 from spoxlite._types.algebra import compatible
-from spoxlite._types.kinds import Tensor
+from spoxlite._types.kinds import Optional, Sequence, Tensor
 from spoxlite._types.text import ErrorsOf, show
 from spoxlite.errors import BadTypeError, BadValueError
 
@@ -35,7 +37,7 @@ _Graph = TypeVar("_Graph", bound=AnyGraph)
 
 def nodes(graph: Readable) -> list[Node]:
     """The nodes of a graph, producers first: weights too, and those in subgraphs and functions."""
-    found = walk(Graph.of(graph, "nodes").cut.outputs.values(), bodies=True)
+    found = walk(Graph.of(graph, "nodes").cut().outputs.values(), bodies=True)
     return [Node(node) for node in found if node.op is not ARGUMENT and node.op is not PARAMETER]
 
 
@@ -48,8 +50,9 @@ def substitute(graph: _Graph, replacements: Mapping[Var, object]) -> _Graph:
     whole = Graph.of(graph, "substitute", reads_files=False)
     with ErrorsOf("substitute"):
         pairs = _checked_pairs(replacements)
-        results = substituted(whole.cut, pairs)
-    return _like(whole, results, pairs)  # type: ignore[no-any-return]
+        cut = whole.cut(tuple(alias for old, _ in pairs for alias in old.aliases))
+        results = substituted(cut, pairs)
+    return _like(whole, cut, results, pairs)  # type: ignore[no-any-return]
 
 
 def _checked_pairs(replacements: object) -> list[tuple[Value, Value]]:
@@ -70,6 +73,13 @@ def _as_value(given: object, old: Value) -> Value:
     """Data becomes what the old value was, if that was a constant or had a default."""
     if isinstance(value := unwrap(given), Value):
         return value
+    if isinstance(old.type, Optional) and not isinstance(value, MixedList):
+        return emit("Optional", _as_value(given, old.with_info(Info(old.type.elem_type))))
+    if isinstance(old.type, Sequence) and isinstance(given, list | tuple):
+        element = old.with_info(Info(old.type.elem_type))
+        if not given:
+            return emit("SequenceEmpty", dtype=element.dtype)
+        return emit("SequenceConstruct", *(_as_value(each, element) for each in given))
     if isinstance(value, MixedList):
         return emit.constant(value, old.dtype if isinstance(old.type, Tensor) else None)
     if isinstance(given, Attr) or has_dtype(given) or not isinstance(old.type, Tensor):
@@ -101,8 +111,9 @@ def rewrite(graph: _Graph, rule: Callable[[Node], Any]) -> _Graph:
     whole = Graph.of(graph, "rewrite", reads_files=False)
     if not callable(rule):
         raise BadTypeError(f"rewrite: rule must be a function of a Node, not {show(rule)}.")
-    results = rewritten(whole.cut, lambda node: _new_outputs(node, rule(Node(node))))
-    return _like(whole, results, [])  # type: ignore[no-any-return]
+    cut = whole.cut()
+    results = rewritten(cut, lambda node: _new_outputs(node, rule(Node(node))))
+    return _like(whole, cut, results, [])  # type: ignore[no-any-return]
 
 
 def _new_outputs(node: NodeRecord, answer: object) -> dict[int, Value]:
@@ -118,7 +129,8 @@ def _new_outputs(node: NodeRecord, answer: object) -> dict[int, Value]:
         )
     new = {}
     for old, each in zip(node.values(), given, strict=True):
-        if not (each is None or isinstance(each, Var) or has_dtype(each)):
+        is_sequence = isinstance(each, list | tuple) and not isinstance(old.type, Tensor)
+        if not (each is None or isinstance(each, Var) or has_dtype(each) or is_sequence):
             raise BadTypeError(f"rewrite: the rule gave {show(each)} for {node}, and no Var.")
         value = old if each is None else _as_value(each, old)
         if value.identity != old.identity or value.firm_name or value.info is not old.info:
@@ -126,12 +138,16 @@ def _new_outputs(node: NodeRecord, answer: object) -> dict[int, Value]:
     return new
 
 
-def _like(graph: Graph, results: list[Value], pairs: Seq[tuple[Value, Value]]) -> Any:
+def _like(graph: Graph, cut: Cut, results: list[Value], pairs: Seq[tuple[Value, Value]]) -> Any:
     """The edited graph, in the form that the old one was given in."""
-    results = graph.cut.uncut(results)
-    outputs = graph.arranged([Var(value) for value in results])
+    outputs = graph.arranged([Var(value) for value in cut.uncut(results)])
     if graph.model is None:
         return tuple(outputs) if isinstance(graph.given, tuple) else outputs
-    inputs, _, options = parts_of(graph.model)
-    inputs = inputs_after_edit(inputs, results, pairs, set(outputs))
-    return model_of({n: Var(v) for n, v in inputs.items()}, outputs, options)
+    inputs = inputs_after_edit(cut, results, pairs, set(outputs))
+    kept = {
+        name: var
+        for name, var in graph.model.inputs.items()
+        if inputs.get(name) is cut.inputs[name]
+    }
+    variables = {name: Var(value) for name, value in inputs.items()} | kept
+    return model_of(variables, outputs, parts_of(graph.model)[2])

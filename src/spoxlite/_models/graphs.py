@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 from spoxlite._authoring.operands import checked_value, checked_values
 from spoxlite._authoring.var import Var
-from spoxlite._editing.cutting import Cut
-from spoxlite._graph.nodes import Value
+from spoxlite._editing.cutting import Cut, cut
+from spoxlite._graph.nodes import Aliases, Value
 from spoxlite._lowering.plan import Options
 from spoxlite._models.feeds import Feeds, Runnable
 from spoxlite._models.inputs import inputs_after_edit
@@ -61,12 +61,11 @@ class Graph(NamedTuple):
         """Whether its results go by name."""
         return isinstance(self.given, Mapping | Model)
 
-    @property
-    def cut(self) -> Cut:
-        """The graph cut at a Model's inputs. Plain Vars have no stated inputs, and are not cut."""
+    def cut(self, aliases: Aliases = ()) -> Cut:
+        """The graph as far back as a Model's inputs. Of any other, they are not known."""
         if self.model is not None:
-            return cut_of(self.model)
-        return Cut({}, self._numbered)
+            return cut_of(self.model, aliases)
+        return cut({}, self._numbered, aliases)
 
     @property
     def _numbered(self) -> dict[str, Value]:
@@ -78,7 +77,7 @@ class Graph(NamedTuple):
             return self.model
         names = map(str, self.keys) if self.has_names else self._numbered
         outputs = dict(zip(names, map(Var, self.results), strict=True))
-        inputs = inputs_after_edit({}, self.results, (), outputs)
+        inputs = inputs_after_edit(self.cut(), self.results, (), outputs)
         return Model({name: Var(value) for name, value in inputs.items()}, outputs)
 
     def runnable(self, caller: str, feeds: Feeds) -> Runnable:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import onnx
 
 from spoxlite._authoring.var import Var
+from spoxlite._graph.info import repeated_names
 from spoxlite._graph.nodes import Value
 from spoxlite._graph.walk import walk
 from spoxlite._lowering.lower import lower
@@ -72,12 +73,12 @@ def _vars(values: dict[str, Value]) -> dict[str, Var]:
 
 def _listed_inputs(graph: GraphTemplate, *, has_defaults: bool) -> dict[str, Value]:
     """Before IR version 4, an input that has an initializer is only a weight."""
-    inputs = {}
+    inputs, doubted = {}, repeated_names(map(graph.declared.get, graph.inputs))
     for name in graph.inputs:
         default = graph.constants[name].node.tensor if name in graph.constants else None
         if name not in graph.constants or (has_defaults and default is not None):
             typ = graph.declared.get(name) or (default.type if default else None)
-            inputs[name] = emit.argument(typ, default, name)
+            inputs[name] = emit.argument(typ, default, name, doubted)
         elif default is not None:
             inputs[name] = graph.constants[name]
     return inputs
@@ -92,6 +93,7 @@ def _options(proto: onnx.ModelProto, original: Original) -> Options:
         producer=(text_of(proto.producer_name), text_of(proto.producer_version)),
         model_version=proto.model_version or None,
         original=original,
+        keeps_opset=True,
     )
 
 
@@ -140,6 +142,8 @@ def _writable(inputs: dict[str, Value], outputs: dict[str, Value], options: Opti
     opset = opsets.get(ONNX, BASE_OPSET)
     nodes = walk(outputs.values()) if opset < BASE_OPSET else ()
     if any(node.op.domain == ONNX and node.op.version > opset for node in nodes):
+        # If that is written out, it is not for an edit, and needs no warning.
+        options = options._replace(keeps_opset=False)
         try:
             lower(inputs, outputs, options)
         except OpsetError:

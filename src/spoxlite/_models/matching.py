@@ -11,7 +11,10 @@ from typing import NamedTuple, TypeAlias
 
 from spoxlite._attributes import face
 from spoxlite._attributes.classes import Attr, AttrTensor
-from spoxlite._lowering.plan import GraphPlan, ModelPlan, Step
+from spoxlite._graph.labels import Labels
+from spoxlite._lowering.plan import Description, GraphPlan, ModelPlan, Step
+from spoxlite._ops.random import may_draw
+from spoxlite._output.proto import SOURCE_KEY
 from spoxlite._payloads.tensors import TensorData
 from spoxlite._types.algebra import visible
 from spoxlite._types.kinds import Type
@@ -28,13 +31,17 @@ class Edge(NamedTuple):
 
 @dataclass(eq=False)
 class Item:
-    """A node, a weight, an input or an output. A subgraph's results are its owner's operands."""
+    """A node, a weight, an input or an output. A subgraph's results and parameters count as
+    its owner's operands.
+    """
 
     kind: str
     name: str
     attrs: dict[str, Attr] = field(default_factory=dict)
     operands: list[Edge | None] = field(default_factory=list)
     type: Type | None = None
+    facts: dict[str, object] = field(default_factory=dict)
+    """Whatever else tells it from its like, each under the words for a report."""
     results: Seq[str] = ()
     """The names of its outputs, if they are in the main graph."""
     users: list[tuple[Item, int]] = field(default_factory=list)
@@ -63,17 +70,25 @@ _Scope: TypeAlias = MutableMapping[str, Edge]
 class Items(list[Item]):
     """A plan's items, producers first. It must have no functions."""
 
-    def __init__(self, plan: ModelPlan) -> None:
+    def __init__(self, plan: ModelPlan, *, places_all: bool = True) -> None:
+        """Unless `places_all`, it counts only for a random node which subgraph it lies in."""
+        self._places_all = places_all
         graph, scope = plan.graph, {}
-        weights = {name: {"value": _attr(data)} for name, data in graph.initializers}
+        weights = dict(graph.initializers)
+
+        def described(name: str) -> dict[str, object]:
+            return _facts_of(graph.notes.of_values.get(name, Description()))
+
         for name, typ in graph.inputs:
             if plan.ir_version >= 4 or name not in weights:
-                item = Item(INPUT, name, weights.pop(name, {}), type=visible(typ))
-                scope[name] = self._add(item)
-        scope |= {name: self._add(Item(WEIGHT, name, attrs)) for name, attrs in weights.items()}
-        self._steps(graph, scope, is_main=True)
+                attrs = {"value": _attr(weights.pop(name))} if name in weights else {}
+                scope[name] = self._add(Item(INPUT, name, attrs, [], visible(typ), described(name)))
+        for name, data in weights.items():
+            facts = _facts_of(Description(data.doc_in_file))
+            scope[name] = self._add(Item(WEIGHT, name, {"value": _attr(data)}, facts=facts))
+        self._steps(graph, scope, ())
         for name, typ in graph.outputs:
-            self._add(Item(OUTPUT, name, operands=[scope[name]], type=visible(typ)))
+            self._add(Item(OUTPUT, name, {}, [scope[name]], visible(typ), described(name)))
 
     def _add(self, item: Item) -> Edge:
         self.append(item)
@@ -82,24 +97,43 @@ class Items(list[Item]):
                 edge.item.users.append((item, position))
         return Edge(item, 0)
 
-    def _steps(self, graph: GraphPlan, scope: _Scope, *, is_main: bool = False) -> list[Edge]:
+    def _steps(self, graph: GraphPlan, scope: _Scope, owners: tuple[str, ...]) -> list[Edge]:
+        """`owners` are the operators whose subgraphs enclose this one."""
         for step in graph.steps:
             operands = list(map(scope.get, step.inputs))
-            for name in sorted(step.graphs):
-                operands += self._subgraph(step.graphs[name], scope)
             kind = ".".join(filter(None, (step.node.op.domain, step.op_type)))
             item = Item(kind, step.name or next(iter(step.outputs), ""), _attrs(step), operands)
-            item.results = step.outputs if is_main else ()
+            item.results = () if owners else step.outputs
+            item.facts = self._facts_of_step(step, owners)
+            for name, subgraph in sorted(step.graphs.items()):
+                operands += self._subgraph(subgraph, scope, (*owners, kind))
+                item.facts[f"the doc string of {name}"] = subgraph.notes.own.doc
             self._add(item)
             scope.update((name, Edge(item, i)) for i, name in enumerate(step.outputs) if name)
         return [scope[name] for name, _ in graph.outputs]
 
-    def _subgraph(self, graph: GraphPlan, outer: _Scope) -> list[Edge]:
+    def _facts_of_step(self, step: Step, owners: tuple[str, ...]) -> dict[str, object]:
+        labels = step.labels or Labels()
+        facts = _facts_of(Description(labels.doc, labels.metadata))
+        facts["its outputs"] = [index for index, name in enumerate(step.outputs) if name]
+        if self._places_all and step.op_type != "Constant":
+            facts["the nodes around it"] = owners
+        elif may_draw(step.node.op):
+            facts["the loops around it"] = tuple(owner for owner in owners if owner != "If")
+        return facts
+
+    def _subgraph(self, graph: GraphPlan, outer: _Scope, owners: tuple[str, ...]) -> list[Edge]:
         own = {
             name: self._add(Item(f"{PARAMETER} {position}", name))
             for position, (name, _) in enumerate(graph.inputs)
         }
-        return self._steps(graph, ChainMap(own, outer))
+        return [*self._steps(graph, ChainMap(own, outer), owners), *own.values()]
+
+
+def _facts_of(description: Description) -> dict[str, object]:
+    """The line of the program that made a node counts as little as its name."""
+    metadata = {key: text for key, text in description.metadata if key != SOURCE_KEY}
+    return {"its doc string": description.doc, "its metadata": metadata}
 
 
 def _attr(data: TensorData) -> Attr:

@@ -18,13 +18,11 @@ from spoxlite._authoring.operands import checked_value
 from spoxlite._authoring.var import Var, VarLike
 from spoxlite._editing.calling import called
 from spoxlite._editing.claims import Claims
-from spoxlite._editing.cutting import Cut, cut
+from spoxlite._editing.cutting import Cut, cut, weights_for_defaults
 from spoxlite._editing.moving import holds_data
-from spoxlite._editing.order import all_reads
-from spoxlite._graph.info import Info
 from spoxlite._graph.labels import Labels
-from spoxlite._graph.nodes import NodeRecord, Value, ValueId
-from spoxlite._graph.walk import bodies_of, walk
+from spoxlite._graph.nodes import Aliases, Value, ValueId
+from spoxlite._graph.walk import walk
 from spoxlite._lowering.lower import lower, needed_arguments
 from spoxlite._lowering.plan import Options
 from spoxlite._making.context import PREFIX, emit, setting
@@ -64,7 +62,11 @@ class Model(Shared):
     ) -> None:
         self._input_values, self._output_values = checked_interface(inputs, outputs)
         self._inputs, self._outputs, self._options = dict(inputs), dict(outputs), options
-        self._cut = cut(self._input_values, self._output_values)
+        self._cut = self._cut_with(())
+
+    def _cut_with(self, aliases: Aliases) -> Cut:
+        inputs, outputs = self._input_values, self._output_values
+        return cut(inputs, outputs, aliases + weights_for_defaults(inputs, outputs))
 
     def _check(self) -> None:
         nodes = walk(self._cut.outputs.values())
@@ -99,7 +101,7 @@ class Model(Shared):
     @cached_property
     def _values(self) -> tuple[Mapping[str, Var], Mapping[str, Var]]:
         plan = lower(self._cut.inputs, self._cut.outputs, self._options)
-        values = {name: Var(self._cut.original(v)) for name, v in plan.named_values().items()}
+        values = {name: Var(v) for name, v in self._cut.as_listed(plan.named_values()).items()}
         for name, var in (self._inputs | self._outputs).items():
             if name in values:
                 values[name] = var
@@ -111,23 +113,11 @@ class Model(Shared):
 
         An If or a loop reads the results of its subgraphs.
         """
-        value = self._cut.inside(checked_value(var, "users: var"))
-        if value.identity not in self._users:
+        value = checked_value(var, "users: var")
+        graph = cut_of(self, value.aliases)
+        if (users := graph.users.get(graph.inside(value).identity)) is None:
             raise MissingNameError(f"users: the Var from {value.node} is not in the model.")
-        return list(map(Node, self._users[value.identity]))
-
-    @cached_property
-    def _users(self) -> dict[ValueId, dict[NodeRecord, None]]:
-        users: dict[ValueId, dict[NodeRecord, None]] = {
-            value.identity: {} for value in self._cut.inputs.values()
-        }
-        for node in walk(self._cut.outputs.values(), bodies=True):
-            parameters = [value for body in bodies_of(node) for value in body.parameters]
-            for value in [*node.values(), *parameters]:
-                users.setdefault(value.identity, {})
-            for value in all_reads(node):
-                users[value.identity][node] = None
-        return users
+        return list(map(Node, users))
 
     def replace(
         self,
@@ -188,12 +178,11 @@ class Model(Shared):
         Nodes and values keep their names, under the `scope` of the call.
         """
         inputs = self._callable_inputs
-        types = {name: value.type for name, value in inputs.items()}
         bound = bind(inputs, args, kwargs)
-        claims = Claims.for_call((Info(types[name]), value.info) for name, value in bound.items())
+        claims = Claims.for_call((inputs[name].info, value.info) for name, value in bound.items())
         given = dict(self._shared)
         for name, value in bound.items():
-            info = claims.declared(value.info, types[name])
+            info = claims.declared(value.info, inputs[name].type)
             given[inputs[name].identity] = value if info is value.info else value.with_info(info)
         with ErrorsOf("The model does not take these inputs"):
             results = called(list(self._cut.outputs.values()), given, claims)
@@ -243,6 +232,6 @@ def parts_of(model: Model) -> tuple[dict[str, Value], dict[str, Value], Options]
     return model._input_values, model._output_values, model._options
 
 
-def cut_of(model: Model) -> Cut:
-    """The model's graph, with arguments for all its inputs."""
-    return model._cut
+def cut_of(model: Model, aliases: Aliases = ()) -> Cut:
+    """The model's graph, with arguments for all its inputs, and with these aliases followed."""
+    return model._cut_with(aliases) if aliases else model._cut

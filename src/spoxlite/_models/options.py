@@ -61,7 +61,9 @@ def overridden(options: Options, changes: Mapping[str, Any]) -> Options:
         if name not in BuildOptions.__annotations__:
             known = ", ".join(BuildOptions.__annotations__)
             raise BadTypeError(f"{show(name)} is no option. The options are {known}.")
-    changed = options._replace(**changes)
+    changed = options._replace(
+        **changes, keeps_opset=options.keeps_opset and "opset" not in changes
+    )
     if changes.get("opset") is not None and isinstance(options.opset, Mapping):
         changed = changed._replace(opset=asked_opsets(options) | asked_opsets(changed))
     return _checked_options(changed)

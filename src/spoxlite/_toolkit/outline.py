@@ -44,7 +44,7 @@ class Outline:
         graph = Graph.of(given, caller)
         self.is_model = graph.model is not None
         titles = [str(key) if graph.has_names else f"output {key}" for key in graph.keys]
-        self.outputs = dict(zip(titles, graph.cut.outputs.values(), strict=True))
+        self.outputs = dict(zip(titles, graph.cut().outputs.values(), strict=True))
         self.nodes = walk(self.outputs.values())
         # Inside a callback, its parameters are not yet bound to a subgraph.
         self._loose = [node for node in free_sources(self.nodes) if node.op is PARAMETER]
@@ -58,7 +58,7 @@ class Outline:
             for index, name in enumerate(labels.outputs):
                 self._value_names.setdefault((node, index), name)
         if graph.model is not None:
-            self._value_names |= _exported_names(graph.cut, parts_of(graph.model)[2])
+            self._value_names |= _exported_names(graph.cut(), parts_of(graph.model)[2])
 
     def value_names(self, node: NodeRecord) -> list[str]:
         """The names of those of the node's outputs that have one."""

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from spoxlite._authoring.var import Var, unwrap
+from spoxlite._editing.cutting import as_input
 from spoxlite._graph.nodes import NodeRecord, Value, ValueId
 from spoxlite._graph.walk import operands, walk
 from spoxlite._models.feeds import Feeds
@@ -43,6 +44,7 @@ class Trace(Mapping[Var, Any]):
 
     def __getitem__(self, var: Var) -> Any:
         value = unwrap(var)
+        value = as_input(value) if isinstance(value, Value) else value
         if not isinstance(value, Value) or value.identity not in self._entries:
             raise MissingNameError(f"{shorten(repr(var), 100)} is no Var of the main graph.")
         return self._entries[value.identity].result
