@@ -5,6 +5,7 @@ import onnx
 import pytest
 
 import spoxlite
+import spoxlite.opset.ai.onnx.v17 as op17
 import spoxlite.opset.ai.onnx.v21 as op
 from spoxlite import Model, diff, initializer, load, lookup, scope
 from tests.models.test_edits import program
@@ -122,3 +123,39 @@ def test_feeds_name_the_first_value_that_differs():
     first = diff(a, b, {"x": np.ones((1, 20))}).differences[0]
     assert first.startswith("The first result that differs is 'a2/MatMul")
     assert "the results are the same" in str(diff(a, b, {"x": np.zeros((1, 20))}))
+
+
+def test_where_a_node_runs_and_how_many_outputs_it_has_count():
+    x, flag = arg(np.float32, "N"), arg(bool)
+
+    def stacked(make):
+        return op.loop(3, None, [], body=lambda i, go: [go, op.neg(make())])[0]
+
+    def draw():
+        return op.random_uniform(shape=[1], seed=1.0)
+
+    once = draw()
+    called = spoxlite.function("Same", domain="test")(lambda a: op.identity(a))
+    assert "around it" in str(diff(stacked(lambda: once), stacked(draw)))
+    assert "around it" in str(diff(called(stacked(lambda: once)), called(stacked(draw))))
+    assert "its outputs" in str(diff(*(op17.split(x, outputs_count=n)[0] for n in (2, 3))))
+    (y,) = op.if_(flag, then_branch=lambda: [op.neg(x[5:] + x[9])], else_branch=lambda: [x])
+    guarded = spoxlite.build({"x": x, "flag": flag}, {"y": y})
+    bare = onnx.ModelProto.FromString(guarded.SerializeToString())
+    branch = next(each.g for each in bare.graph.node[0].attribute if each.name == "then_branch")
+    for position in range(len(branch.node) - 1):
+        bare.graph.node.insert(position, branch.node.pop(0))
+    assert "around it" in str(diff(guarded, bare))
+
+
+@pytest.mark.parametrize("part", ["input", "output", "node", "initializer"])
+def test_descriptions_count(part):
+    x = arg(np.float32, 1)
+    y = x * spoxlite.initializer(np.float32(2))
+    a, b = (spoxlite.build({"x": x}, {"y": y}, ir_version=10) for _ in "ab")
+    getattr(b.graph, part)[0].doc_string = "in metres"
+    assert "its doc string: '' became 'in metres'" in str(diff(a, b))
+    if part != "initializer":
+        getattr(a.graph, part)[0].doc_string = "in metres"
+        getattr(b.graph, part)[0].metadata_props.add(key="unit", value="m")
+        assert "its metadata" in str(diff(a, b))

@@ -154,8 +154,8 @@ def test_nodes_that_were_chosen_by_a_type_are_chosen_again(expression):
             continue
         edited = exported(new, substitute(results[old], {old: new}))
         assert not diff(edited, exported(new, results[new])), (old, new)
-        seen["compared"] += 1
-    assert_enough(seen, compared=20)
+        seen["edits"] += 1
+    assert_enough(seen, edits=20)
 
 
 def test_known_integers_are_no_longer_relied_on_once_they_change():
@@ -184,3 +184,38 @@ def test_an_edit_inside_an_expression_is_kept():
     y = x * 2
     edited = substitute(substitute(y, {y.node.inputs[1]: f32(5)}), {x: wide})
     assert run(edited, {wide: np.ones((2, 2))}).tolist() == [[5, 5], [5, 5]]
+
+
+def test_keys_that_were_rounded_are_not_widened():
+    x = arg(f32, 1)
+    with pytest.raises(SpoxliteError, match="rounded to float32"):
+        substitute(spoxlite.lookup(x, {0.1: 1.0}, default=0.0), {x: arg(np.float64, 1)})
+
+
+def test_the_columns_of_a_lookup_share_their_new_search():
+    table = spoxlite.Table.from_frame({"k": [1, 2], "a": [3, 4], "b": [5, 6]}, key="k")
+    x, floats = arg(np.int32, 2), arg(np.float64, 2)
+    edited = substitute(spoxlite.lookup(x, table, default={"a": x, "b": 0}), {x: arg(np.int16, 2)})
+    assert [node.op_type for node in nodes(edited)].count("LabelEncoder") == 1
+    edited = substitute(spoxlite.lookup(x, table, default=0), {x: floats})
+    assert_same(run(edited, {floats: [1.5, 2]})["b"], np.array([0, 6]))
+
+
+@pytest.mark.parametrize(
+    "shaped",
+    [
+        lambda x, k: x[x > k],
+        lambda x, k: op.non_zero(op.relu(x - k))[0].astype(f32),
+        lambda x, k: op.unique(op.max([x, k + 1]))[0],
+        lambda x, k: x[: op.reduce_sum((x > k).astype(np.int64), keepdims=0)],
+        lambda x, k: spoxlite.function("Above", domain="test")(lambda a: a[a > k])(x),
+    ],
+)
+def test_an_assumption_goes_when_other_data_may_falsify_it(shaped):
+    x, k, w, feeds = arg(f32, 3), initializer(f32(0)), initializer(f32(1)), {"x": [-1, 1, 2]}
+    model = exported(x, spoxlite.assume(shaped(x, k) * w, spoxlite.Tensor(f32, (2,))))
+    assert model.run(feeds)["y"].shape == (2,)
+    edited = substitute(model, {k: f32(-9)})
+    assert (edited.outputs["y"].shape, edited.run(feeds)["y"].shape) == ((None,), (3,))
+    assert substitute(model, {w: f32(5)}).outputs["y"].shape == (2,)
+    assert by_new_input(model, arg(f32, 3)).outputs["y"].shape == (2,)

@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeAlias
 
 from spoxlite._attributes import face
 from spoxlite._attributes.classes import Attr, AttrTensor
+from spoxlite._graph.calls import Call
 from spoxlite._graph.labels import Labels
 from spoxlite._lowering.plan import Description, GraphPlan, ModelPlan, Step
 from spoxlite._ops.random import may_draw
@@ -127,7 +128,7 @@ class Items(list[Item]):
             name: self._add(Item(f"{PARAMETER} {position}", name))
             for position, (name, _) in enumerate(graph.inputs)
         }
-        return [*self._steps(graph, ChainMap(own, outer), owners), *own.values()]
+        return [*self._steps(graph, ChainMap({}, own, outer), owners), *own.values()]
 
 
 def _facts_of(description: Description) -> dict[str, object]:
@@ -143,12 +144,11 @@ def _attr(data: TensorData) -> Attr:
 def _attrs(step: Step) -> dict[str, Attr]:
     """The step's attributes that are not at their default."""
     defaults = step.node.op.signature.defaults
+    call = Call(step.node.op, (), {attr.name: attr for attr in step.attrs}, len(step.outputs))
     return {
-        attr.name: attr
-        for attr in step.attrs
-        if defaults.get(attr.name) is None
-        or face.is_large(attr)
-        or attr.value != defaults[attr.name]
+        name: attr
+        for name, attr in call.attrs.items()
+        if defaults.get(name) is None or face.is_large(attr) or call.attr(name) != defaults[name]
     }
 
 

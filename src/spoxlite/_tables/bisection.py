@@ -13,7 +13,8 @@ from spoxlite._authoring.operands import checked_value
 from spoxlite._authoring.var import Var
 from spoxlite._graph.nodes import Value
 from spoxlite._making.context import emit
-from spoxlite._payloads.tensors import held
+from spoxlite._making.expressions import expressed
+from spoxlite._payloads.tensors import TensorData, held
 from spoxlite._tables.table_data import Column
 from spoxlite._types.dtypes import BOOL, FLOAT32, FLOAT64, FLOATS, INT64, Array, DType
 from spoxlite._types.kinds import Tensor
@@ -33,14 +34,18 @@ def searchsorted(
         if side not in ("left", "right"):
             raise BadValueError(f"side must be 'left' or 'right', not {show(side)}.")
         value, array = _checked_numbers(x), _sorted_numbers("edges", edges)
-        dtype = _compared_as(array.dtype, value.dtype)
-        value, array = emit.cast(value, dtype), array.astype(dtype, copy=False)
-        numbers = array[array == array]
-        last = _last_passed(emit.weight(held(numbers)), value, -1, len(numbers), side)
-        count = emit("Add", last, 1)
-        if side == "right" and len(numbers) < len(array):
-            count = emit("Where", emit("Equal", value, value), count, len(array))
-        return Var(count)
+        return Var(expressed(_count_passed, held(array), value, side))
+
+
+def _count_passed(edges: TensorData, x: Value, side: str) -> Value:
+    dtype = _compared_as(edges.dtype, _fit_for_search(x).dtype)
+    x, array = emit.cast(x, dtype), edges.array().astype(dtype, copy=False)
+    numbers = array[: np.count_nonzero(array == array)]
+    last = _last_passed(emit.weight(held(numbers)), x, -1, len(numbers), side)
+    count = emit("Add", last, 1)
+    if side == "right" and len(numbers) < len(array):
+        count = emit("Where", emit("Equal", x, x), count, len(array))
+    return count
 
 
 def interp(x: Var, xp: Iterable[object] | Attr, fp: Iterable[object] | Attr) -> Var:
@@ -49,7 +54,7 @@ def interp(x: Var, xp: Iterable[object] | Attr, fp: Iterable[object] | Attr) -> 
     `xp` must be sorted. Outside it, the result is the first or last of `fp`.
     """
     with ErrorsOf("interp"):
-        value = emit.cast(_checked_numbers(x), FLOAT64)
+        value = _checked_numbers(x)
         xs = _sorted_numbers("xp", xp).astype(FLOAT64, copy=False)
         ys = _numbers("fp", fp).astype(FLOAT64, copy=False)
         if len(xs) != len(ys) or not len(xs):
@@ -58,12 +63,13 @@ def interp(x: Var, xp: Iterable[object] | Attr, fp: Iterable[object] | Attr) -> 
             raise BadValueError(
                 f"xp[{np.isnan(xs).argmax()}] is NaN, which is no place for a point."
             )
-        if len(xs) == 1:
-            return Var(emit("Expand", ys[0], emit("Shape", value)))
-        return Var(_interpolated(value, xs, ys))
+        return Var(expressed(_interpolated, value, held(xs), held(ys)))
 
 
-def _interpolated(x: Value, xs: Array, ys: Array) -> Value:
+def _interpolated(x: Value, xp: TensorData, fp: TensorData) -> Value:
+    x, xs, ys = emit.cast(_fit_for_search(x), FLOAT64), xp.array(), fp.array()
+    if len(xs) == 1:
+        return emit("Expand", ys[0], emit("Shape", x))
     stored_xs, stored_ys = emit.weight(held(xs)), emit.weight(held(ys))
     lower = _last_passed(stored_xs, x, 0, len(xs) - 1, "right")
     upper = emit("Add", lower, 1)
@@ -111,7 +117,10 @@ def _is_real(dtype: DType) -> bool:
 
 
 def _checked_numbers(x: object) -> Value:
-    value = checked_value(x, "x")
+    return _fit_for_search(checked_value(x, "x"))
+
+
+def _fit_for_search(value: Value) -> Value:
     if not isinstance(value.type, Tensor) or not _is_real(value.dtype):
         raise BadTypeError(f"x must be a tensor of numbers, not {value.type or 'of unknown type'}.")
     return value

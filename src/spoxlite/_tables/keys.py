@@ -14,7 +14,7 @@ from spoxlite._output.progress import Advance, entries_bar
 from spoxlite._tables.encoder import EncodedText
 from spoxlite._tables.search import PICKED_TO_COLLIDE, Found, Index, Layout, SameKeys, Weights
 from spoxlite._tables.table_data import Column
-from spoxlite._types.dtypes import FLOATS, STRING, DType, dtype_name
+from spoxlite._types.dtypes import FLOAT64, FLOATS, STRING, DType, dtype_name
 from spoxlite._types.text import shorten, show
 from spoxlite.errors import BadTypeError, BadValueError
 
@@ -36,6 +36,7 @@ class Keys:
         """A column that has no dtype in `dtypes` keeps its own, and must be repeatable."""
         self.names = [column.name for column in columns]
         self._layout = layout
+        self._read_as = dtypes
         self._weights = weights
         self._made: list[tuple[list[Any], Index]] = []
         self._index_for: dict[tuple[DType, ...], Index] = {}
@@ -109,6 +110,7 @@ class Keys:
             )
         dtypes = tuple(x.dtype for x in xs)
         if dtypes not in self._index_for:
+            self._refuse_if_rounded(dtypes)
             try:
                 with entries_bar("table", self.count) as advance:
                     self._index(dtypes, advance)
@@ -119,6 +121,14 @@ class Keys:
                     f"{', '.join(map(dtype_name, dtypes))}, the dtype of x. Give x a wider one."
                 ) from None
         return self._index_for[dtypes]
+
+    def _refuse_if_rounded(self, dtypes: Seq[DType]) -> None:
+        """Keys for a single lookup are read in the dtype of x, which an edit may widen."""
+        for part, own, dtype in zip(self._parts, self._read_as, dtypes, strict=True):
+            if own is None or own not in FLOATS or own == FLOAT64 or np.can_cast(dtype, own):
+                continue
+            if (part != np.round(part)).any() or (part + 1 == part).any():
+                raise BadTypeError(f"The keys were rounded to {own}. Write the lookup again.")
 
     def _index(self, dtypes: tuple[DType, ...], advance: Advance) -> None:
         if not self.count:

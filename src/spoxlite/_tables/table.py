@@ -5,15 +5,17 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Mapping
 from collections.abc import Sequence as Seq
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, Generic, Literal, TypeAlias, TypeVar, overload
+from functools import partial
+from typing import Any, Generic, Literal, TypeAlias, TypeVar, cast, overload
 
 from spoxlite._arrays.picking import kernel_dtype
 from spoxlite._attributes.classes import Attr
 from spoxlite._authoring.operands import checked_value, checked_values
-from spoxlite._authoring.var import Var
+from spoxlite._authoring.var import Var, unwrap
 from spoxlite._graph.nodes import Value
 from spoxlite._inference.broadcasting import broadcast
 from spoxlite._making.context import PREFIX, scope
+from spoxlite._making.expressions import expressed
 from spoxlite._output.progress import entries_bar
 from spoxlite._payloads.tensors import TensorData
 from spoxlite._tables import table_data
@@ -142,8 +144,10 @@ class Table(Shared, Generic[_Result_co]):
     def contains(self, x: Var | Seq[Var]) -> Var:
         """Whether each element of `x` is a key. For a composite key, `x` is a list of Vars."""
         with ErrorsOf("contains"), self._scope():
-            xs = _checked_keys(x)
-            return Var(self._keys.index_for(xs).search(xs).is_present)
+            return Var(expressed(self._is_present, *_checked_keys(x)))
+
+    def _is_present(self, *xs: Value) -> Value:
+        return self._keys.index_for(_fit_for_keys(xs)).search(xs).is_present
 
     def _scope(self) -> AbstractContextManager[None]:
         return nullcontext() if self._name is None else scope(self._name)
@@ -151,21 +155,26 @@ class Table(Shared, Generic[_Result_co]):
     def _lookup(self, xs: list[Value], default: object) -> Var | dict[Hashable, Var]:
         if not self._values:
             raise BadTypeError("The table has keys and no values. Use its `contains`.")
+        defaults = self._defaults(default)
+        names = [name for _, name in defaults.values()]
+        given = [unwrap(each) for each, _ in defaults.values()]
         with self._scope():
-            index, found, results = self._keys.index_for(xs), None, {}
-            for label, (given, name) in self._defaults(default).items():
-                values = self._values[label].typed_by(given)
-                checked = values.checked_default(given, name)
-                if (
-                    len(self._values) == 1
-                    and isinstance(checked, TensorData)
-                    and isinstance(index, EncoderIndex)
-                ):
-                    results[label] = Var(index.translate(xs, values.data, checked))
-                else:
-                    found = found or index.search(xs)
-                    results[label] = Var(values.pick(found, checked, name))
-        return results if self._gives_dict else results.popitem()[1]
+            results = list(map(Var, expressed(partial(self._found, names), xs, given)))
+        return dict(zip(defaults, results, strict=True)) if self._gives_dict else results[0]
+
+    def _found(self, names: list[str], xs: list[Value], defaults: list[object]) -> list[Value]:
+        """A result for each column. `names` are what errors call the defaults."""
+        index, found, results = self._keys.index_for(_fit_for_keys(xs)), None, []
+        for column, given, name in zip(self._values.values(), defaults, names, strict=True):
+            values = column.typed_by(given)
+            checked = values.checked_default(given, name)
+            is_plain = len(self._values) == 1 and isinstance(checked, TensorData)
+            if is_plain and isinstance(index, EncoderIndex):
+                results.append(index.translate(xs, values.data, cast(TensorData, checked)))
+            else:
+                found = found or index.search(xs)
+                results.append(values.pick(found, checked, name))
+        return results
 
     def _defaults(self, default: object) -> dict[Hashable, tuple[object, str]]:
         """Each column's default, and what errors call it."""
@@ -185,6 +194,10 @@ class Table(Shared, Generic[_Result_co]):
 
 def _checked_keys(x: object) -> list[Value]:
     xs = checked_values(x, "x") if isinstance(x, list | tuple) else [checked_value(x, "x")]
+    return _fit_for_keys(xs)
+
+
+def _fit_for_keys(xs: Seq[Value]) -> list[Value]:
     shape: Shape = ()
     for value in xs:
         if not isinstance(value.type, Tensor) or kernel_dtype(value.dtype) is None:
@@ -194,7 +207,7 @@ def _checked_keys(x: object) -> list[Value]:
             )
         with ErrorsOf("The parts of x do not fit together"):
             shape = broadcast(shape, value.type.shape or ())
-    return xs
+    return list(xs)
 
 
 @overload
