@@ -51,7 +51,7 @@ GOOD = {"keys_strings": ["a"] * N, "values_floats": [1.0] * N}
         ("default_float", 1e39, ValueError, "default_float is 1e+39"),
         ("default_int64", 1.5, TypeError, "default_int64 is 1.5"),
         ("default_string", 1, TypeError, "default_string is 1"),
-        ("default_tensor", [[1], [2, 3]], ValueError, "default_tensor has rows of different"),
+        ("default_tensor", [[1], [2, 3]], ValueError, "default_tensor[1] has length 2, not 1"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 60 else "",
 )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import types
 import typing
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 import numpy as np
 import numpy.typing as npt
@@ -37,7 +37,8 @@ def attribute_of(value: object, name: str) -> Attr:
         return cls(value, name)
     if isinstance(value, Iterator):
         value = list(value)
-    cls = _class_for(_classes_of_entries(value, name) or [int], is_list=True)
+    entries = value.keys() if isinstance(value, Mapping) else value
+    cls = _class_for(_classes_of_entries(entries, name) or [int], is_list=True)
     if cls is None:
         raise BadTypeError(f"{name} is {show(value)}, which no kind of attribute holds.")
     return cls(value, name)

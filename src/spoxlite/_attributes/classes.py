@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+import re
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NoReturn, Self, cast
 
 from onnx import AttributeProto
@@ -45,6 +46,13 @@ def _cache_key(cls: type[Attr], value: object, name: str) -> tuple[object, ...] 
     return None
 
 
+def _means_its_keys(mapping: Mapping[object, object], cls: type[Attr], name: str) -> bool:
+    """Whether the attribute is a list of keys, or could not hold the dict's values."""
+    if re.match(r"keys_|cats_|class(es|labels)_|pool_|\w*vocab", name):
+        return True
+    return cls is AttrStrings and not any(isinstance(v, str | bytes) for v in mapping.values())
+
+
 class Attr(Shared):
     """A name and an immutable payload. Construct one of the kinds as `Kind(value, name)`."""
 
@@ -68,6 +76,8 @@ class Attr(Shared):
                 given = CLASS_OF_CODE[value._kind.code].__name__
                 raise BadTypeError(f"{name} takes an {cls.__name__}, not an {given}.")
             return cast(Self, value._named(name))
+        if isinstance(value, Mapping) and _means_its_keys(value, cls, name):
+            value = value.keys()
         made = cls._of(cls._kind.read(value, name), name)
         if key is not None:
             _RECENT.keep(key, made)

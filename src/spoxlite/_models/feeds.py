@@ -13,7 +13,8 @@ from spoxlite._lowering.plan import Declaration, ModelPlan, Options
 from spoxlite._models.binding import listed
 from spoxlite._models.inputs import free_name
 from spoxlite._payloads.arrays import to_tensor
-from spoxlite._payloads.frames import column_names
+from spoxlite._payloads.columns import refuse_unordered
+from spoxlite._payloads.frames import column_in, column_names, is_instance
 from spoxlite._runtime.diagnosis import diagnosed
 from spoxlite._runtime.sessions import SessionSettings, onnxruntime, run_plan
 from spoxlite._types.algebra import compatible, shape_within, visible, with_shape
@@ -122,7 +123,11 @@ def _matched(
 
 def _items(feeds: Any, columns: list[Any] | None, inputs: Iterable[str]) -> list[tuple[Any, Any]]:
     if columns is not None and inputs:
-        return [(name, feeds[name]) for name in inputs if name in columns]
+        return [
+            (name, column_in(feeds, name, f"the feed {show(name)}"))
+            for name in inputs
+            if name in columns
+        ]
     if not isinstance(feeds, Mapping | None):
         raise BadTypeError(f"feeds must be a dict from inputs to data, not {show(feeds)}.")
     return list((feeds or {}).items())
@@ -137,16 +142,25 @@ def _converted(given: Any, typ: Type | None, what: str, *, is_column: bool = Fal
     if isinstance(typ, Optional):
         return None if given is None else _converted(given, typ.elem_type, what)
     if isinstance(typ, Sequence):
-        return [_converted(item, typ.elem_type, what) for item in given]
+        refuse_unordered(given, what)
+        if isinstance(given, str | bytes):
+            raise BadTypeError(f"{what} must be a list, not {show(given)}.")
+        return [_converted(item, typ.elem_type, f"{what}[{i}]") for i, item in enumerate(given)]
     if isinstance(typ, Map):
         return dict(given)
     if typ is None:
         raise BadTypeError(f"{what} has no known type. `assume` can state it.")
-    dtype = typ.unwrap_tensor().dtype
+    if is_instance(given, "pyarrow", "ListScalar") and given.is_valid:
+        given = given.values
+    dtype, row_shape = typ.unwrap_tensor().dtype, (shape_within(typ) or ())[1:]
     data = to_tensor(given, what, dtype, hold=True, times=dtype == INT64)
     # scikit-learn's converters make each column an input of one column.
-    if is_column and len(data.shape) == 1 and (shape_within(typ) or ())[1:] == (1,):
+    if is_column and len(data.shape) == 1 and row_shape == (1,):
         return _converted(data.array()[:, None], typ, what)
+    # A column of lists that has no rows cannot tell how long they would be.
+    if data.shape == (0,) and row_shape:
+        lengths = [dim if isinstance(dim, int) else 0 for dim in row_shape]
+        return _converted(data.array().reshape(0, *lengths), typ, what)
     if not compatible(data.type, typ):
         raise BadValueError(f"{what} has shape {data.shape}, but must be {typ}.")
     return data.array()

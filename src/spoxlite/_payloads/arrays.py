@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import mmap
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from spoxlite._payloads.blocks import BadEntry, Block, PackedText, refused
-from spoxlite._payloads.columns import blocks_of, consume, refuse_unordered, unmasked
+from spoxlite._payloads.blocks import BadEntry, Block, PackedText, refused, wrong_length
+from spoxlite._payloads.columns import blocks_of, consume, first_block, refuse_unordered, unmasked
 from spoxlite._payloads.foreign import as_numpy, is_foreign_tensor
 from spoxlite._payloads.frames import frame_blocks
 from spoxlite._payloads.numbers import to_numbers
 from spoxlite._payloads.records import STRING_DATA
+from spoxlite._payloads.rows import unnested
 from spoxlite._payloads.strings import encode_strings
 from spoxlite._payloads.tensors import TensorData, copied, frozen
 from spoxlite._payloads.times import as_microseconds
@@ -25,13 +27,14 @@ from spoxlite._types.dtypes import (
     FLOAT64,
     FLOATS,
     INT64,
+    INTEGERS,
     STRING,
     Array,
     DType,
     as_dtype,
 )
 from spoxlite._types.text import ErrorsOf
-from spoxlite.errors import BadValueError, EntryError
+from spoxlite.errors import EntryError
 
 _PYTHON_DTYPES: dict[type, DType] = {
     bool: BOOL,
@@ -80,6 +83,8 @@ def to_tensor(
     if (plain := _plain_literal(value, dtype)) is not None:
         return copied(plain)
     value = as_numpy(value, name)
+    if isinstance(value, Iterator) and not hasattr(value, "__array__"):
+        value = list(value)
     shape, entries = _flatten(value, name)
     if isinstance(entries, np.ndarray):
         are_times = times and entries.dtype.kind in "Mm"
@@ -134,25 +139,45 @@ def _flatten(value: object, name: str) -> _Flat:
     if isinstance(value, list | tuple):
         if value and is_foreign_tensor(value[0]):
             value = [as_numpy(row, name) for row in value]
-        is_column = not value or not is_nested(value[0])
+        is_column = not value or not _is_nested(value[0])
         return _Flat(None, value) if is_column else _flatten_rows(value, name)
     refuse_unordered(value, name)
-    if (blocks := frame_blocks(value)) is not None:
-        return _Flat(None, blocks)
+    if frame_blocks(value) is not None:
+        return _flatten_column(value, name)
     if hasattr(value, "__array__") or isinstance(value, memoryview):
         array = np.asanyarray(value)
         try:
-            return _Flat(array.shape, unmasked(array))
+            array = unmasked(array)
         except BadEntry as bad:
             raise bad.at(name, 0, array.shape) from None
+        if array.dtype.kind == "O" and array.ndim and _holds_rows(array.flat[:1]):
+            return _flatten(array.tolist(), name)
+        return _Flat(array.shape, array)
     if isinstance(value, range):
         return _Flat(None, blocks_of(value, name))
-    if isinstance(value, Iterator) or (isinstance(value, Iterable) and hasattr(value, "__len__")):
+    if isinstance(value, Iterable) and hasattr(value, "__len__"):
         return _flatten(list(value), name)
     return _Flat((), [value])
 
 
-def is_nested(entry: object) -> bool:
+def _flatten_column(column: object, name: str) -> _Flat:
+    shape, column = unnested(column, name)
+    blocks = blocks_of(column, name)
+    first = first_block(blocks, name, shape)
+    blocks = chain([first], blocks)
+    if not _holds_rows(first):
+        return _Flat(shape, blocks)
+    rows: list[object] = []
+    consume(blocks, name, rows.extend, shape)
+    inner_shape, entries = _flatten(rows, name)
+    return _Flat((*shape, *(inner_shape or ())[1:]), entries)
+
+
+def _holds_rows(block: Block) -> bool:
+    return not isinstance(block, PackedText) and len(block) > 0 and _is_nested(block[0])
+
+
+def _is_nested(entry: object) -> bool:
     """Whether an entry is a row."""
     return hasattr(entry, "__len__") and (
         isinstance(entry, list | tuple | range) or getattr(entry, "ndim", 0) > 0
@@ -162,17 +187,27 @@ def is_nested(entry: object) -> bool:
 def _flatten_rows(nested: Iterable[object], name: str) -> _Flat:
     rows: list[Any] = list(nested)
     shape = [len(rows)]
-    while rows and is_nested(rows[0]):
+    while rows and _is_nested(rows[0]):
         width = len(rows[0])
-        if not all(is_nested(row) and len(row) == width for row in rows):
-            raise BadValueError(f"{name} has rows of different lengths.")
-        are_arrays = set(map(type, rows)) == {np.ndarray}
-        if are_arrays and len({row.shape for row in rows}) == 1:
+        for position, row in enumerate(rows):
+            if not _is_nested(row):
+                raise refused(position, row, ", not a row.").at(name, 0, tuple(shape))
+            if len(row) != width:
+                raise wrong_length(position, len(row), width).at(name, 0, tuple(shape))
+        if _can_stack(rows):
             stacked = np.stack(rows).reshape(*shape, *rows[0].shape)
             return _Flat(stacked.shape, stacked)
         shape.append(width)
         rows = list(chain.from_iterable(rows))
     return _Flat(tuple(shape), rows)
+
+
+def _can_stack(rows: list[Any]) -> bool:
+    if set(map(type, rows)) != {np.ndarray} or len({row.shape for row in rows}) > 1:
+        return False
+    # Objects may be rows again, and NumPy rounds large integers that stand beside other numbers.
+    kinds = {row.dtype.kind for row in rows}
+    return "O" not in kinds and len(kinds & set("iuf")) < 2
 
 
 def _is_immutable(array: Array) -> bool:
@@ -206,10 +241,7 @@ def is_text(block: Block) -> bool:
 
 def _natural(blocks: Iterator[Block], shape: _StaticShape | None, name: str) -> TensorData:
     """A tensor of the dtype that NumPy would choose."""
-    try:
-        first = next(blocks, [])
-    except BadEntry as bad:
-        raise bad.at(name, 0, shape) from None
+    first = first_block(blocks, name, shape)
     blocks = chain([first], blocks)
     if is_text(first):
         return _strings(blocks, shape, name)
@@ -270,6 +302,11 @@ def _numbers(parts: list[Array], dtype: DType, shape: _StaticShape | None) -> Te
     return TensorData(dtype, array.shape, array)
 
 
+def may_be_rounded(array: Array) -> bool:
+    """Whether NumPy's choice of dtype may have changed whole Decimals, or ints beside a float."""
+    return bool(array.dtype == FLOAT64 and np.abs(array).max(initial=0) >= 2**53)
+
+
 def _numpy_cast(data: TensorData, dtype: DType, original: object, name: str) -> TensorData:
     """Cast as `np.array(original, dtype)` does, but refuse a float that would overflow."""
     if data.dtype == dtype:
@@ -280,6 +317,9 @@ def _numpy_cast(data: TensorData, dtype: DType, original: object, name: str) -> 
             return to_tensor(array.astype(dtype), name)
         except (ValueError, OverflowError):
             raise EntryError(f"{name} has text that is no {dtype}.") from None
+    if dtype in INTEGERS and may_be_rounded(array):
+        with suppress(EntryError):
+            return to_tensor(original, name, dtype)
     if dtype == BOOL or (hasattr(original, "__array__") and dtype not in FLOATS):
         return TensorData(dtype, data.shape, frozen(array.astype(dtype)))
     if dtype not in FLOATS and data.dtype.kind == "f" and dtype.kind != "c":

@@ -60,6 +60,13 @@ def missing(position: int, word: str) -> BadEntry:
     return BadEntry(position, f"is {word}. Drop or fill missing values first.")
 
 
+def wrong_length(position: int, found: int, first: int) -> BadEntry:
+    """A row that is not as long as the first."""
+    return BadEntry(
+        position, f"has length {found}, not {first}. Rows of different lengths are no tensor."
+    )
+
+
 def refused(position: int, entry: object, rule: str) -> BadEntry:
     """An entry that breaks `rule`, which is worded to follow the entry in a sentence."""
     if word := _WORD_FOR_GAP.get(type(entry).__name__):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
@@ -20,6 +20,10 @@ def refuse_unordered(data: object, name: str) -> None:
     """Refuse the iterables whose entries would silently be the wrong ones."""
     if isinstance(data, set | frozenset):
         raise BadTypeError(f"{name} is a set, which has no order. Give a list.")
+    if hasattr(data, "tocoo"):
+        raise BadTypeError(f"{name} is a sparse {type(data).__name__}. Give its .toarray().")
+    if isinstance(data, Mapping):
+        raise BadTypeError(f"{name} is {show(data)}. Give one entry, its .values() or its .keys().")
     if is_table(data):
         raise EntryError(f"{name} is a {type(data).__name__}. Give one of its columns.")
 
@@ -60,6 +64,14 @@ def _range_blocks(numbers: range) -> Iterator[Block]:
     for start in range(0, len(numbers), BLOCK):
         part = numbers[start : start + BLOCK]
         yield np.arange(len(part)) * part.step + part.start
+
+
+def first_block(blocks: Iterator[Block], name: str, shape: tuple[int, ...] | None = None) -> Block:
+    """Take one block, which is empty if there is none. An error gives the entry's place."""
+    try:
+        return next(blocks, [])
+    except BadEntry as bad:
+        raise bad.at(name, 0, shape) from None
 
 
 def consume(

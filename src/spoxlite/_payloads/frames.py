@@ -14,13 +14,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from spoxlite._payloads.blocks import BLOCK, Block, PackedText, block_starts, missing
+from spoxlite._payloads.blocks import BLOCK, BadEntry, Block, PackedText, block_starts, missing
 from spoxlite._types.dtypes import Array
 
 if TYPE_CHECKING:
     import pandas
     import polars
     import pyarrow
+
+# Arrow stores a pandas Period as a count of months, weeks or any other unit.
+_PERIOD = "pandas.period"
+_NO_PERIODS = "is a Period, not a number. Give timestamps, such as its start_time."
 
 
 def is_instance(data: object, module: str, *names: str) -> bool:
@@ -45,6 +49,33 @@ def column_names(frame: Any) -> list[Any] | None:
     if is_instance(frame, "pyarrow", "Table", "RecordBatch"):
         return list(frame.schema.names)
     return None
+
+
+def column_in(frame: Any, name: Any, label: str) -> Any:
+    """A frame's column, which errors call `label`."""
+    if is_instance(frame, "pyarrow", "Table", "RecordBatch"):
+        # Until pandas has registered its types, only the field tells periods from integers.
+        metadata = frame.schema.field(name).metadata or {}
+        if metadata.get(b"ARROW:extension:name") == _PERIOD.encode() and len(frame):
+            raise BadEntry(0, _NO_PERIODS).at(label, 0)
+    return frame[name]
+
+
+def index_level(index: pandas.Index, position: int, label: str) -> pandas.Index:
+    """One level of an index, which errors call `label`."""
+    if not is_instance(index, "pandas", "MultiIndex"):
+        return index
+    # pandas would fill a gap with NaN, and turn the integers beside it into floats.
+    gaps = index.codes[position] < 0
+    if gaps.any() and index.levels[position].dtype.kind != "f":
+        raise missing(gaps.argmax(), "NA").at(label, 0)
+    # An int would be taken for a level's name before its position.
+    return index.set_names([None] * index.nlevels).get_level_values(position)
+
+
+def extension_name(typ: Any) -> str | None:
+    """The name of an extension type of Arrow or polars, or None for their plain types."""
+    return typ.ext_name() if hasattr(typ, "ext_name") else getattr(typ, "extension_name", None)
 
 
 def frame_blocks(data: Any) -> Iterator[Block] | None:
@@ -95,7 +126,12 @@ def _arrow_block(array: pyarrow.Array) -> Block:
         dtype = np.dtype(f"{letter}{array.type.bit_width // 8}")
         buffer = array.buffers()[1] or b""
         return np.frombuffer(buffer, dtype, len(array), array.offset * dtype.itemsize)
-    if types.is_temporal(array.type) and not types.is_interval(array.type):
+    if len(array) and _PERIOD in kind:
+        raise BadEntry(0, _NO_PERIODS)
+    if types.is_interval(array.type):
+        # As tuples, they would pass for rows.
+        return list(array)
+    if types.is_temporal(array.type):
         return _arrow_times(array)
     return list(array.to_pylist())
 
@@ -170,6 +206,10 @@ def _polars_blocks(series: polars.Series) -> Iterator[Block]:
         part = series.slice(start, step)
         if part.null_count():
             raise missing(part.is_null().arg_max() or 0, "null")
+        if len(part) and extension_name(part.dtype) == _PERIOD:
+            raise BadEntry(0, _NO_PERIODS)
+        if extension_name(part.dtype) == "arrow.bool8":
+            part = part.ext.storage() != 0
         if part.dtype in (pl.Categorical, pl.Enum):
             part = part.cast(pl.String)
         if is_text and has_arrow:

@@ -12,17 +12,17 @@ import numpy as np
 
 from spoxlite._attributes import attr_kinds, face
 from spoxlite._attributes.classes import Attr
-from spoxlite._payloads.arrays import is_nested, is_text, to_tensor
-from spoxlite._payloads.blocks import BadEntry, Block, PackedText, length
-from spoxlite._payloads.columns import blocks_of, consume
+from spoxlite._payloads.arrays import is_text, may_be_rounded, to_tensor
+from spoxlite._payloads.blocks import Block, PackedText, length
+from spoxlite._payloads.columns import blocks_of, consume, first_block
 from spoxlite._payloads.foreign import as_numpy
-from spoxlite._payloads.frames import column_names, frame_blocks, is_instance, is_table
+from spoxlite._payloads.frames import column_in, column_names, index_level, is_instance, is_table
 from spoxlite._payloads.numbers import to_numbers
 from spoxlite._payloads.records import Records
 from spoxlite._payloads.strings import encode_strings, utf8
 from spoxlite._payloads.tensors import TensorData, decoded
 from spoxlite._payloads.times import as_microseconds
-from spoxlite._types.dtypes import FLOAT64, INT64, STRING, Array, DType
+from spoxlite._types.dtypes import INT64, STRING, Array, DType
 from spoxlite._types.text import shorten, show
 from spoxlite.errors import BadTypeError, BadValueError, EntryError
 
@@ -62,15 +62,9 @@ class Column(NamedTuple):
         data = self.data.entries() if isinstance(self.data, Records) else self.data
         return map(as_microseconds, blocks_of(data, self.name))
 
-    def _first_block(self) -> Block:
-        try:
-            return next(self.blocks(), [])
-        except BadEntry as bad:
-            raise bad.at(self.name, 0) from None
-
     def is_text(self) -> bool:
         """Whether it holds strings. The column must be repeatable."""
-        return is_text(self._first_block())
+        return is_text(first_block(self.blocks(), self.name))
 
     def entry(self, row: int) -> object:
         """One entry, as a str or a number. The column must be repeatable."""
@@ -92,8 +86,7 @@ class Column(NamedTuple):
         array = to_tensor(self.data, self.name, times=True).array()
         if array.ndim != 1:
             raise EntryError(f"{self.name} must be 1-D, but has shape {array.shape}.")
-        if array.dtype == FLOAT64 and np.abs(array).max(initial=0) >= 2**53:
-            # They may be Decimals, or ints beside a float, which have just been rounded.
+        if may_be_rounded(array):
             with suppress(EntryError):
                 return self.numbers(INT64)
         return array
@@ -102,8 +95,6 @@ class Column(NamedTuple):
         """A snapshot in the data's own dtype. An entry may be a row."""
         if isinstance(self.data, Records):
             return to_tensor(self.data.decode(), self.name, STRING)
-        if frame_blocks(self.data) is not None and _holds_rows(self._first_block()):
-            return to_tensor(list(np.asarray(self.data)), self.name, times=True)
         return to_tensor(self.data, self.name, times=True)
 
 
@@ -117,10 +108,6 @@ def _contents(given: Attr, name: str) -> object:
         return payload if kind is attr_kinds.STRINGS else payload.numbers()
     is_column_of_text = isinstance(payload.source, Records) and len(payload.shape) == 1
     return payload.source if is_column_of_text else payload.array()
-
-
-def _holds_rows(block: Block) -> bool:
-    return not isinstance(block, PackedText) and len(block) > 0 and is_nested(block[0])
 
 
 def _entry(block: Block, position: int) -> object:
@@ -156,6 +143,8 @@ class TableData(NamedTuple):
     values: dict[Hashable, Column]
     """By the column's name in its frame. The values of no frame stand under None."""
     gives_dict: bool = False
+    has_row_numbers: bool = False
+    """Whether the keys are the index of a Series, and seem to do no more than number its rows."""
 
 
 def is_keyed(data: object) -> bool:
@@ -170,7 +159,7 @@ def from_keys(keys: Any, values: object) -> TableData:
     if values is None and isinstance(keys, Mapping):
         keys, values = keys.keys(), keys.values()
     elif values is None and is_keyed(keys):
-        keys, values = keys.index, keys
+        return from_keys(keys.index, keys)._replace(has_row_numbers=_has_row_numbers(keys))
     elif isinstance(keys, Mapping):
         raise BadTypeError("Give keys and values, or one mapping.")
     elif values is None and isinstance(keys, set | frozenset):
@@ -181,10 +170,18 @@ def from_keys(keys: Any, values: object) -> TableData:
     return TableData(_key_columns(keys), {None: Column.of("values", values)})
 
 
+def _has_row_numbers(series: Any) -> bool:
+    index = series.index
+    if index.name is not None or index.dtype.kind != "i":
+        return False
+    # A frame's column has a name, and keeps its row numbers when the frame is filtered or sorted.
+    return series.name is not None or np.array_equal(index, np.arange(len(index)))
+
+
 def _key_columns(keys: Any) -> list[Column]:
     """Several, if the keys are tuples or the entries of a MultiIndex."""
     if is_instance(keys, "pandas", "MultiIndex"):
-        parts = [keys.get_level_values(level) for level in range(keys.nlevels)]
+        parts = [index_level(keys, level, f"part {level} of keys") for level in range(keys.nlevels)]
     else:
         keys = as_numpy(keys, "keys")
         first = _first_entries(keys)
@@ -250,12 +247,13 @@ def _listed(choice: object, names: list[Any]) -> list[Any]:
 
 def _column(frame: Any, name: Any, names: list[Any]) -> Column:
     label = f"frame[{shorten(repr(name))}]"
-    if names.count(name) > 1:
+    levels = _index_names(frame)
+    if (names if name in names else levels).count(name) > 1:
         raise BadValueError(f"The frame has several columns named {show(name)}.")
     if name in names:
-        return Column.of(label, frame[name])
-    if name is not None and name in _index_names(frame):
-        return Column.of(label, frame.index.get_level_values(name))
+        return Column.of(label, column_in(frame, name, label))
+    if name is not None and name in levels:
+        return Column.of(label, index_level(frame.index, levels.index(name), label))
     listed = shorten(", ".join(map(show, names[:30])), 200) or "none"
     raise BadValueError(f"The frame has no column {show(name)}. It has {listed}.")
 
