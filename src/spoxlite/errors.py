@@ -18,6 +18,7 @@ __all__ = [
     "MissingNameError",
     "ModelFileError",
     "OpsetError",
+    "PitfallWarning",
     "RunError",
     "SpoxliteError",
     "TooLargeError",
@@ -104,3 +105,7 @@ class MissingDependencyError(SpoxliteError, ImportError):
 
 class InferenceWarning(UserWarning):
     """The type or rank of an output is unknown."""
+
+
+class PitfallWarning(UserWarning):
+    """A line works, but probably does not mean what it seems to."""

@@ -9,7 +9,7 @@ import pytest
 
 import spoxlite
 import spoxlite.opset.ai.onnx.v21 as op
-from spoxlite.errors import BadTypeError, InferenceError, SpoxliteError
+from spoxlite.errors import BadTypeError, InferenceError, PitfallWarning, SpoxliteError
 from tests.support import arg, assert_same, build, evaluate, needs_recent, op_types
 
 f32 = np.float32
@@ -81,6 +81,7 @@ def test_it_serves_wherever_a_var_does():
     assert ((x == 1).shape, (op.const(2) == 2).value) == (("N",), True)
 
 
+@pytest.mark.filterwarnings("ignore::spoxlite.errors.PitfallWarning")
 def test_its_truth_is_identity_and_never_raises():
     x, other, entries = arg(f32, 2), arg(f32, 3), iter([1, 2])
     strangers = [
@@ -102,6 +103,26 @@ def test_its_truth_is_identity_and_never_raises():
     assert {x: 1, other: 2}[x] == 1 and (x, other) == (x, other)
     assert [x == x, x == other] == [True, False]
     assert list(entries) == [1, 2]
+
+
+@both
+@pytest.mark.parametrize("data", [0, 0.5, True, "a", b"a", [1, 2], (1, 2), f32(1), np.ones(2)])
+def test_its_truth_warns_on_the_users_line_if_one_side_is_data(compare, data):
+    x = arg(f32, 2)
+    for comparison in (compare(x, data), compare(data, x), compare(x == data, True)):
+        with pytest.warns(PitfallWarning, match="op.if_") as said:
+            truth, line = bool(comparison), sys._getframe().f_lineno
+        assert truth == (compare is operator.ne)
+        assert [(each.filename, each.lineno) for each in said] == [(__file__, line)]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_search_among_vars_and_sentinels_and_a_use_as_a_var_are_silent():
+    x, y = arg(f32, 2), arg(f32, 2)
+    assert [None, ..., object(), np.ndarray, y, y == 1, x].index(x) == 6
+    assert [x == x, x == y, x != y] == [True, False, True]
+    assert "Equal" in repr(x == 1)
+    assert evaluate((x == 1) & ((x == 2) == False), {x: [1, 2]}).tolist() == [True, False]  # noqa: E712
 
 
 @pytest.mark.parametrize(

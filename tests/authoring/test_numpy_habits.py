@@ -16,7 +16,7 @@ import spoxlite.opset.ai.onnx.v21 as op
 import spoxlite.opset.ai.onnx.v29 as newest
 from spoxlite import Tensor
 from spoxlite._arrays.numpy_calls import refusal
-from spoxlite.errors import RunError, SpoxliteError
+from spoxlite.errors import PitfallWarning, RunError, SpoxliteError
 from tests.support import SHORTEST_AXIS, arg, assert_same, build, evaluate
 
 f32 = np.float32
@@ -29,6 +29,23 @@ def test_ndim_t_and_astype_are_numpys(shape):
     found = evaluate([x.T, x.astype(int), x.astype(bool)], {x: np.asarray(array)})
     assert_same(found, [array.T, array.astype(int), array.astype(bool)])
     assert x.astype("f4") is x and spoxlite.argument(Tensor(f32)).ndim is None
+
+
+@pytest.mark.parametrize("dtype", [np.float16, f32, np.float64])
+def test_astype_between_text_and_floats_warns_and_is_cast(dtype):
+    for data, target in [(np.array([1, 0.1], dtype), str), (np.array(["1", "0.5"]), dtype)]:
+        x = arg(data.dtype, "N")
+        with pytest.warns(PitfallWarning, match="op.cast") as said:
+            y = x.astype(target)
+        assert [each.filename for each in said] == [__file__]
+        assert_same(*evaluate([y, op.cast(x, to=target)], {x: data}))
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_way_to_text_that_the_warning_gives_is_exact_and_silent():
+    x, ids = arg(np.float64, "N"), np.array([123456789.0, 123456788.0])
+    text = x.astype(np.int64).astype(str).astype(str)
+    assert_same(evaluate(text, {x: ids}), ids.astype(np.int64).astype(str))
 
 
 def test_a_list_may_mix_scalar_vars_and_numbers():
@@ -49,7 +66,7 @@ def test_a_list_may_mix_scalar_vars_and_numbers():
         (x[0, 0, :2] + [half, small], np.array([0.5, 4])),
         (op.concat([[batch], [-1], op.shape(x)[1:]], axis=0), np.array([2, -1, 3, 8])),
         (op.const([10, 20, 30, 40])[[length, 0]], np.array([40, 10])),
-        (op.identity([half.astype(str), "b"]), np.array(["0.5", "b"])),
+        (op.identity([op.cast(half, to=str), "b"]), np.array(["0.5", "b"])),
     ]
     assert_same(evaluate([var for var, _ in pairs], feeds), [array for _, array in pairs])
     for mistake, words in [

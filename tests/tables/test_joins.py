@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import spoxlite
 from spoxlite import Table, Tensor, lookup
 from spoxlite.attributes import AttrFloat32s, AttrInt64, AttrInt64s, AttrStrings, AttrTensor
-from spoxlite.errors import SpoxliteError
+from spoxlite.errors import PitfallWarning, SpoxliteError
 from tests.support import arg, assert_same, build, evaluate, op_types
 
 LAYOUTS = ["encoder", "hashed"]
@@ -315,3 +315,52 @@ def test_other_mistakes_with_tables(layout):
     ]:
         with pytest.raises(SpoxliteError, match=words):
             mistake()
+
+
+@both_layouts
+@pytest.mark.parametrize("first", [2**53 + 1, 1, True, "a", datetime(2024, 1, 1)])
+@pytest.mark.parametrize("names", [["a", "b"], [1, 0]])
+def test_a_gap_in_a_multiindex_is_refused(first, names, layout):
+    index = pd.MultiIndex.from_tuples([("x", first), ("y", None)], names=names)
+    frame = pd.DataFrame({"v": [10, 20]}, index)
+    for make in (
+        lambda: Table(index, layout=layout),
+        lambda: Table(frame["v"], layout=layout),
+        lambda: Table.from_frame(frame, key=names, layout=layout),
+        lambda: Table.from_frame(frame, key="v", values=names, layout=layout),
+    ):
+        with pytest.raises(SpoxliteError, match=r"\[1\] is NA"):
+            make()
+
+
+@both_layouts
+def test_a_multiindex_may_have_nan_among_floats_and_ints_as_names(layout):
+    frame = pd.DataFrame({1: [0.5, np.nan, np.nan], 0: [2**53 + 1, 3, 3], "v": [1, 2, 3]})
+    sums = frame.groupby([1, 0], dropna=False)["v"].sum()
+    a, b = arg(np.float64, "N"), arg(np.int64, "N")
+    found = lookup([a, b], Table(sums, layout=layout), default=0)
+    expected = frame.groupby([1, 0], dropna=False)["v"].transform("sum")
+    assert_same(evaluate(found, {a: frame[1], b: frame[0]}), expected.to_numpy())
+
+
+IDS = pd.DataFrame({"id": [1001, 1002, 1003, 1004], "v": [5, 6, 7, 8]})
+
+
+@pytest.mark.parametrize(
+    "series", [IDS["id"], IDS["id"].iloc[[3, 0, 1]], pd.Series([1001, 1002], np.arange(2))]
+)
+def test_contains_warns_of_row_numbers_and_tests_them(series):
+    x, asked = arg(np.int64, "N"), [0, 2, 1001]
+    with pytest.warns(PitfallWarning, match=r"Table\(series.array\)") as said:
+        found = Table(series).contains(x)
+    assert [each.filename for each in said] == [__file__]
+    assert evaluate(found, {x: asked}).tolist() == [each in series for each in asked]
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_index_that_is_meant_does_not_warn():
+    x, ids = arg(np.int64, "N"), IDS["id"]
+    tables = [Table(IDS.set_index("id")["v"]), Table(pd.Series({1001: 5})), Table(ids.array)]
+    outputs = [table.contains(x) for table in (*tables, Table(ids.index, ids))]
+    results = evaluate([*outputs, lookup(x, ids, default=0)], {x: [1001, 0]})
+    assert [result.tolist() for result in results] == [[1, 0]] * 3 + [[0, 1], [0, 1001]]

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Hashable, Iterable
 from collections.abc import Sequence as Seq
 from contextlib import suppress
+from numbers import Number
 from typing import TYPE_CHECKING, Any, NoReturn, Protocol, TypeAlias, cast
 from weakref import WeakValueDictionary, ref
 
@@ -18,18 +19,19 @@ from spoxlite._arrays.equality import Equality
 from spoxlite._arrays.numpy_calls import REFLECTED, refusal
 from spoxlite._arrays.promotion import apply_ufunc
 from spoxlite._arrays.selecting import select
+from spoxlite._attributes.classes import Attr
 from spoxlite._graph.nodes import NodeRecord, Value
 from spoxlite._graph.pickling import prelude
 from spoxlite._inference.mixed import MixedList
-from spoxlite._making.context import emit
+from spoxlite._making.context import emit, warn_user
 from spoxlite._ops.operators import ARGUMENT, PARAMETER
 from spoxlite._runtime.values import value_of
 from spoxlite._types.algebra import shape_within, visible
-from spoxlite._types.dtypes import DType, as_dtype
+from spoxlite._types.dtypes import FLOATS, STRING, DType, as_dtype
 from spoxlite._types.kinds import Map, Optional, Sequence, Shape, Tensor, Type
 from spoxlite._types.shared import Shared
 from spoxlite._types.text import shorten
-from spoxlite.errors import BadTypeError, SpoxliteError
+from spoxlite.errors import BadTypeError, PitfallWarning, SpoxliteError
 
 if TYPE_CHECKING:
     from spoxlite._authoring.node import Node
@@ -130,9 +132,25 @@ class Var(Shared):
         return self if is_its_own else Var(emit("Transpose", self._graph_value))
 
     def astype(self, dtype: npt.DTypeLike) -> Var:
-        """The tensor cast to `dtype`. That takes no node if it has the dtype already."""
-        self.unwrap_tensor()
-        return Var(emit.cast(self._graph_value, as_dtype(dtype)))
+        """The tensor cast to `dtype`. That takes no node if it has the dtype already.
+
+        Text is read and written by the runtime's Cast, and not as in NumPy.
+        """
+        own, target = self.dtype, as_dtype(dtype)
+        if own in FLOATS and target == STRING:
+            warn_user(
+                "astype(str) is Cast, not NumPy's: onnxruntime keeps 8 digits, and writes 1.0 as "
+                "'1'. Write x.astype(np.int64).astype(str) for whole numbers, or else "
+                "op.cast(x, to=str).",
+                PitfallWarning,
+            )
+        elif own == STRING and target in FLOATS:
+            warn_user(
+                f"astype({target}) of text is Cast, not NumPy's: onnxruntime reads '1,234.5' as 1 "
+                "and '7x' as 7. Write op.cast(x, to=...) if the text is sure to be clean.",
+                PitfallWarning,
+            )
+        return Var(emit.cast(self._graph_value, target))
 
     @property
     def value(self) -> Any:
@@ -153,11 +171,12 @@ class Var(Shared):
         )
 
     def __eq__(self, other: object) -> Var:  # type: ignore[override]
-        return _Comparison(Equality(np.equal, self._operands_with(other)), truth=self._is(other))
+        equality = Equality(np.equal, self._operands_with(other))
+        return _Comparison(equality, self, other, truth=self._is(other))
 
     def __ne__(self, other: object) -> Var:  # type: ignore[override]
         equality = Equality(np.not_equal, self._operands_with(other))
-        return _Comparison(equality, truth=not self._is(other))
+        return _Comparison(equality, self, other, truth=not self._is(other))
 
     __hash__ = object.__hash__
 
@@ -226,15 +245,24 @@ class Var(Shared):
 class _Comparison(Var):
     """What `==` and `!=` give. It raises nothing until it is used as a Var."""
 
-    __slots__ = ("_equality", "_truth")
+    __slots__ = ("_equality", "_is_with_data", "_truth")
 
     _equality: Equality
+    _is_with_data: bool
     _truth: bool
 
-    def __new__(cls, equality: Equality, *, truth: bool) -> _Comparison:
+    def __new__(cls, equality: Equality, left: Var, right: object, *, truth: bool) -> _Comparison:
         made = object.__new__(cls)
         made._equality = equality
         made._truth = truth
+        if isinstance(left, _Comparison) and isinstance(right, bool):
+            # `(a == b) == False` asks no more than `a == b` does.
+            made._is_with_data = left._is_with_data
+        else:
+            made._is_with_data = not isinstance(right, Var) and (
+                isinstance(right, Number | str | bytes | list | tuple | range | Attr)
+                or (hasattr(right, "__array__") and not isinstance(right, type))
+            )
         return made
 
     @property
@@ -246,6 +274,13 @@ class _Comparison(Var):
         return value
 
     def __bool__(self) -> bool:
+        if self._is_with_data:
+            warn_user(
+                f"This comparison of a Var with data is {self._truth} whatever the Var holds. Use "
+                "op.if_ to branch or op.where to choose, and `is` or isinstance to tell a Var from "
+                "a constant.",
+                PitfallWarning,
+            )
         return self._truth
 
     def __repr__(self) -> str:

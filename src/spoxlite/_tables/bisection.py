@@ -15,6 +15,7 @@ from spoxlite._graph.nodes import Value
 from spoxlite._making.context import emit
 from spoxlite._payloads.tensors import held
 from spoxlite._tables.table_data import Column
+from spoxlite._tables.workarounds import rounded, with_two_lines
 from spoxlite._types.dtypes import BOOL, FLOAT32, FLOAT64, FLOATS, INT64, Array, DType
 from spoxlite._types.kinds import Tensor
 from spoxlite._types.text import ErrorsOf, show
@@ -60,7 +61,7 @@ def interp(x: Var, xp: Iterable[object] | Attr, fp: Iterable[object] | Attr) -> 
             )
         if len(xs) == 1:
             return Var(emit("Expand", ys[0], emit("Shape", value)))
-        return Var(_interpolated(value, xs, ys))
+        return Var(_interpolated(value, *with_two_lines(xs, ys)))
 
 
 def _interpolated(x: Value, xs: Array, ys: Array) -> Value:
@@ -114,7 +115,7 @@ def _checked_numbers(x: object) -> Value:
     value = checked_value(x, "x")
     if not isinstance(value.type, Tensor) or not _is_real(value.dtype):
         raise BadTypeError(f"x must be a tensor of numbers, not {value.type or 'of unknown type'}.")
-    return value
+    return rounded(value)
 
 
 def _numbers(name: str, data: object) -> Array:

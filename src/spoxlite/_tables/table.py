@@ -13,7 +13,7 @@ from spoxlite._authoring.operands import checked_value, checked_values
 from spoxlite._authoring.var import Var
 from spoxlite._graph.nodes import Value
 from spoxlite._inference.broadcasting import broadcast
-from spoxlite._making.context import PREFIX, scope
+from spoxlite._making.context import PREFIX, scope, warn_user
 from spoxlite._output.progress import entries_bar
 from spoxlite._payloads.tensors import TensorData
 from spoxlite._tables import table_data
@@ -23,11 +23,12 @@ from spoxlite._tables.keys import Keys
 from spoxlite._tables.search import Weights
 from spoxlite._tables.table_data import TableData
 from spoxlite._tables.value_columns import ValueColumn
+from spoxlite._tables.workarounds import rounded
 from spoxlite._types.dtypes import DType
 from spoxlite._types.kinds import Shape, Tensor
 from spoxlite._types.shared import Shared
 from spoxlite._types.text import ErrorsOf, checked_text, shorten, show
-from spoxlite.errors import BadTypeError, BadValueError
+from spoxlite.errors import BadTypeError, BadValueError, PitfallWarning
 
 _LAYOUTS = {"encoder": ENCODER, "hashed": HASHED}
 _LayoutName: TypeAlias = Literal["encoder", "hashed"]
@@ -111,6 +112,7 @@ class Table(Shared, Generic[_Result_co]):
         self._name = None if name is None else checked_text(name, "name")
         self._layout = layout
         self._gives_dict = source.gives_dict
+        self._has_row_numbers = source.has_row_numbers
         with self._scope():
             weights = Weights(PREFIX.get(), name is not None, _LAYOUTS[layout].is_mapped)
         columns = source.keys if dtypes else [column.repeatable() for column in source.keys]
@@ -141,8 +143,14 @@ class Table(Shared, Generic[_Result_co]):
 
     def contains(self, x: Var | Seq[Var]) -> Var:
         """Whether each element of `x` is a key. For a composite key, `x` is a list of Vars."""
+        if self._has_row_numbers:
+            warn_user(
+                "contains tests the index of this table's Series, which looks like row numbers. "
+                "Write Table(series.array) to test its entries, or Table(series.index, series).",
+                PitfallWarning,
+            )
         with ErrorsOf("contains"), self._scope():
-            xs = _checked_keys(x)
+            xs = list(map(rounded, _checked_keys(x)))
             return Var(self._keys.index_for(xs).search(xs).is_present)
 
     def _scope(self) -> AbstractContextManager[None]:
@@ -152,6 +160,7 @@ class Table(Shared, Generic[_Result_co]):
         if not self._values:
             raise BadTypeError("The table has keys and no values. Use its `contains`.")
         with self._scope():
+            xs = list(map(rounded, xs))
             index, found, results = self._keys.index_for(xs), None, {}
             for label, (given, name) in self._defaults(default).items():
                 values = self._values[label].typed_by(given)

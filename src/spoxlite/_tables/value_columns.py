@@ -17,6 +17,7 @@ from spoxlite._payloads.records import STRING_DATA, Records
 from spoxlite._payloads.tensors import TensorData, held
 from spoxlite._tables.search import Found, Weights
 from spoxlite._tables.table_data import Column, distinct_strings
+from spoxlite._tables.workarounds import rounded
 from spoxlite._types.algebra import shape_within
 from spoxlite._types.dtypes import FLOATS, INTEGERS, STRING, DType, dtype_name
 from spoxlite._types.kinds import Tensor
@@ -59,7 +60,7 @@ class ValueColumn:
                     f"{name} is a Var of {dtype_name(value.dtype)}, but {self.name} holds "
                     f"{dtype_name(dtype)}. Cast it."
                 )
-            return emit.cast(value, dtype)
+            return value if value.dtype == dtype else emit.cast(rounded(value), dtype)
         constant = to_tensor(default, name, dtype, times=True)
         if constant.shape not in ((), row_shape):
             raise BadValueError(f"{name} has shape {constant.shape}, but a value has {row_shape}.")
