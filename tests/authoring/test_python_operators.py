@@ -167,7 +167,7 @@ def test_operators_raise_the_opset_only_as_far_as_they_need():
 
 def test_a_var_is_neither_a_truth_value_nor_a_collection():
     x = arg(bool, 2)
-    assert (x == x, x == op.identity(x), x != -x) == (True, False, True)
+    assert (x == x, x == op.identity(x), x != ~x) == (True, False, True)
     with pytest.raises(TypeError, match="if_"):
         bool(x)
     with pytest.raises(TypeError, match="cannot be iterated"):

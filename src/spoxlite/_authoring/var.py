@@ -242,6 +242,9 @@ class Var(Shared):
     __abs__, __invert__ = _unary(np.absolute), _unary(np.invert)
 
 
+_DATA = (int, float, str, bytes, list, tuple, range, Attr, Number)
+
+
 class _Comparison(Var):
     """What `==` and `!=` give. It raises nothing until it is used as a Var."""
 
@@ -260,7 +263,7 @@ class _Comparison(Var):
             made._is_with_data = left._is_with_data
         else:
             made._is_with_data = not isinstance(right, Var) and (
-                isinstance(right, Number | str | bytes | list | tuple | range | Attr)
+                isinstance(right, _DATA)
                 or (hasattr(right, "__array__") and not isinstance(right, type))
             )
         return made
