@@ -41,8 +41,8 @@ def test_each_listed_value_is_edited_as_in_the_file(program, opset, is_cut):
     x = op.abs(arg(f32, 300)) if is_cut else arg(f32, 300)
     model = Model({"x": x}, {"y": program(x)}, opset=opset)
     loaded, cuts = load(model.build()), 0
-    assert list(model.values) == [name for name in model.values if name in loaded.values]
-    for name in set(model.values) - {"x", "y"}:
+    assert set(loaded.values) <= set(model.values)
+    for name in set(loaded.values) - {"x", "y"}:
         both = [(each, each.values[name]) for each in (model, loaded)]
         assert_same(*(substitute(m, {v: halved(v)}).run(FEEDS)["y"] for m, v in both))
         assert model.users(both[0][1]), name

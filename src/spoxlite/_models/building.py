@@ -23,7 +23,7 @@ from spoxlite._output.save import checked_target, save
 from spoxlite._types.algebra import lacks_rank
 from spoxlite._types.collector import collector_paused
 from spoxlite._types.text import checked_text, show
-from spoxlite.errors import BadTypeError, BadValueError, BuildError
+from spoxlite.errors import BadTypeError, BadValueError, BuildError, PitfallWarning
 
 
 @listing_options
@@ -111,7 +111,8 @@ def _warn_of_written_out(plan: ModelPlan) -> None:
         needed = max(op.version for op in ops)
         warn_user(
             f"The model keeps its file's opset {opset}, so {names} is written out as simpler "
-            f"operators. Pass opset={needed} to keep it, or opset={opset} to accept this."
+            f"operators. Pass opset={needed} to keep it, or opset={opset} to accept this.",
+            PitfallWarning,
         )
 
 

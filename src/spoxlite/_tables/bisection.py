@@ -16,6 +16,7 @@ from spoxlite._making.context import emit
 from spoxlite._making.expressions import expressed
 from spoxlite._payloads.tensors import TensorData, held
 from spoxlite._tables.table_data import Column
+from spoxlite._tables.workarounds import rounded, with_two_lines
 from spoxlite._types.dtypes import BOOL, FLOAT32, FLOAT64, FLOATS, INT64, Array, DType
 from spoxlite._types.kinds import Tensor
 from spoxlite._types.text import ErrorsOf, show
@@ -39,7 +40,7 @@ def searchsorted(
 
 def _count_passed(edges: TensorData, x: Value, side: str) -> Value:
     dtype = _compared_as(edges.dtype, _fit_for_search(x).dtype)
-    x, array = emit.cast(x, dtype), edges.array().astype(dtype, copy=False)
+    x, array = emit.cast(rounded(x), dtype), edges.array().astype(dtype, copy=False)
     numbers = array[: np.count_nonzero(array == array)]
     last = _last_passed(emit.weight(held(numbers)), x, -1, len(numbers), side)
     count = emit("Add", last, 1)
@@ -67,7 +68,8 @@ def interp(x: Var, xp: Iterable[object] | Attr, fp: Iterable[object] | Attr) -> 
 
 
 def _interpolated(x: Value, xp: TensorData, fp: TensorData) -> Value:
-    x, xs, ys = emit.cast(_fit_for_search(x), FLOAT64), xp.array(), fp.array()
+    x = emit.cast(rounded(_fit_for_search(x)), FLOAT64)
+    xs, ys = with_two_lines(xp.array(), fp.array())
     if len(xs) == 1:
         return emit("Expand", ys[0], emit("Shape", x))
     stored_xs, stored_ys = emit.weight(held(xs)), emit.weight(held(ys))

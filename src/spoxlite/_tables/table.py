@@ -14,7 +14,7 @@ from spoxlite._authoring.operands import checked_value, checked_values
 from spoxlite._authoring.var import Var, unwrap
 from spoxlite._graph.nodes import Value
 from spoxlite._inference.broadcasting import broadcast
-from spoxlite._making.context import PREFIX, scope
+from spoxlite._making.context import PREFIX, scope, warn_user
 from spoxlite._making.expressions import expressed
 from spoxlite._output.progress import entries_bar
 from spoxlite._payloads.tensors import TensorData
@@ -25,11 +25,12 @@ from spoxlite._tables.keys import Keys
 from spoxlite._tables.search import Weights
 from spoxlite._tables.table_data import TableData
 from spoxlite._tables.value_columns import ValueColumn
+from spoxlite._tables.workarounds import rounded
 from spoxlite._types.dtypes import DType
 from spoxlite._types.kinds import Shape, Tensor
 from spoxlite._types.shared import Shared
 from spoxlite._types.text import ErrorsOf, checked_text, shorten, show
-from spoxlite.errors import BadTypeError, BadValueError
+from spoxlite.errors import BadTypeError, BadValueError, PitfallWarning
 
 _LAYOUTS = {"encoder": ENCODER, "hashed": HASHED}
 _LayoutName: TypeAlias = Literal["encoder", "hashed"]
@@ -113,6 +114,7 @@ class Table(Shared, Generic[_Result_co]):
         self._name = None if name is None else checked_text(name, "name")
         self._layout = layout
         self._gives_dict = source.gives_dict
+        self._has_row_numbers = source.has_row_numbers
         with self._scope():
             weights = Weights(PREFIX.get(), name is not None, _LAYOUTS[layout].is_mapped)
         columns = source.keys if dtypes else [column.repeatable() for column in source.keys]
@@ -143,11 +145,18 @@ class Table(Shared, Generic[_Result_co]):
 
     def contains(self, x: Var | Seq[Var]) -> Var:
         """Whether each element of `x` is a key. For a composite key, `x` is a list of Vars."""
+        if self._has_row_numbers:
+            warn_user(
+                "contains tests the index of this table's Series, which looks like row numbers. "
+                "Write Table(series.array) to test its entries, or Table(series.index, series).",
+                PitfallWarning,
+            )
         with ErrorsOf("contains"), self._scope():
             return Var(expressed(self._is_present, *_checked_keys(x)))
 
     def _is_present(self, *xs: Value) -> Value:
-        return self._keys.index_for(_fit_for_keys(xs)).search(xs).is_present
+        keys = list(map(rounded, _fit_for_keys(xs)))
+        return self._keys.index_for(keys).search(keys).is_present
 
     def _scope(self) -> AbstractContextManager[None]:
         return nullcontext() if self._name is None else scope(self._name)
@@ -164,7 +173,8 @@ class Table(Shared, Generic[_Result_co]):
 
     def _found(self, names: list[str], xs: list[Value], defaults: list[object]) -> list[Value]:
         """A result for each column. `names` are what errors call the defaults."""
-        index, found, results = self._keys.index_for(_fit_for_keys(xs)), None, []
+        xs = list(map(rounded, _fit_for_keys(xs)))
+        index, found, results = self._keys.index_for(xs), None, []
         for column, given, name in zip(self._values.values(), defaults, names, strict=True):
             values = column.typed_by(given)
             checked = values.checked_default(given, name)
