@@ -13,6 +13,7 @@ from spoxlite._models.edits import nodes, rewrite, substitute
 from spoxlite._models.loading import inline, load
 from spoxlite._models.model import Model
 from spoxlite._tables.bisection import interp, searchsorted
+from spoxlite._tables.comparing import TableDiff
 from spoxlite._tables.table import Table, lookup
 from spoxlite._toolkit.draw import Drawing, draw
 from spoxlite._toolkit.running import check_runtime, run
@@ -32,6 +33,7 @@ __all__ = [
     "Subgraph",
     "Summary",
     "Table",
+    "TableDiff",
     "Tensor",
     "Trace",
     "Type",

@@ -39,7 +39,13 @@ from spoxlite._graph.walk import bodies_of, nodes_within, walk, wholly_among
 from spoxlite._inference.flow_rules import truth
 from spoxlite._inference.infer import can_infer, infer, infer_or_guess
 from spoxlite._making.context import REGION, made_at, setting
-from spoxlite._making.expressions import allows_the_same_nodes, expressed, on_values, values_in
+from spoxlite._making.expressions import (
+    allows_the_same_nodes,
+    expressed,
+    nodes_of_expression,
+    on_values,
+    values_in,
+)
 from spoxlite._making.functions import function_of, seen_inside
 from spoxlite._making.loops import as_vague_as_before, traced_from
 from spoxlite._making.makers import MAKERS, make
@@ -79,6 +85,8 @@ class Copier:
         self.copies: Copies = {}
         self.replaced: set[ValueId] = set()
         """The values whose stand-in is no copy of them."""
+        self.new_expressions: Mapping[NodeRecord, Expression] = {}
+        """What to compute in place of these nodes' own expressions."""
         self._errors: dict[NodeRecord, SpoxliteError] = {}
         self._groups: dict[NodeRecord | None, Seq[NodeRecord]] = {}
         self._functions: dict[Hashable, FunctionOp] = {}
@@ -207,19 +215,26 @@ class Copier:
 
     def _expression(self, node: NodeRecord, expression: Expression) -> NodeRecord | Seq[Value]:
         """The last node of a call such as `a // b`. Other operands may need other nodes."""
-        old = values_in(expression)
-        inner = walk([node.value()], {value.node for value in old})[:-1]
-        if any((each, 0) in self.replaced or (each, 0) in self.given for each in inner):
+        if any(map(self._is_edited, nodes_of_expression(node)[:-1])):
             # The edit is about these very nodes, which are now no expression any more.
             return self._on_new_operands(node)
+        expression = self.new_expressions.get(node, expression)
+        old = values_in(expression)
         new = [self.read(value, node) for value in old]
         expression = on_values(expression, new)
-        if not all(map(allows_the_same_nodes, old, new)):
+        if node in self.new_expressions or not all(map(allows_the_same_nodes, old, new)):
             return self._chosen_again(node, expression)
         made = self._on_new_operands(node)
         if made is not node and isinstance(made, NodeRecord):
             made.expression = expression
         return made
+
+    def _is_edited(self, node: NodeRecord) -> bool:
+        """Whether a stand-in for the node's value is more than that value as a constant."""
+        if (node, 0) not in self.replaced and (node, 0) not in self.given:
+            return False
+        old = node.value()
+        return old.info.constant is None or not are_alike(self.read(old, None), old)
 
     def _chosen_again(self, node: NodeRecord, expression: Expression) -> NodeRecord | Seq[Value]:
         make, operands, part = expression
@@ -233,7 +248,7 @@ class Copier:
                     self._parts[key] = self._parts.get(key) or expressed(make, *operands)
                     result = self._parts[key][part]
         except SpoxliteError as error:
-            if self.excuses(node):
+            if node not in self.new_expressions and self.excuses(node):
                 return self._on_new_operands(node)
             raise _misfit(node, error) from None
         result = inheriting(node.value(), result)
@@ -263,7 +278,8 @@ class Copier:
         except SpoxliteError as error:
             raise _misfit(node, error) from None
         origin, labels = stamp or (node.origin, node.labels)
-        return NodeRecord(node.op, inputs, attrs, outputs, (), origin, labels, node.type_rule)
+        rule, held = node.type_rule, node.holdings
+        return NodeRecord(node.op, inputs, attrs, outputs, (), origin, labels, rule, None, held)
 
     def _outputs(self, node: NodeRecord, inputs: Inputs, attrs: Attrs) -> tuple[Info, ...]:
         op, claims, count = node.op, self.claims, len(node.outputs)

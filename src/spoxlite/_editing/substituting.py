@@ -10,14 +10,16 @@ from spoxlite._editing.copier import Copier, inheriting
 from spoxlite._editing.cutting import Cut
 from spoxlite._editing.moving import Additions, written_here
 from spoxlite._editing.order import all_reads
-from spoxlite._graph.nodes import NodeRecord, Value, ValueId
+from spoxlite._graph.nodes import Expression, NodeRecord, Value, ValueId
 from spoxlite._graph.origin import Region
 from spoxlite._graph.walk import bodies_of, operands, walk
 from spoxlite.errors import BadValueError
 
 
-def substituted(graph: Cut, pairs: Seq[tuple[Value, Value]]) -> list[Value]:
-    """The graph's outputs, with each old value replaced by its new one, all at once."""
+def substituted(
+    graph: Cut, pairs: Seq[tuple[Value, Value]], expressions: Mapping[NodeRecord, Expression]
+) -> list[Value]:
+    """The graph's outputs, with each old value and expression replaced, all at once."""
     results = list(graph.outputs.values())
     nodes = walk(results, bodies=True)
     known = {*nodes, *(value.node for value in graph.inputs.values())}
@@ -30,6 +32,7 @@ def substituted(graph: Cut, pairs: Seq[tuple[Value, Value]]) -> list[Value]:
             raise BadValueError(f"The key from {old.node} is not in the graph.")
         (new[old.identity],) = additions.placed([value], old.node)
     job = _Substitution(new, added=set(walk(new.values(), known, bodies=True)))
+    job.new_expressions = expressions
     for (node, index), value in new.items():
         job.claims.note(node.outputs[index], value.info)
     return written_here(job.copy(results), known)

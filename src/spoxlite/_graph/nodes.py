@@ -168,6 +168,14 @@ class Expression(NamedTuple):
     """Which result this is, if `make` gives a list."""
 
 
+class Holding(NamedTuple):
+    """Some of a table's data, in a weight or in a node's attribute."""
+
+    owner: object
+    role: str
+    """Which of its data, such as "keys"."""
+
+
 @dataclass(slots=True, eq=False, repr=False)
 class NodeRecord(Shared):
     """One use of an operator. It refers to its inputs, and nothing refers back.
@@ -187,6 +195,7 @@ class NodeRecord(Shared):
     """The `output_types` of a custom operator, if that is a callable."""
     expression: Expression | None = None
     """What the first output is the result of. An edit may have to choose its nodes again."""
+    holdings: tuple[Holding, ...] = ()
 
     memo: dict[Hashable, object] | None = field(default=None, init=False)
     """What follows from the graph and is slow to work out, such as `Var.value`."""
@@ -243,7 +252,7 @@ class NodeRecord(Shared):
 
     def __reduce__(self) -> tuple[object, ...]:
         parts = (self.op, self.inputs, self.attrs, self.outputs, self.subgraphs, self.origin)
-        return NodeRecord, (*parts, self.labels, self.type_rule, self.expression)
+        return NodeRecord, (*parts, self.labels, self.type_rule, self.expression, self.holdings)
 
     def branch(self, condition: bool) -> SubgraphRecord:
         """The branch that an If takes."""

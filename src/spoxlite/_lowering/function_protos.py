@@ -102,7 +102,8 @@ def _groups_with_the_same_nodes(traces: list[_PlannedTrace]) -> Iterable[list[_P
     for trace in traces:
         definition = trace.op.definition
         outline = (definition.attributes, _outline(trace.body))
-        groups.setdefault(outline, []).append(trace)
+        docs = tuple(step.labels and step.labels.doc for step in trace.body.all_steps())
+        groups.setdefault((outline, tuple(filter(None, docs))), []).append(trace)
         forms = forms_by_definition.setdefault(id(definition.token), set())
         forms.add((outline, _attribute_values(trace.body)))
     # A factory may define one function many times. Its traces then agree.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from spoxlite._attributes.face import types_within
 from spoxlite._graph.nodes import FunctionOp, NodeRecord, Value, types_of
@@ -21,8 +21,16 @@ from spoxlite._types.text import show
 from spoxlite.errors import BuildError, MissingInputError
 
 
-def lower(inputs: dict[str, Value], outputs: dict[str, Value], options: Options) -> ModelPlan:
-    """Make every decision about a model."""
+def lower(
+    inputs: dict[str, Value],
+    outputs: dict[str, Value],
+    options: Options,
+    describe: Callable[[Mapping[Planner, GraphPlan]], dict[str, str]] | None = None,
+) -> ModelPlan:
+    """Make every decision about a model.
+
+    `describe` may label the steps of the graph and its functions, and gives more metadata.
+    """
     for name, value in outputs.items():
         if name in inputs and inputs[name].node is not value.node:
             raise BuildError(f"The name {show(name)} is given to an input and to another Var.")
@@ -52,6 +60,9 @@ def lower(inputs: dict[str, Value], outputs: dict[str, Value], options: Options)
     planners = {op: _body_planner(op, placement, targets) for op, placement in bodies.items()}
     plans = {op: each.plan(op.name) for op, each in planners.items()}
     written_out = [node for each in (planner, *planners.values()) for node in each.written_out()]
+    planned = {planner: graph} | {planners[op]: body for op, body in plans.items()}
+    if describe is not None and (metadata := describe(planned)):
+        options = options._replace(metadata={**(options.metadata or {}), **metadata})
     functions = merge_functions(graph, plans) if plans else []
 
     features = _features(graph, bool(functions), inputs.values(), options)

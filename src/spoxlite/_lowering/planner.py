@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from collections.abc import Sequence as Seq
+from typing import cast
 
 from spoxlite._graph.labels import Labels
 from spoxlite._graph.nodes import (
@@ -48,7 +49,7 @@ class Planner:
         self._in_function = in_function
         self._declares_all = declares_all
         self._names = Names([*inputs, *output_names], placement.asked, placement.copies)
-        self._conversions: dict[NodeRecord, Conversion] = {}
+        self.conversions: dict[NodeRecord, Conversion] = {}
         self._plain_ops = set(filter(self._is_plain, placement.node_of_op))
 
     def plan(self, name: str, weights: Mapping[NodeRecord, str] = {}) -> GraphPlan:
@@ -89,12 +90,27 @@ class Planner:
         values.pop("", None)
         return values
 
+    @property
+    def nodes(self) -> list[NodeRecord]:
+        """All nodes of the graph and its subgraphs, before any was converted."""
+        return self._placement.nodes
+
+    def names_of(self, values: Iterable[Value]) -> list[str]:
+        """The names that the plan has for these values."""
+        return self._names.of(values)
+
+    def as_written(self, value: Value) -> Value:
+        """The value, or what stands for it if its node was converted."""
+        while value.node in self.conversions:
+            value = cast(Value, self.conversions[value.node].results[value.index])
+        return value
+
     def _aliases(self) -> dict[NodeRecord, Aliases]:
         """For each weight that is stored for others too, and each node that a conversion adds."""
         aliases: dict[NodeRecord, Aliases] = {}
         for duplicate, kept in self._placement.duplicates.items():
             aliases[kept] = (*aliases.get(kept, ()), (duplicate.value(), kept.value()))
-        for node, conversion in self._conversions.items():
+        for node, conversion in self.conversions.items():
             pairs = zip(node.values(), conversion.results, strict=False)
             own = (*aliases.get(node, ()), *((old, new) for old, new in pairs if new is not None))
             aliases.update(dict.fromkeys(conversion.nodes, own))
@@ -102,7 +118,7 @@ class Planner:
 
     def written_out(self) -> list[NodeRecord]:
         """The nodes that were written as several others, since the opset lacks their operator."""
-        return [node for node, conversion in self._conversions.items() if conversion.main is None]
+        return [node for node, conversion in self.conversions.items() if conversion.main is None]
 
     def _source_name(self, node: NodeRecord, stem: str) -> str:
         return self._names.take_asked(node, 0) or self._names.fresh(node.origin.prefix + stem)
@@ -151,7 +167,7 @@ class Planner:
             conversion = convert(node, keep, self._targets.opsets[node.op.domain])
         except Refusal:
             raise explain_refusal(self._targets, node, self._placement) from None
-        self._conversions[node] = conversion
+        self.conversions[node] = conversion
         self._names.pass_on_promises(node, conversion.results)
         for new, new_keep in conversion.nodes.items():
             if new is conversion.main:

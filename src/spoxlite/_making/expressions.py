@@ -10,7 +10,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from spoxlite._graph.nodes import Expression, Value
+from spoxlite._graph.nodes import Expression, NodeRecord, Value
+from spoxlite._graph.walk import walk
 from spoxlite._inference.mixed import MixedList
 from spoxlite._payloads.foreign import as_numpy, has_dtype
 from spoxlite._payloads.tensors import TensorData
@@ -46,6 +47,12 @@ def values_in(expression: Expression) -> list[Value]:
     found: list[object] = []
     _mapped(expression.operands, found.append)
     return [each for each in found if isinstance(each, Value)]
+
+
+def nodes_of_expression(last: NodeRecord) -> list[NodeRecord]:
+    """The nodes between an expression's operands and its result, producers first."""
+    assert last.expression is not None
+    return walk([last.value()], {value.node for value in values_in(last.expression)})
 
 
 def on_values(expression: Expression, values: list[Value]) -> Expression:

@@ -20,6 +20,7 @@ from spoxlite._ops.domains import ONNX
 from spoxlite._output.limits import check_size
 from spoxlite._output.proto import to_model
 from spoxlite._output.save import checked_target, save
+from spoxlite._tables.manifest import describe_tables
 from spoxlite._types.algebra import lacks_rank
 from spoxlite._types.collector import collector_paused
 from spoxlite._types.text import checked_text, show
@@ -94,7 +95,7 @@ def plan_model(
 
 def plan_cut(graph: Cut, options: Options) -> ModelPlan:
     """The plan of a model that is to be written, and so must declare its ranks."""
-    plan = lower(graph.inputs, graph.outputs, options)
+    plan = lower(graph.inputs, graph.outputs, options, describe_tables)
     excused = options.original.rankless if options.original else frozenset()
     for side, declarations in (("input", plan.graph.inputs), ("output", plan.graph.outputs)):
         _check_ranks([each for each in declarations if each.name not in excused], side)

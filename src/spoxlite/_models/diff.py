@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from collections.abc import Sequence as Seq
 from itertools import islice
 from typing import Any
@@ -12,19 +12,21 @@ import numpy as np
 
 from spoxlite._attributes import face
 from spoxlite._attributes.classes import Attr
-from spoxlite._authoring.var import Var
 from spoxlite._editing.calling import without_functions
 from spoxlite._lowering.lower import lower
 from spoxlite._lowering.plan import ModelPlan
+from spoxlite._models.by_name import ByName
 from spoxlite._models.feeds import Feeds, Runnable
 from spoxlite._models.graphs import Graph, Readable
 from spoxlite._models.matching import INPUT, OUTPUT, WEIGHT, Item, Items, Matching
-from spoxlite._models.model import Model, cut_of, model_of, parts_of
+from spoxlite._models.model import Model, cut_of, parts_of, with_results
+from spoxlite._models.shared_tables import SharedTables
 from spoxlite._ops.domains import domain_name
 from spoxlite._output.proto import model_head
 from spoxlite._payloads.records import Records
 from spoxlite._payloads.tensors import TensorData
 from spoxlite._runtime.sessions import SessionSettings
+from spoxlite._tables.comparing import TableDiff
 from spoxlite._types.dtypes import Array
 from spoxlite._types.text import printable, shorten
 
@@ -35,9 +37,11 @@ _BLOCK = 1 << 18
 class Diff:
     """What `diff` found. It is false if nothing differs, and its text says what does."""
 
-    def __init__(self, differences: Seq[str], remark: str) -> None:
+    def __init__(self, differences: Seq[str], remark: str, tables: dict[str, TableDiff]) -> None:
         self.differences = tuple(differences)
         """Every difference, a line each. The text shows only the first 20."""
+        self.tables: Mapping[str, TableDiff] = ByName(tables, "table in both models")
+        """For each table that both models have under one name, how its entries changed."""
         self._remark = remark
 
     def __bool__(self) -> bool:
@@ -45,6 +49,10 @@ class Diff:
 
     def __repr__(self) -> str:
         lines = list(self.differences[:_MOST_LINES]) or ["The models are the same."]
+        for name, table in self.tables.items():
+            if (line := _table_line(name, table)) in lines:
+                after = lines.index(line) + 1
+                lines[after:after] = [f"    {sample}" for sample in table.samples]
         if (more := len(self.differences) - _MOST_LINES) > 0:
             lines.append(f"... and {more:,} more differences")
         return "\n".join(map(printable, filter(None, [*lines, self._remark])))
@@ -54,36 +62,55 @@ def diff(a: Readable, b: Readable, feeds: Feeds = None) -> Diff:
     """What differs between two Models or files, as they would be exported.
 
     Nodes are matched by structure, so the names of nodes and inner values make no difference.
-    With `feeds`, both are run, and the first value whose results differ is named.
+    A named table is compared by its entries, in `.tables`. With `feeds`, both are run, and the
+    first value whose results differ is named.
     """
     given = [Graph.of(each, "diff").as_model() for each in (a, b)]
-    models, plans = zip(*map(_without_functions, given), strict=True)
+    shared = SharedTables(*given)
+    plans, has_functions = zip(*(_comparable(model, shared) for model in given), strict=True)
     # A function's nodes sink into branches one by one once it is expanded, but not in a file.
-    ours, theirs = (Items(plan, places_all=list(models) == given) for plan in plans)
+    ours, theirs = (Items(plan, places_all=not any(has_functions)) for plan in plans)
     matching = Matching(ours, theirs)
-    differences = [*_of_graphs(ours, theirs, matching), *_of_descriptions(*plans)]
+    tables = shared.compared()
+    differences = [_table_line(name, table) for name, table in tables.items() if table]
+    differences += [
+        *shared.other_differences(),
+        *_of_graphs(ours, theirs, matching),
+        *_of_descriptions(*plans),
+    ]
     renamed = sum(item.name != other.name for item, other in matching.pairs.items())
     remark = f"{renamed:,} nodes and weights have other names." if renamed else ""
     if feeds is not None:
-        runs = [Runnable.of("diff", *parts_of(model), feeds) for model in models]
+        runs = [Runnable.of("diff", *parts_of(model), feeds) for model in map(_expanded, given)]
         if (first := _first_other_result(*runs)) is not None:
             differences.insert(0, first)
         elif differences:
             remark += f"{remark and ' '}On these feeds, the results are the same."
-    return Diff(differences, remark)
+    return Diff(differences, remark, tables)
 
 
-def _without_functions(model: Model) -> tuple[Model, ModelPlan]:
-    """`load` expands a file's functions, so a Model's are expanded too. Its opsets stay."""
-    graph, options = cut_of(model), parts_of(model)[2]
-    plan = lower(graph.inputs, graph.outputs, options)
-    if not plan.functions:
-        return model, plan
-    outputs = dict(zip(graph.outputs, map(Var, graph.uncut(without_functions(graph))), strict=True))
-    options = options._replace(opset=plan.opsets, ir_version=plan.ir_version)
-    model = model_of(model.inputs, outputs, options)
-    expanded = lower(cut_of(model).inputs, cut_of(model).outputs, options)
-    return model, expanded._replace(opsets=plan.opsets)
+def _comparable(model: Model, tables: SharedTables) -> tuple[ModelPlan, bool]:
+    """The plan to match, and whether the model has functions. The opsets stay the model's."""
+    plan = _plan(model)
+    simpler = tables.as_single_nodes(model)
+    if simpler is model and not plan.functions:
+        return plan, False
+    simpler = _expanded(simpler.replace(opset=plan.opsets, ir_version=plan.ir_version))
+    return _plan(simpler)._replace(opsets=plan.opsets), bool(plan.functions)
+
+
+def _plan(model: Model) -> ModelPlan:
+    return lower(cut_of(model).inputs, cut_of(model).outputs, parts_of(model)[2])
+
+
+def _expanded(model: Model) -> Model:
+    """`load` expands a file's functions, so a Model's are expanded too."""
+    graph = cut_of(model)
+    return with_results(model, without_functions(graph))
+
+
+def _table_line(name: str, table: TableDiff) -> str:
+    return f"~ table {shorten(name, 100)!r}: {str(table).splitlines()[0]}"
 
 
 def _title(item: Item) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from collections.abc import Sequence as Seq
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -27,7 +27,11 @@ from spoxlite._models.model import model_of, parts_of
 from spoxlite._ops.operators import ARGUMENT, INITIALIZER, PARAMETER
 from spoxlite._payloads.arrays import to_tensor
 from spoxlite._payloads.foreign import has_dtype
-from spoxlite._types.algebra import compatible
+from spoxlite._tables.contents import Contents
+from spoxlite._tables.table import Table, contents_of
+from spoxlite._tables.uses import Survey, refreshed, refuse_remains
+from spoxlite._types.algebra import compatible, dims_differ, shape_within
+from spoxlite._types.dtypes import STRING
 from spoxlite._types.kinds import Optional, Sequence, Tensor
 from spoxlite._types.text import ErrorsOf, show
 from spoxlite.errors import BadTypeError, BadValueError
@@ -41,18 +45,36 @@ def nodes(graph: Readable) -> list[Node]:
     return [Node(node) for node in found if node.op is not ARGUMENT and node.op is not PARAMETER]
 
 
-def substitute(graph: _Graph, replacements: Mapping[Var, object]) -> _Graph:
+def substitute(graph: _Graph, replacements: Mapping[Any, object]) -> _Graph:
     """The graph with each old Var's users given the new Var or array, and typed again.
 
     A new Var may be computed from its old one. Otherwise it takes over the old one's name.
-    An array becomes a weight, and a Python list one of the old Var's dtype.
+    An array becomes a weight, and a Python list one of the old Var's dtype. With an old
+    and a new Table, every lookup and `contains` reads the new one, and keeps its default.
     """
     whole = Graph.of(graph, "substitute", reads_files=False)
     with ErrorsOf("substitute"):
-        pairs = _checked_pairs(replacements)
+        pairs, tables = _checked_pairs(replacements), _checked_tables(replacements)
         cut = whole.cut(tuple(alias for old, _ in pairs for alias in old.aliases))
-        results = substituted(cut, pairs)
+        expressions = refreshed(_survey(cut.outputs.values()), tables) if tables else {}
+        results = substituted(cut, pairs, expressions)
+        if tables:
+            refuse_remains(_survey(results), tables)
     return _like(whole, cut, results, pairs)  # type: ignore[no-any-return]
+
+
+def _survey(results: Iterable[Value]) -> Survey:
+    return Survey.of(walk(results, bodies=True))
+
+
+def _checked_tables(replacements: Mapping[Any, object]) -> dict[Contents, Contents]:
+    tables = {}
+    for old, new in replacements.items():
+        if isinstance(old, Table):
+            if not isinstance(new, Table):
+                raise BadTypeError(f"A Table is replaced by a Table, not by {show(new)}.")
+            tables[contents_of(old)] = contents_of(new)
+    return tables
 
 
 def _checked_pairs(replacements: object) -> list[tuple[Value, Value]]:
@@ -60,13 +82,29 @@ def _checked_pairs(replacements: object) -> list[tuple[Value, Value]]:
         raise BadTypeError(f"Give a dict from old Vars to new ones, not {show(replacements)}.")
     pairs: dict[ValueId, tuple[Value, Value]] = {}
     for key, given in replacements.items():
+        if isinstance(key, Table):
+            continue
         if isinstance(key, str):
-            raise BadTypeError(f"A key must be a Var. For {show(key)}, see the Model's .values.")
+            raise BadTypeError(
+                f"A key must be a Var. For {show(key)}, see the Model's .values or .tables."
+            )
         old = checked_value(key, "Each key")
         if old.identity in pairs:
             raise BadValueError(f"Two keys are one value, from {old.node}.")
-        pairs[old.identity] = old, _as_value(given, old)
+        pairs[old.identity] = old, _replacement(given, old)
     return [(old, new) for old, new in pairs.values() if new is not old]
+
+
+def _replacement(given: object, old: Value) -> Value:
+    """The nodes of a hashed table have its size in their constants."""
+    new, data = _as_value(given, old), old.node.tensor
+    length = (shape_within(new.type) or [None])[0]
+    if data and data.is_mapped and data.dtype != STRING and dims_differ(length, data.shape[0]):
+        raise BadValueError(
+            f"{old.node} is part of a table, whose nodes fit only its size. Replace the whole "
+            "table, with substitute(model, {model.tables[name]: new}), or each lookup's result."
+        )
+    return new
 
 
 def _as_value(given: object, old: Value) -> Value:
@@ -132,7 +170,7 @@ def _new_outputs(node: NodeRecord, answer: object) -> dict[int, Value]:
         is_sequence = isinstance(each, list | tuple) and not isinstance(old.type, Tensor)
         if not (each is None or isinstance(each, Var) or has_dtype(each) or is_sequence):
             raise BadTypeError(f"rewrite: the rule gave {show(each)} for {node}, and no Var.")
-        value = old if each is None else _as_value(each, old)
+        value = old if each is None else _replacement(each, old)
         if value.identity != old.identity or value.firm_name or value.info is not old.info:
             new[old.index] = value
     return new

@@ -23,8 +23,9 @@ from spoxlite._ops.domains import BASE_OPSET, ONNX, domain_key
 from spoxlite._ops.operators import ARGUMENT
 from spoxlite._reading.opening import ModelSource, open_model
 from spoxlite._reading.parsing import read_metadata, read_model
-from spoxlite._reading.replay import replay_model
+from spoxlite._reading.replay import Marked, replay_model
 from spoxlite._reading.templates import GraphTemplate, ModelTemplate
+from spoxlite._tables.manifest import MANIFEST_KEY, adopt_tables
 from spoxlite._types.algebra import lacks_rank
 from spoxlite._types.collector import collector_paused
 from spoxlite._types.protos import text_of
@@ -61,8 +62,11 @@ def _model(proto: onnx.ModelProto, template: ModelTemplate, node_prefix: str) ->
         raise ModelFileError("The model has an input or output without a name.")
     listed = _listed_inputs(graph, has_defaults=proto.ir_version >= 4)
     inputs = {name: value for name, value in listed.items() if value.node.op is ARGUMENT}
+    marked: Marked = {}
     with setting(PREFIX, node_prefix):
-        outputs = dict(zip(graph.outputs, replay_model(template, inputs), strict=True))
+        outputs = dict(zip(graph.outputs, replay_model(template, inputs, marked), strict=True))
+    manifest = dict(read_metadata(proto.metadata_props)).get(MANIFEST_KEY)
+    adopt_tables(manifest, marked, list(outputs.values()))
     options = _options(proto, _original(proto, template, listed, outputs))
     return model_of(_vars(inputs), _vars(outputs), _writable(inputs, outputs, options))
 
@@ -89,7 +93,11 @@ def _options(proto: onnx.ModelProto, original: Original) -> Options:
         opset=dict(original.opsets),
         name=text_of(proto.graph.name) or "main",
         doc=text_of(proto.doc_string) or None,
-        metadata={key: text for key, text in read_metadata(proto.metadata_props) if key},
+        metadata={
+            key: text
+            for key, text in read_metadata(proto.metadata_props)
+            if key not in ("", MANIFEST_KEY)
+        },
         producer=(text_of(proto.producer_name), text_of(proto.producer_version)),
         model_version=proto.model_version or None,
         original=original,

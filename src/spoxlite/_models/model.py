@@ -34,6 +34,8 @@ from spoxlite._models.options import BuildOptions, overridden
 from spoxlite._ops.operators import ARGUMENT
 from spoxlite._runtime.diagnosis import check_loads
 from spoxlite._runtime.sessions import Provider, SessionSettings
+from spoxlite._tables.table import Table, table_of
+from spoxlite._tables.uses import Survey
 from spoxlite._types.shared import Shared
 from spoxlite._types.text import ErrorsOf
 from spoxlite.errors import MissingNameError
@@ -97,6 +99,12 @@ class Model(Shared):
     def weights(self) -> Mapping[str, Var]:
         """Those of the `values` that are initializers."""
         return self._values[1]
+
+    @cached_property
+    def tables(self) -> Mapping[str, Table[Any]]:
+        """Each Table that has a name, by that name. `substitute` swaps one for another."""
+        survey = Survey.of(walk(self._cut.outputs.values(), bodies=True))
+        return ByName({name: table_of(each) for name, each in survey.by_name().items()}, "table")
 
     @cached_property
     def _values(self) -> tuple[Mapping[str, Var], Mapping[str, Var]]:
@@ -225,6 +233,12 @@ def model_of(inputs: Mapping[str, Var], outputs: Mapping[str, Var], options: Opt
     model = Model.__new__(Model)
     model._fill(inputs, outputs, options)
     return model
+
+
+def with_results(model: Model, results: Seq[Value]) -> Model:
+    """The Model with these outputs, which are an edit of its cut graph that needs no new input."""
+    outputs = dict(zip(model.outputs, map(Var, model._cut.uncut(results)), strict=True))
+    return model_of(model.inputs, outputs, model._options)
 
 
 def parts_of(model: Model) -> tuple[dict[str, Value], dict[str, Value], Options]:

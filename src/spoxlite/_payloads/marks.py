@@ -7,5 +7,8 @@ Files of earlier releases have them, so their text must not change.
 MAPPED_MARK = "Part of a hashed table. As external data, a runtime can map it."
 """On a weight that `export` puts in the data file even when one file could hold the model."""
 
+TABLE_MARK = "Reads a table of spoxlite: "
+"""On the last node of a lookup, before a JSON object. docs/tables.md has the format."""
+
 FUNCTION_CALL_MARK = "Calls a local function."
 """On a call. Functions come last in a file, so this tells one that was cut before them."""

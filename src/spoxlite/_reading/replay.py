@@ -22,6 +22,7 @@ from spoxlite._making.repairs import REPAIRS
 from spoxlite._making.tracing import Tracer, region_in, trace_body
 from spoxlite._ops.operators import Op
 from spoxlite._ops.standard import StandardOp
+from spoxlite._payloads.marks import TABLE_MARK
 from spoxlite._reading.retired import RETIRED, batched_scan
 from spoxlite._reading.templates import (
     FunctionKey,
@@ -38,12 +39,19 @@ from spoxlite.errors import BadTypeError, InferenceError, ModelFileError, Spoxli
 
 _Values: TypeAlias = MutableMapping[str, Value | None]
 """The value for each of a model's names. A function's input that is left out has None."""
+Marked: TypeAlias = dict[NodeRecord, _Values]
+"""Each node that has a table's mark, and the values in its scope."""
 
 
-def replay_model(template: ModelTemplate, inputs: Mapping[str, Value]) -> list[Value]:
-    """The model's outputs. Nodes that do not fit get vague types, as runtimes forgive many."""
+def replay_model(
+    template: ModelTemplate, inputs: Mapping[str, Value], marked: Marked
+) -> list[Value]:
+    """The model's outputs. Nodes that do not fit get vague types, as runtimes forgive many.
+
+    `marked` is filled.
+    """
     try:
-        return _Replay(template.functions, Claims()).graph(template.graph, dict(inputs))
+        return _Replay(template.functions, Claims(), marked).graph(template.graph, dict(inputs))
     except (InferenceError, BadTypeError) as error:
         raise ModelFileError(f"The model is damaged. {error}") from None
 
@@ -52,7 +60,7 @@ def replay_function(
     function: FunctionTemplate, inputs: Inputs, attributes: Mapping[str, Attr]
 ) -> list[Value]:
     """The outputs of a function that calls no other."""
-    return _Replay({}, Claims()).function(function, inputs, attributes)
+    return _Replay({}, Claims(), {}).function(function, inputs, attributes)
 
 
 class _Replay(NamedTuple):
@@ -60,6 +68,7 @@ class _Replay(NamedTuple):
 
     functions: Mapping[FunctionKey, FunctionTemplate]
     claims: Claims
+    marked: Marked
     is_in_loop: bool = False
     attributes: Mapping[str, Attr] = {}
     """Those of the function that is being expanded."""
@@ -86,6 +95,9 @@ class _Replay(NamedTuple):
             for name, value in zip(node.outputs, made, strict=False):
                 if name:
                     values[name] = value
+            if node.labels.doc.startswith(TABLE_MARK) and made:
+                # The names in a mark hold in the node's own graph or function.
+                self.marked[made[0].node] = values
         outputs = list(filter(None, map(values.get, graph.outputs)))
         if len(outputs) < len(graph.outputs):
             raise ModelFileError(

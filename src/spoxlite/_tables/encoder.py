@@ -12,6 +12,7 @@ from spoxlite._arrays.picking import gather_string_rows, kernel_dtype
 from spoxlite._attributes import face
 from spoxlite._attributes.classes import Attr, AttrString, AttrStrings, AttrTensor
 from spoxlite._graph.nodes import Value
+from spoxlite._graph.walk import operands
 from spoxlite._making.context import emit
 from spoxlite._ops.domains import ML
 from spoxlite._ops.standard import standard_op
@@ -21,7 +22,7 @@ from spoxlite._payloads.records import Records
 from spoxlite._payloads.strings import Run, encode_strings, observe_strings
 from spoxlite._payloads.tensors import TensorData, held
 from spoxlite._tables.duplicates import Fingerprints, equal_numbers
-from spoxlite._tables.search import Found, Layout, SameKeys, Weights
+from spoxlite._tables.search import Found, Kept, Layout, SameKeys, Spec, Stored, Weights
 from spoxlite._tables.table_data import Column, distinct_strings
 from spoxlite._types.dtypes import FLOAT32, FLOAT64, INT64, STRING, Array, DType
 
@@ -67,6 +68,7 @@ class EncoderIndex:
 
     def __init__(self, parts: Seq[EncodedText | Array], weights: Weights, advance: Advance) -> None:
         self._digits: list[_Digit] = []
+        self._weights = weights
         keys = parts[0] if len(parts) == 1 else self._as_numbers(parts)
         if rows := keys.equal_rows if isinstance(keys, EncodedText) else equal_numbers(keys):
             raise SameKeys(*rows)
@@ -92,39 +94,57 @@ class EncoderIndex:
     def _key(self, xs: Seq[Value]) -> Value:
         if not self._digits:
             return xs[0]
-        number = _positions(xs[0], self._digits[0].distinct, first=1, absent=0)
-        for x, (distinct, earlier) in zip(xs[1:], self._digits[1:], strict=True):
+        number = self._positions(xs[0], self._digits[0].distinct, "digit_0")
+        for place, (distinct, earlier) in enumerate(self._digits[1:], 1):
             if earlier is not None:
-                number = _positions(number, earlier, first=1, absent=0)
-            digit = _positions(x, distinct, first=1, absent=0)
+                number = self._positions(number, earlier, f"earlier_{place}")
+            digit = self._positions(xs[place], distinct, f"digit_{place}")
             number = emit("Add", emit("Mul", number, _count(distinct) + 1), digit)
         return number
 
+    def _positions(
+        self, x: Value, keys: Records | Array, role: str, *, first: int = 1, absent: int = 0
+    ) -> Value:
+        numbers = held(np.arange(first, first + _count(keys), dtype=INT64))
+        return self._weights.held(_encode(x, keys, numbers, to_tensor(absent, "default")), role)
+
     def search(self, xs: Seq[Value]) -> Found:
         """An absent key has the row -1, which Gather takes for the last."""
-        row = _positions(self._key(xs), self._keys, first=0, absent=-1)
+        row = self._positions(self._key(xs), self._keys, "keys", first=0, absent=-1)
         return Found(row, emit("Greater", row, -1))
 
     def translate(self, xs: Seq[Value], values: TensorData, default: TensorData) -> Value:
         """A whole lookup of one column with a constant default, in the fewest nodes."""
         key, (count, *row_shape) = self._key(xs), values.shape
         if not row_shape and kernel_dtype(values.dtype) is not None:
-            return _encode(key, self._keys, values, default)
+            encoded = _encode(key, self._keys, values, default)
+            return emit.cast(self._weights.held(encoded, "keys", "values"), values.dtype)
         # The encoder finds a row's number, and the default is the last row.
         rows = np.concatenate([values.array(), np.broadcast_to(default.array(), (1, *row_shape))])
-        row = _positions(key, self._keys, first=0, absent=count)
+        row = self._positions(key, self._keys, "keys", first=0, absent=count)
         if values.dtype == STRING:
-            return gather_string_rows(rows, row)
-        return emit("Gather", emit.weight(held(rows)), row)
+            picked = gather_string_rows(rows, row)
+        else:
+            picked = emit("Gather", emit.weight(held(rows)), row)
+        self._weights.held(next(operands(picked.node)), "values")
+        return picked
 
 
 def _count(keys: Records | Array) -> int:
     return keys.count if isinstance(keys, Records) else len(keys)
 
 
-def _positions(x: Value, keys: Records | Array, *, first: int, absent: int) -> Value:
-    numbers = held(np.arange(first, first + _count(keys), dtype=INT64))
-    return _encode(x, keys, numbers, to_tensor(absent, "default"))
+def _read_back(stored: Stored, spec: Spec) -> list[Kept]:
+    if len(spec.keys) == 1:
+        return [stored["keys"]]
+    numbers, parts = stored["keys"].array(), list[Kept]()
+    for place in reversed(range(len(spec.keys))):
+        distinct = stored[f"digit_{place}"]
+        numbers, digits = np.divmod(numbers, distinct.size + 1)
+        parts.insert(0, to_tensor(distinct.array()[digits - 1], "keys", distinct.dtype))
+        if (earlier := stored.get(f"earlier_{place}")) is not None:
+            numbers = earlier.array()[numbers - 1]
+    return parts
 
 
 def _kernel_dtypes(keys: DType, values: DType) -> tuple[DType, DType]:
@@ -137,7 +157,7 @@ def _kernel_dtypes(keys: DType, values: DType) -> tuple[DType, DType]:
 
 
 def _encode(x: Value, keys: Records | Array, values: TensorData, default: TensorData) -> Value:
-    """One LabelEncoder, between casts to and from the dtypes that it has a kernel for."""
+    """One LabelEncoder, in the dtypes that it has a kernel for."""
     key_dtype, value_dtype = _kernel_dtypes(x.dtype, values.dtype)
     attrs: list[Attr] = []
     if value_dtype == STRING:
@@ -150,12 +170,11 @@ def _encode(x: Value, keys: Records | Array, values: TensorData, default: Tensor
         attrs.append(AttrTensor(held(keys.astype(key_dtype, copy=False)), "keys_tensor"))
     widened = values if values.dtype == value_dtype else held(values.array().astype(value_dtype))
     attrs.append(AttrTensor(widened, "values_tensor"))
-    encoded = emit.inferred(_LABEL_ENCODER, (emit.cast(x, key_dtype),), tuple(attrs))
-    return emit.cast(encoded.value(), values.dtype)
+    return emit.inferred(_LABEL_ENCODER, (emit.cast(x, key_dtype),), tuple(attrs)).value()
 
 
 def _stored_dtype(dtype: DType) -> DType:
     return kernel_dtype(dtype) or dtype
 
 
-ENCODER = Layout(_stored_dtype, _read_text, EncoderIndex)
+ENCODER = Layout(_stored_dtype, _read_text, EncoderIndex, _read_back)

@@ -16,8 +16,17 @@ from spoxlite._output.progress import Advance
 from spoxlite._payloads.tensors import held
 from spoxlite._tables import perfect, words
 from spoxlite._tables.duplicates import equal_numbers
-from spoxlite._tables.search import PICKED_TO_COLLIDE, Found, Layout, SameKeys, Weights
-from spoxlite._tables.words import HashedText
+from spoxlite._tables.search import (
+    PICKED_TO_COLLIDE,
+    Fingerprinted,
+    Found,
+    Kept,
+    Layout,
+    SameKeys,
+    Spec,
+    Stored,
+    Weights,
+)
 from spoxlite._types.dtypes import FLOAT64, FLOATS, INT64, Array, DType
 from spoxlite.errors import BadValueError
 
@@ -27,16 +36,21 @@ _MOST_SALTS = 32
 class HashedIndex:
     """The keys' words in the order of their rows, and the slots that lead to those rows."""
 
-    def __init__(self, parts: Seq[HashedText | Array], weights: Weights, advance: Advance) -> None:
+    def __init__(
+        self, parts: Seq[Fingerprinted | Array], weights: Weights, advance: Advance
+    ) -> None:
         arrays: dict[str, Array] = {}
         self._are_hashes: list[bool] = []
         for position, part in enumerate(parts):
             for name, array in _words_by_name(part).items():
                 arrays[f"{name}_{position}" if len(parts) > 1 else name] = array
-                self._are_hashes.append(isinstance(part, HashedText))
+                self._are_hashes.append(isinstance(part, Fingerprinted))
         self._salt, slots = _placed(list(arrays.values()), self._are_hashes, advance)
-        self._parts = [part if isinstance(part, HashedText) else part.dtype for part in parts]
-        self._words = [weights.store(held(array), name) for name, array in arrays.items()]
+        self._parts = [part if isinstance(part, Fingerprinted) else part.dtype for part in parts]
+        self._words = [
+            weights.store(held(array), role.replace("key_bits", "keys"), role)
+            for role, array in arrays.items()
+        ]
         self._multipliers = weights.store(held(slots.multipliers), "multipliers")
         self._rows = weights.store(held(slots.rows), "rows")
         self._bucket_count, self._slot_count = map(len, slots)
@@ -45,7 +59,7 @@ class HashedIndex:
         """Read the one slot that each key can be in, and compare."""
         asked: list[Value] = []
         for x, part in zip(xs, self._parts, strict=True):
-            if isinstance(part, HashedText):
+            if isinstance(part, Fingerprinted):
                 asked += words.emit_hashes(x, part.attempt)
             elif part == FLOAT64:
                 asked.append(words.emit_float_bits(emit.cast(x, FLOAT64)))
@@ -62,10 +76,24 @@ class HashedIndex:
         return Found(row, reduce(partial(emit, "And"), matches))
 
 
-def _words_by_name(part: HashedText | Array) -> dict[str, Array]:
-    if isinstance(part, HashedText):
+def _words_by_name(part: Fingerprinted | Array) -> dict[str, Array]:
+    if isinstance(part, Fingerprinted):
         return {"fingerprints": part.fingerprints, "checks": part.checks}
-    return {"keys": words.float_bits(part) if part.dtype == FLOAT64 else part}
+    return {"key_bits": words.float_bits(part)} if part.dtype == FLOAT64 else {"keys": part}
+
+
+def _read_back(stored: Stored, spec: Spec) -> list[Kept]:
+    parts: list[Kept] = []
+    for position in range(len(spec.keys)):
+        end = f"_{position}" if len(spec.keys) > 1 else ""
+        if f"keys{end}" in stored:
+            parts.append(stored[f"keys{end}"])
+        elif f"key_bits{end}" in stored:
+            parts.append(held(words.floats_of_bits(stored[f"key_bits{end}"].array())))
+        else:
+            hashes = (stored[role + end].array() for role in ("fingerprints", "checks"))
+            parts.append(Fingerprinted(next(hashes), next(hashes), spec.attempt))
+    return parts
 
 
 def _placed(
@@ -91,4 +119,4 @@ def _stored_dtype(dtype: DType) -> DType:
     return FLOAT64 if dtype in FLOATS else INT64
 
 
-HASHED = Layout(_stored_dtype, words.hash_strings, HashedIndex, is_mapped=True)
+HASHED = Layout(_stored_dtype, words.hash_strings, HashedIndex, _read_back, is_mapped=True)

@@ -11,10 +11,20 @@ from spoxlite._arrays.picking import kernel_dtype
 from spoxlite._graph.nodes import Value
 from spoxlite._making.context import emit
 from spoxlite._output.progress import Advance, entries_bar
+from spoxlite._payloads.tensors import TensorData, held
 from spoxlite._tables.encoder import EncodedText
-from spoxlite._tables.search import PICKED_TO_COLLIDE, Found, Index, Layout, SameKeys, Weights
+from spoxlite._tables.search import (
+    PICKED_TO_COLLIDE,
+    Fingerprinted,
+    Found,
+    Index,
+    Kept,
+    Layout,
+    SameKeys,
+    Weights,
+)
 from spoxlite._tables.table_data import Column
-from spoxlite._types.dtypes import FLOAT64, FLOATS, STRING, DType, dtype_name
+from spoxlite._types.dtypes import FLOAT64, FLOATS, STRING, Array, DType, dtype_name
 from spoxlite._types.text import shorten, show
 from spoxlite.errors import BadTypeError, BadValueError
 
@@ -55,13 +65,29 @@ class Keys:
         raise BadValueError(PICKED_TO_COLLIDE)
 
     def _read(self, column: Column, dtype: DType | None, attempt: int, advance: Advance) -> Any:
-        if column.is_text() if dtype is None else dtype == STRING:
+        if isinstance(column.data, Fingerprinted) or (
+            column.is_text() if dtype is None else dtype == STRING
+        ):
             return self._layout.read_text(column, attempt, advance)
         numbers = column.numbers(dtype)
         if kernel_dtype(numbers.dtype) is None:
             raise BadTypeError(f"{column.name} cannot be {numbers.dtype}. Give strings or numbers.")
         advance(len(numbers))
         return numbers
+
+    @property
+    def dtypes(self) -> list[DType]:
+        """The dtype of each part."""
+        return list(map(_dtype_of, self._parts))
+
+    @property
+    def attempt(self) -> int:
+        """Which seeds the strings were hashed with."""
+        return max(part.attempt if isinstance(part, Fingerprinted) else 0 for part in self._parts)
+
+    def kept(self) -> list[Kept]:
+        """Each part, in the order of the rows."""
+        return list(map(_kept, self._parts))
 
     def _common_length(self) -> int:
         count = len(self._parts[0])
@@ -103,11 +129,6 @@ class Keys:
 
     def index_for(self, xs: Seq[Value]) -> Index:
         """The index in which to find `xs`. The keys are converted to their dtypes."""
-        if len(xs) != len(self._parts):
-            raise BadTypeError(
-                f"x must be a list of one Var for each of {self._listed_names()}, "
-                f"but has {len(xs)}."
-            )
         dtypes = tuple(x.dtype for x in xs)
         if dtypes not in self._index_for:
             self._refuse_if_rounded(dtypes)
@@ -160,6 +181,12 @@ class _EmptyIndex:
         for x in xs:
             row = emit("Expand", row, emit("Shape", x))
         return Found(row, emit("Less", row, 0))
+
+
+def _kept(part: Array | EncodedText | Fingerprinted) -> Kept:
+    if isinstance(part, EncodedText):
+        return TensorData(STRING, (len(part),), part.records)
+    return part if isinstance(part, Fingerprinted) else held(part)
 
 
 def _dtype_of(part: object) -> DType:

@@ -4,36 +4,30 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping
 from collections.abc import Sequence as Seq
-from contextlib import AbstractContextManager, nullcontext
-from functools import partial
-from typing import Any, Generic, Literal, TypeAlias, TypeVar, cast, overload
+from typing import Any, Generic, Literal, TypeAlias, TypeVar, overload
+from weakref import WeakValueDictionary
 
-from spoxlite._arrays.picking import kernel_dtype
+import numpy as np
+
 from spoxlite._attributes.classes import Attr
 from spoxlite._authoring.operands import checked_value, checked_values
 from spoxlite._authoring.var import Var, unwrap
 from spoxlite._graph.nodes import Value
-from spoxlite._inference.broadcasting import broadcast
-from spoxlite._making.context import PREFIX, scope, warn_user
+from spoxlite._making.context import warn_user
 from spoxlite._making.expressions import expressed
-from spoxlite._output.progress import entries_bar
-from spoxlite._payloads.tensors import TensorData
+from spoxlite._payloads.tensors import frozen
 from spoxlite._tables import table_data
-from spoxlite._tables.encoder import ENCODER, EncoderIndex
-from spoxlite._tables.hashed import HASHED
-from spoxlite._tables.keys import Keys
-from spoxlite._tables.search import Weights
+from spoxlite._tables.contents import Asked, Contents, TableRead, fit_for_keys, key_labels
+from spoxlite._tables.order_keys import as_of
+from spoxlite._tables.search import Fingerprinted, Spec
 from spoxlite._tables.table_data import TableData
-from spoxlite._tables.value_columns import ValueColumn
-from spoxlite._tables.workarounds import rounded
-from spoxlite._types.dtypes import DType
-from spoxlite._types.kinds import Shape, Tensor
+from spoxlite._types.dtypes import Array, DType
 from spoxlite._types.shared import Shared
 from spoxlite._types.text import ErrorsOf, checked_text, shorten, show
 from spoxlite.errors import BadTypeError, BadValueError, PitfallWarning
 
-_LAYOUTS = {"encoder": ENCODER, "hashed": HASHED}
-_LayoutName: TypeAlias = Literal["encoder", "hashed"]
+_LayoutName: TypeAlias = Literal["encoder", "hashed", "sorted"]
+_Key: TypeAlias = Var | Seq[Var] | Mapping[Any, Var]
 _Column: TypeAlias = Iterable[object] | Attr
 _Result_co = TypeVar("_Result_co", covariant=True)
 
@@ -42,11 +36,13 @@ class Table(Shared, Generic[_Result_co]):
     """A snapshot of keys and their values, for any number of `lookup`s.
 
     `keys` alone may be a mapping, a pandas Series (from its index to its values), or a plain
-    column, which is a set of keys for `contains`. Tuples are composite keys. `name` goes before
-    the names of the table's nodes and weights.
+    column, which is a set of keys for `contains`. Tuples are composite keys, and pandas'
+    intervals match what they hold. One with a `name` is among `model.tables`, also after a file.
 
     The "encoder" layout runs in any ai.onnx.ml runtime, which builds a hash map at every start.
-    The "hashed" layout is for big tables: onnxruntime maps it and starts at once.
+    The "hashed" layout is for big tables: onnxruntime maps it and starts at once. It keeps
+    only fingerprints of string keys, unless it is `exact`. The "sorted" layout takes numbers and
+    dates, and uses only operators that every runtime has.
     """
 
     def __init__(
@@ -56,9 +52,10 @@ class Table(Shared, Generic[_Result_co]):
         *,
         name: str | None = None,
         layout: _LayoutName = "encoder",
+        exact: bool = False,
     ) -> None:
         with ErrorsOf("Table"):
-            self._read(table_data.from_keys(keys, values), name, layout)
+            self._read(table_data.from_keys(keys, values), name, Spec(layout, exact=bool(exact)))
 
     @overload
     @classmethod
@@ -66,10 +63,13 @@ class Table(Shared, Generic[_Result_co]):
         cls,
         frame: object,
         *,
-        key: str | Seq[str],
+        key: str | Seq[str] = (),
         values: str,
         name: str | None = None,
         layout: _LayoutName = "encoder",
+        exact: bool = False,
+        asof: str | None = None,
+        tolerance: object = None,
     ) -> Table[Var]: ...
 
     @overload
@@ -78,10 +78,13 @@ class Table(Shared, Generic[_Result_co]):
         cls,
         frame: object,
         *,
-        key: str | Seq[str],
+        key: str | Seq[str] = (),
         values: Seq[str] | None = None,
         name: str | None = None,
         layout: _LayoutName = "encoder",
+        exact: bool = False,
+        asof: str | None = None,
+        tolerance: object = None,
     ) -> Table[dict[str, Var]]: ...
 
     @classmethod
@@ -89,155 +92,163 @@ class Table(Shared, Generic[_Result_co]):
         cls,
         frame: object,
         *,
-        key: str | Seq[str],
+        key: str | Seq[str] = (),
         values: str | Seq[str] | None = None,
         name: str | None = None,
         layout: _LayoutName = "encoder",
+        exact: bool = False,
+        asof: str | None = None,
+        tolerance: object = None,
     ) -> Table[Any]:
         """A table from a pandas or polars DataFrame, an Arrow table or a dict of columns.
 
         `key` names a column, or in a list the columns of a composite key. If `values` is one
         name, a lookup gives a Var. If it is a list, by default of all the other columns, a
         lookup gives a dict of Vars.
+
+        `asof` names a column of times, as the key's last part. A lookup then gives the latest row
+        that is not after its time, nor more than `tolerance` before it, as `merge_asof` does.
         """
         table = cls.__new__(cls)
         with ErrorsOf("Table.from_frame"):
-            table._read(table_data.from_frame(frame, key, values), name, layout)
+            source = table_data.from_frame(frame, key, values, asof)
+            spec = Spec(layout, exact=bool(exact))
+            if asof is not None:
+                spec = as_of(spec, source.keys[-1], tolerance)
+            elif tolerance is not None:
+                raise BadValueError("tolerance needs asof, the name of the column of times.")
+            table._read(source, name, spec)
         return table
 
     def _read(
-        self, source: TableData, name: str | None, layout: str, dtypes: Seq[DType] | None = None
+        self, source: TableData, name: str | None, spec: Spec, dtypes: Seq[DType] = ()
     ) -> None:
-        """`dtypes` are those of x, if the table is made for one lookup."""
-        if not isinstance(layout, str) or layout not in _LAYOUTS:
-            raise BadValueError(f"layout must be 'encoder' or 'hashed', not {show(layout)}.")
-        self._name = None if name is None else checked_text(name, "name")
-        self._layout = layout
-        self._gives_dict = source.gives_dict
+        name = None if name is None else checked_text(name, "name")
+        self._contents = Contents.of(source, name, spec, dtypes)
         self._has_row_numbers = source.has_row_numbers
-        with self._scope():
-            weights = Weights(PREFIX.get(), name is not None, _LAYOUTS[layout].is_mapped)
-        columns = source.keys if dtypes else [column.repeatable() for column in source.keys]
-        # Each column is read, and then the keys are indexed.
-        passes = len(columns) + len(source.values) + 1
-        with entries_bar(name or "table", passes * columns[0].expected_length) as advance:
-            self._values: dict[Hashable, ValueColumn] = {}
-            for label, column in source.values.items():
-                weight_name = "values" if label is None else f"values/{label}"
-                self._values[label] = ValueColumn(column, weight_name, weights)
-                advance(column.expected_length)
-            own_dtypes: Seq[DType | None] = dtypes or [None] * len(columns)
-            self._keys = Keys(columns, own_dtypes, _LAYOUTS[layout], weights, advance)
-        for values in self._values.values():
-            if values.data.shape[:1] != (len(self),):
-                given = values.data.shape[0] if values.data.shape else "no"
-                raise BadValueError(
-                    f"{columns[0].name} has {len(self)} entries, "
-                    f"but {values.name} has {given} entries."
-                )
+        _TABLES[self._contents] = self
 
     def __len__(self) -> int:
-        return self._keys.count
+        return self._contents.spec.rows
 
     def __repr__(self) -> str:
-        name = "" if self._name is None else f" {show(self._name)}"
-        return f"<Table{name} of {len(self):,} keys, in the {self._layout} layout>"
+        name = "" if self._contents.name is None else f" {show(self._contents.name)}"
+        return f"<Table{name} of {len(self):,} keys, in the {self._contents.spec.layout} layout>"
 
-    def contains(self, x: Var | Seq[Var]) -> Var:
-        """Whether each element of `x` is a key. For a composite key, `x` is a list of Vars."""
+    def __reduce__(self) -> tuple[object, ...]:
+        return table_of, (self._contents,)
+
+    def columns(self) -> dict[Hashable, Array]:
+        """Each column as a read-only array, by name, keys first, in the order of the rows.
+
+        Without a frame the names are "key" and "value". A table from a file has the value
+        columns that its model reads. An interval is a row of its two ends.
+        """
+        spec, (keys, values) = self._contents.spec, self._contents.entries()
+        labels, arrays = key_labels(spec), []
+        for label, part in zip([*labels, labels[-1]], keys, strict=False):
+            if isinstance(part, Fingerprinted):
+                raise BadValueError(
+                    f"columns: the table keeps only fingerprints of the strings in {show(label)}. "
+                    "Make it with exact=True to get them back."
+                )
+            arrays.append(part.array())
+        if len(arrays) > len(labels):
+            arrays[-2:] = [frozen(np.stack(arrays[-2:], axis=1))]
+        columns = dict(zip(labels, arrays, strict=True))
+        return columns | {"value" if k is None else k: data.array() for k, data in values.items()}
+
+    def contains(self, x: _Key) -> Var:
+        """Whether each element of `x` is a key. A composite key is a list or dict of Vars."""
         if self._has_row_numbers:
             warn_user(
                 "contains tests the index of this table's Series, which looks like row numbers. "
                 "Write Table(series.array) to test its entries, or Table(series.index, series).",
                 PitfallWarning,
             )
-        with ErrorsOf("contains"), self._scope():
-            return Var(expressed(self._is_present, *_checked_keys(x)))
+        with ErrorsOf("contains"):
+            read = TableRead(self._contents, (Asked.CONTAINS,))
+            return Var(expressed(read, _checked_keys(self._in_order(x)), [None])[0])
 
-    def _is_present(self, *xs: Value) -> Value:
-        keys = list(map(rounded, _fit_for_keys(xs)))
-        return self._keys.index_for(keys).search(keys).is_present
-
-    def _scope(self) -> AbstractContextManager[None]:
-        return nullcontext() if self._name is None else scope(self._name)
+    def _in_order(self, x: object) -> object:
+        """A key by column name as a list."""
+        if not isinstance(x, Mapping):
+            return x
+        labels = key_labels(self._contents.spec)
+        if set(x) != set(labels):
+            wanted, given = (shorten(", ".join(map(show, each)), 200) for each in (labels, x))
+            raise BadValueError(f"x has {given or 'no columns'}, but the key is {wanted}.")
+        return [x[label] for label in labels]
 
     def _lookup(self, xs: list[Value], default: object) -> Var | dict[Hashable, Var]:
-        if not self._values:
+        contents = self._contents
+        if not contents.labels:
             raise BadTypeError("The table has keys and no values. Use its `contains`.")
-        defaults = self._defaults(default)
-        names = [name for _, name in defaults.values()]
-        given = [unwrap(each) for each, _ in defaults.values()]
-        with self._scope():
-            results = list(map(Var, expressed(partial(self._found, names), xs, given)))
-        return dict(zip(defaults, results, strict=True)) if self._gives_dict else results[0]
-
-    def _found(self, names: list[str], xs: list[Value], defaults: list[object]) -> list[Value]:
-        """A result for each column. `names` are what errors call the defaults."""
-        xs = list(map(rounded, _fit_for_keys(xs)))
-        index, found, results = self._keys.index_for(xs), None, []
-        for column, given, name in zip(self._values.values(), defaults, names, strict=True):
-            values = column.typed_by(given)
-            checked = values.checked_default(given, name)
-            is_plain = len(self._values) == 1 and isinstance(checked, TensorData)
-            if is_plain and isinstance(index, EncoderIndex):
-                results.append(index.translate(xs, values.data, cast(TensorData, checked)))
-            else:
-                found = found or index.search(xs)
-                results.append(values.pick(found, checked, name))
-        return results
+        defaults, names = [], []
+        for label, (given, name) in self._defaults(default).items():
+            column = contents.indexed.values[label].typed_by(given)
+            is_var = isinstance(given, Var)
+            defaults.append(unwrap(given) if is_var else column.checked_default(given, name))
+            names.append(name)
+        read = TableRead(contents, tuple(contents.labels), names)
+        results = list(map(Var, expressed(read, xs, defaults)))
+        return (
+            dict(zip(read.labels, results, strict=True)) if contents.spec.gives_dict else results[0]
+        )
 
     def _defaults(self, default: object) -> dict[Hashable, tuple[object, str]]:
         """Each column's default, and what errors call it."""
-        if None in self._values:
+        labels = self._contents.labels
+        if None in labels:
             return {None: (default, "default")}
         if not isinstance(default, Mapping):
-            return {label: (default, f"the default for {show(label)}") for label in self._values}
-        columns = shorten(", ".join(map(show, self._values)), 200)
+            return {label: (default, f"the default for {show(label)}") for label in labels}
+        columns = shorten(", ".join(map(show, labels)), 200)
         for label in default:
-            if label not in self._values:
+            if label not in labels:
                 raise BadValueError(f"default has {show(label)}, but the values are {columns}.")
-        for label in self._values:
+        for label in labels:
             if label not in default:
                 raise BadValueError(f"default has nothing for the column {show(label)}.")
-        return {label: (default[label], f"default[{show(label)}]") for label in self._values}
+        return {label: (default[label], f"default[{show(label)}]") for label in labels}
+
+
+_TABLES: WeakValueDictionary[Contents, Table[Any]] = WeakValueDictionary()
+
+
+def table_of(contents: Contents) -> Table[Any]:
+    """The one Table with these contents."""
+    table: Table[Any] = Table.__new__(Table)
+    table._contents, table._has_row_numbers = contents, False
+    return _TABLES.setdefault(contents, table)
+
+
+def contents_of(table: Table[Any]) -> Contents:
+    """What the Table is a handle on."""
+    return table._contents
 
 
 def _checked_keys(x: object) -> list[Value]:
-    xs = checked_values(x, "x") if isinstance(x, list | tuple) else [checked_value(x, "x")]
-    return _fit_for_keys(xs)
-
-
-def _fit_for_keys(xs: Seq[Value]) -> list[Value]:
-    shape: Shape = ()
-    for value in xs:
-        if not isinstance(value.type, Tensor) or kernel_dtype(value.dtype) is None:
-            raise BadTypeError(
-                f"x cannot be {value.type or 'of unknown type'}. "
-                "Give a tensor of strings, integers, bools or floats."
-            )
-        with ErrorsOf("The parts of x do not fit together"):
-            shape = broadcast(shape, value.type.shape or ())
-    return list(xs)
+    is_composite = isinstance(x, list | tuple)
+    return fit_for_keys(checked_values(x, "x") if is_composite else [checked_value(x, "x")])
 
 
 @overload
-def lookup(x: Var | Seq[Var], keys: Table[_Result_co], *, default: object) -> _Result_co: ...
+def lookup(x: _Key, keys: Table[_Result_co], *, default: object) -> _Result_co: ...
 
 
 @overload
-def lookup(
-    x: Var | Seq[Var], keys: _Column, values: _Column | None = None, *, default: object
-) -> Var: ...
+def lookup(x: _Key, keys: _Column, values: _Column | None = None, *, default: object) -> Var: ...
 
 
 def lookup(
-    x: Var | Seq[Var], keys: Table[Any] | _Column, values: _Column | None = None, *, default: object
+    x: _Key, keys: Table[Any] | _Column, values: _Column | None = None, *, default: object
 ) -> object:
     """The value for each element of `x`, or `default` where it is not among the keys.
 
     `keys` alone may be a Table, a mapping or a pandas Series. Keys are converted to `x`'s dtype
     and must then be distinct; NaN is a key like any other. For a composite key, `x` is a list of
-    Vars, which broadcast.
+    Vars, or a dict of them by column name. They broadcast.
 
     The result has the values' dtype. If they are the rows of an array, it has a row for each
     element, and for several columns it is a dict of Vars. `default` is a constant or a Var that
@@ -248,10 +259,10 @@ def lookup(
     if lacks_values or has_values_twice:
         raise BadTypeError("lookup takes keys and values, or one mapping, Series or Table.")
     with ErrorsOf("lookup"):
-        xs = _checked_keys(x)
+        xs = _checked_keys(keys._in_order(x) if isinstance(keys, Table) else x)
         if not isinstance(keys, Table):
             source = table_data.from_keys(keys, values)
             keys = Table.__new__(Table)
-            dtypes = [value.dtype for value in xs] if len(xs) == len(source.keys) else None
-            keys._read(source, None, "encoder", dtypes)
+            dtypes = [value.dtype for value in xs] if len(xs) == len(source.keys) else []
+            keys._read(source, None, Spec("encoder"), dtypes)
         return keys._lookup(xs, default)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sized
+from collections.abc import Sequence as Seq
 from contextlib import suppress
 from itertools import chain, count, islice
 from operator import itemgetter
@@ -145,6 +146,8 @@ class TableData(NamedTuple):
     gives_dict: bool = False
     has_row_numbers: bool = False
     """Whether the keys are the index of a Series, and seem to do no more than number its rows."""
+    key_labels: Seq[Hashable] = ()
+    """The names of the key's columns in their frame."""
 
 
 def is_keyed(data: object) -> bool:
@@ -209,10 +212,12 @@ def _unzipped(keys: list[Any]) -> list[list[object]]:
     return [list(map(itemgetter(position), keys)) for position in range(width)]
 
 
-def from_frame(frame: Any, key: object, values: object) -> TableData:
-    """The columns that `key` and `values` name."""
+def from_frame(frame: Any, key: object, values: object, asof: object = None) -> TableData:
+    """The columns that `key`, `asof` and `values` name."""
     names = _column_names(frame)
-    key_names = _listed(key, names)
+    key_names = _listed(key, names) if key is not None or None in names else []
+    if asof is not None:
+        key_names = [*(name for name in key_names if name != asof), asof]
     if not key_names:
         raise BadValueError("key names no column.")
     if values is None:
@@ -222,6 +227,7 @@ def from_frame(frame: Any, key: object, values: object) -> TableData:
         [_column(frame, name, names) for name in key_names],
         {name: _column(frame, name, names) for name in value_names},
         gives_dict=value_names != [values],
+        key_labels=key_names,
     )
 
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from functools import cached_property
 
 import numpy as np
 
-from spoxlite._arrays.picking import take, where
+from spoxlite._arrays.picking import kernel_dtype, take, where
 from spoxlite._authoring.var import unwrap
 from spoxlite._graph.nodes import Value
 from spoxlite._inference.broadcasting import may_broadcast_to
@@ -15,7 +16,7 @@ from spoxlite._making.context import emit
 from spoxlite._payloads.arrays import to_tensor
 from spoxlite._payloads.records import STRING_DATA, Records
 from spoxlite._payloads.tensors import TensorData, held
-from spoxlite._tables.search import Found, Weights
+from spoxlite._tables.search import Found, Stored, Weights
 from spoxlite._tables.table_data import Column, distinct_strings
 from spoxlite._tables.workarounds import rounded
 from spoxlite._types.algebra import shape_within
@@ -73,11 +74,11 @@ class ValueColumn:
         if not data.shape[0]:
             data = to_tensor(np.zeros((1, *data.shape[1:]), data.dtype), self.name)
         if not isinstance(data.source, Records):
-            return [self._weights.store(data, name)]
+            return [self._weights.store(data, name, "values")]
         strings, codes = distinct_strings(data.source, STRING_DATA)
         return [
-            self._weights.store(held(codes.reshape(data.shape)), f"{name}/codes"),
-            self._weights.store(TensorData(STRING, (strings.count,), strings), name),
+            self._weights.store(held(codes.reshape(data.shape)), f"{name}/codes", "values/codes"),
+            self._weights.store(TensorData(STRING, (strings.count,), strings), name, "values"),
         ]
 
     def pick(self, found: Found, default: TensorData | Value, name: str) -> Value:
@@ -86,13 +87,30 @@ class ValueColumn:
         for weight in self._stored:
             picked = take(weight, picked)
         if isinstance(default, TensorData):
-            default = emit.constant(default)
+            # A Cast of a constant would be folded by some rule, and the table be lost with it.
+            bridge = kernel_dtype(default.dtype) or default.dtype
+            default = emit.constant(
+                default if bridge == default.dtype else default.array().astype(bridge)
+            )
         elif not may_broadcast_to(shape_within(default.type), shape_within(picked.type)):
             raise BadValueError(f"{name} is {default.type}, but the result is {picked.type}.")
         is_present = found.is_present
         if row_rank := len(self.data.shape) - 1:
             is_present = emit("Unsqueeze", is_present, list(range(-row_rank, 0)))
         return where(is_present, picked, default)
+
+
+def read_values(stored: Stored, dtype: DType, shape: tuple[int, ...]) -> TensorData:
+    """A column of this dtype and shape, from what a file stores of it."""
+    data = stored["values"]
+    if "values/codes" not in stored and (data.dtype, data.shape) == (dtype, shape):
+        return data
+    array = data.array()
+    if "values/codes" in stored:
+        array = array[stored["values/codes"].array()]
+    # There may be one more row: the default, or a stand-in for none.
+    rows = array.ravel()[: math.prod(shape)].reshape(shape)
+    return to_tensor(rows, "values", dtype) if dtype == STRING else held(rows.astype(dtype))
 
 
 def _checked_dtype(value: Value, name: str) -> DType:

@@ -5,8 +5,6 @@ Each kind of key has one function for NumPy, and one that computes the same in t
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from spoxlite._arrays.picking import take
@@ -19,6 +17,7 @@ from spoxlite._payloads.slabs import Slabs
 from spoxlite._payloads.strings import Run, observe_strings
 from spoxlite._payloads.tensors import held
 from spoxlite._tables.murmur import murmur3
+from spoxlite._tables.search import Fingerprinted
 from spoxlite._tables.table_data import Column
 from spoxlite._types.dtypes import FLOAT64, INT64, Array
 
@@ -30,27 +29,14 @@ _SHIFTS = (0, 1, 2)
 _PREFIX = "#"
 
 
-@dataclass(frozen=True)
-class HashedText:
-    """A column of strings as 96 bits of hash."""
-
-    fingerprints: Array
-    """Two of the three hashes, as one int64."""
-    checks: Array
-    """The third, as int32."""
-    attempt: int
-    """Which seeds were used."""
-
-    def __len__(self) -> int:
-        return len(self.checks)
-
-
 def _seeds(attempt: int) -> list[int]:
     return [attempt * len(_SHIFTS) + shift for shift in _SHIFTS]
 
 
-def hash_strings(column: Column, attempt: int, advance: Advance) -> HashedText:
+def hash_strings(column: Column, attempt: int, advance: Advance) -> Fingerprinted:
     """Hash a column, a block at a time. The strings are not kept."""
+    if isinstance(column.data, Fingerprinted):
+        return column.data
     fingerprints, checks = Slabs(), Slabs()
     shifts, seeds = np.array(_SHIFTS)[:, None], np.array(_seeds(attempt), np.uint32)
 
@@ -66,7 +52,7 @@ def hash_strings(column: Column, attempt: int, advance: Advance) -> HashedText:
         advance(len(starts))
 
     observe_strings(column.blocks(), column.name, hash_run)
-    return HashedText(fingerprints.joined().view(INT64), checks.joined().view(np.int32), attempt)
+    return Fingerprinted(fingerprints.joined().view(INT64), checks.joined().view(np.int32), attempt)
 
 
 def emit_hashes(x: Value, attempt: int) -> list[Value]:
@@ -91,6 +77,11 @@ def float_bits(floats: Array) -> Array:
     """The bits of each float64's magnitude, with its sign. All NaNs are one, as are both zeros."""
     magnitudes = np.abs(floats).view(INT64)
     return np.where(np.isnan(floats), _NAN_BITS, np.where(floats < 0, -magnitudes, magnitudes))
+
+
+def floats_of_bits(bits: Array) -> Array:
+    """The inverse of `float_bits`."""
+    return np.copysign(np.abs(bits).view(FLOAT64), bits)
 
 
 def emit_float_bits(x: Value) -> Value:
