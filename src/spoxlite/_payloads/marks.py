@@ -9,3 +9,6 @@ MAPPED_MARK = "Part of a hashed table. As external data, a runtime can map it."
 
 FUNCTION_CALL_MARK = "Calls a local function."
 """On a call. Functions come last in a file, so this tells one that was cut before them."""
+
+CUSTOM_OPERATOR_MARK = "A custom operator."
+"""On a custom operator's node in a standard domain, which would look like a misspelt one."""
