@@ -12,8 +12,10 @@ from spoxlite._payloads import wire
 from spoxlite._payloads.tensors import TensorData
 from spoxlite._types.dtypes import STRING
 
-_ALIGNMENT = 4096
 _WORTH_MAPPING = 1 << 20
+_PAGE = 1 << 12
+# Windows maps a file only from multiples of this. It pads a big tensor by a sixteenth at most.
+_WINDOWS_GRANULE = 1 << 16
 
 
 def has_big_hashed_tables(plan: ModelPlan) -> bool:
@@ -54,7 +56,7 @@ class ExternalData:
         if self._tables_only and not data.is_mapped:
             return None
         if data not in self._references:
-            padding = -self._size % _ALIGNMENT
+            padding = -self._size % (_WINDOWS_GRANULE if data.nbytes >= _WORTH_MAPPING else _PAGE)
             self._references[data] = self._reference(self._size + padding, data.nbytes)
             self.pieces += [bytes(padding), wire.Stream(data.nbytes, data.raw_blocks)]
             self._size += padding + data.nbytes
