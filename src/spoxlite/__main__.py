@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import argparse
 import io
+import os
 import sys
 from collections.abc import Sequence
+from contextlib import redirect_stderr, redirect_stdout, suppress
+from typing import TextIO
 
 from spoxlite._models.diff import diff
 from spoxlite._models.loading import load
@@ -51,7 +54,8 @@ def _loaded(path: str) -> Model:
         raise type(error)(f"{path}: {error}") from None
 
 
-def _run(arguments: argparse.Namespace) -> int:
+def _run(argv: Sequence[str] | None) -> int:
+    arguments = _parser().parse_args(argv)
     if arguments.command != "diff":
         print(_VIEWS[arguments.command](_loaded(arguments.model), limit=arguments.limit or None))
         return SAME
@@ -60,22 +64,45 @@ def _run(arguments: argparse.Namespace) -> int:
     return DIFFERENT if found else SAME
 
 
+def _write(text: str, stream: TextIO | None) -> None:
+    """Python has None for a stream that was closed when it started."""
+    if not text:
+        return
+    if stream is None:
+        raise BrokenPipeError
+    if isinstance(stream, io.TextIOWrapper):
+        stream.reconfigure(errors="backslashreplace")
+    try:
+        # An unbuffered stream drops what a full disk did not take. The newline's write then fails.
+        print(text.removesuffix("\n"), file=stream, flush=True)
+    except OSError:
+        # Python flushes the rest again as it exits, and if that fails its status is 120.
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())
+        raise
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and give its exit status."""
-    arguments = _parser().parse_args(argv)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    # argparse ignores a write that fails, so all text is gathered first.
+    out, err = io.StringIO(), io.StringIO()
     try:
-        return _run(arguments)
+        try:
+            with redirect_stdout(out), redirect_stderr(err):
+                return _run(argv)
+        finally:
+            _write(out.getvalue(), sys.stdout)
     except BrokenPipeError:
-        # The reader, such as `head`, has had enough. Python would try to flush again.
-        sys.stdout = None
+        # The reader, such as `head`, has had enough.
         return TROUBLE
     except Exception as error:
         # Python's own status for any error is 1, which would say that two models differ.
         words = str(error) if isinstance(error, SpoxliteError | OSError) else repr(error)
-        print(printable(f"spoxlite: {' '.join(words.split())}"), file=sys.stderr)
+        print(printable(f"spoxlite: {' '.join(words.split())}"), file=err)
         return TROUBLE
+    finally:
+        with suppress(OSError):
+            _write(err.getvalue(), sys.stderr)
 
 
 if __name__ == "__main__":
