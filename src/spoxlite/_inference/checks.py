@@ -54,11 +54,13 @@ def check_form(call: Call) -> None:
         if name not in call.attrs:
             raise BadTypeError(f"the attribute {name} is required")
     for attr in call.attrs.values():
-        if isinstance(attr, AttrString | AttrStrings) and not is_large(attr):
-            _check_choice(call.op, attr)
+        check_choice(call.op, attr)
 
 
-def _check_choice(op: Op, attr: Attr) -> None:
+def check_choice(op: Op, attr: Attr) -> None:
+    """Refuse a string that is not among an attribute's choices."""
+    if not isinstance(attr, AttrString | AttrStrings) or is_large(attr):
+        return
     allowed = choices(op, attr.name)
     if not allowed:
         return

@@ -13,7 +13,7 @@ from spoxlite._graph.calls import Call, describe_operands
 from spoxlite._graph.info import Info
 from spoxlite._graph.nodes import Attrs, Inputs, infos_of, types_of
 from spoxlite._inference import microsoft, operand_checks  # noqa: F401
-from spoxlite._inference.checks import CHECKS, check_form, require_types
+from spoxlite._inference.checks import CHECKS, check_choice, check_form, require_types
 from spoxlite._inference.entries import TYPED_WITHOUT_ENTRIES, constant_info, entries_of_output
 from spoxlite._inference.onnx_rules import ask_onnx, from_constraints
 from spoxlite._inference.shape_rules import SHAPES
@@ -143,6 +143,25 @@ def infer_or_guess(op: Op, inputs: Inputs, attrs: Attrs, output_count: int) -> t
         return infer(op, inputs, attrs, output_count).outputs
     except InferenceError:
         return _guess(Call(op, infos_of(inputs), resolved_by_name(attrs), output_count))
+
+
+def faults(op: Op, inputs: Inputs, attrs: Attrs, output_count: int) -> dict[str, SpoxliteError]:
+    """A call's errors by kind: each unknown string is one kind, and so are dtypes and shapes.
+
+    `infer` stops at the first error, which may be one that a runtime forgives.
+    """
+    found, known = {}, []
+    for attr in resolved_by_name(attrs).values():
+        try:
+            check_choice(op, attr)
+            known.append(attr)
+        except InferenceError as error:
+            found[str(error)] = in_context(error, op, infos_of(inputs))
+    try:
+        infer(op, inputs, tuple(known), output_count)
+    except (InferenceError, BadTypeError) as error:
+        found["dtypes" if op.signature.type_problem(types_of(inputs)) else "shapes"] = error
+    return found
 
 
 def in_context(error: SpoxliteError, op: Op, infos: Seq[Info | None]) -> SpoxliteError:

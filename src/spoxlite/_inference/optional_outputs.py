@@ -8,6 +8,7 @@ from typing import NamedTuple
 from spoxlite._graph.calls import Call
 from spoxlite._graph.nodes import NodeRecord, ValueId
 from spoxlite._ops.domains import MICROSOFT
+from spoxlite._ops.operators import Op
 from spoxlite._ops.rules import RuleTable
 from spoxlite._ops.signature import UNSTATED
 from spoxlite.errors import BuildError
@@ -24,6 +25,8 @@ IMPOSSIBLE: RuleTable[Callable[[Call], Impossible]] = RuleTable("outputs that a 
 COMPANIONS: RuleTable[Callable[[Call, set[int]], set[int]]] = RuleTable(
     "outputs that are written though nothing uses them"
 )
+ONE_OR_ALL: RuleTable[bool] = RuleTable("a node lists its first output alone, or all of them")
+ONE_OR_ALL.add(True, "BatchNormalization")
 
 
 def impossible_outputs(call: Call) -> Impossible:
@@ -53,6 +56,15 @@ def kept_outputs(node: NodeRecord, used: Container[ValueId]) -> list[bool]:
     if (rule := COMPANIONS.find(node.op)) is not None:
         kept |= rule(call, kept)
     return [index in kept for index in indices]
+
+
+def listed_outputs(op: Op, names: tuple[str, ...]) -> tuple[str, ...]:
+    """The names as a node lists them. An output that is left out has the empty name."""
+    while names and not names[-1]:
+        names = names[:-1]
+    if len(names) > 1 and ONE_OR_ALL.find(op):
+        return names + ("",) * (len(op.signature.outputs) - len(names))
+    return names
 
 
 @IMPOSSIBLE.rule("BatchNormalization", since=14)

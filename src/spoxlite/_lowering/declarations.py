@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 
 from spoxlite._graph.nodes import NodeRecord, SubgraphRecord, Value
 from spoxlite._graph.walk import operands
-from spoxlite._lowering.plan import Annotation, Declaration, GraphPlan, Original
+from spoxlite._lowering.plan import Annotation, Declaration, GraphPlan, ModelPlan, Original
 from spoxlite._lowering.workarounds import HIDES_LENGTHS, NEEDS_RANKS
 from spoxlite._ops.operators import Op
 from spoxlite._types.algebra import compatible, map_dims, narrow, shape_within, without_lengths
@@ -104,6 +104,15 @@ def with_original(graph: GraphPlan, original: Original, outputs: dict[str, Value
         initializers=[*(dict(graph.initializers) | weights).items()],
         notes=original.notes._replace(annotations=tuple(annotations)),
     )
+
+
+def with_repeated_outputs(plan: ModelPlan) -> ModelPlan:
+    """Callers read outputs by position, so while they are the file's, each keeps all its places."""
+    original, by_name = plan.options.original, {each.name: each for each in plan.graph.outputs}
+    if original is None or list(by_name) != list(original.outputs):
+        return plan
+    outputs = [by_name[name] for name in original.output_names]
+    return plan._replace(graph=plan.graph._replace(outputs=outputs))
 
 
 def _as_declared(ours: Declaration, value: Value, original: Original) -> Declaration:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from spoxlite._attributes.face import types_within
 from spoxlite._graph.nodes import FunctionOp, NodeRecord, Value, types_of
@@ -14,6 +15,7 @@ from spoxlite._lowering.placement import Placement
 from spoxlite._lowering.plan import Declaration, GraphPlan, ModelPlan, Options
 from spoxlite._lowering.planner import Planner
 from spoxlite._lowering.targets import Targets
+from spoxlite._ops.domains import BASE_OPSET, ONNX
 from spoxlite._ops.operators import ARGUMENT, INITIALIZER
 from spoxlite._ops.standard import StandardOp
 from spoxlite._types.kinds import Type
@@ -43,7 +45,7 @@ def lower(inputs: dict[str, Value], outputs: dict[str, Value], options: Options)
     planner = Planner(
         main, targets, inputs, list(computed), in_function=False, declares_all=options.value_info
     )
-    graph = planner.plan(options.name, weights)
+    graph = _without_leftovers(planner.plan(options.name, weights), main, targets)
     graph.outputs[:] = model_outputs(outputs, main.nodes)
     if options.original is not None:
         graph = with_original(graph, options.original, outputs)
@@ -121,7 +123,31 @@ def _node_of_each_op(placements: Iterable[Placement]) -> Iterator[NodeRecord]:
 def _plan_body(op: FunctionOp, placement: Placement, targets: Targets) -> GraphPlan:
     inputs = {f"input_{i}": value for i, value in enumerate(op.body.parameters)}
     outputs = [f"output_{i}" for i in range(len(op.body.results))]
-    return Planner(placement, targets, inputs, outputs, in_function=True).plan(op.name)
+    body = Planner(placement, targets, inputs, outputs, in_function=True).plan(op.name)
+    return _without_leftovers(body, placement, targets)
+
+
+def _without_leftovers(graph: GraphPlan, placement: Placement, targets: Targets) -> GraphPlan:
+    """Older opsets take constants as attributes, and then nothing reads the Constants."""
+    opset = targets.opsets[ONNX]
+    ops = (op for op in placement.node_of_op if op.domain == ONNX)
+    if opset < BASE_OPSET or any(op.version > opset for op in ops):
+        _drop_unread(graph, read=set(chain(*placement.asked.firm.values())))
+    return graph
+
+
+def _drop_unread(graph: GraphPlan, read: set[str]) -> None:
+    read.update(name for name, _ in graph.outputs)
+    kept = []
+    for step in reversed(graph.steps):
+        if not read.isdisjoint(step.outputs):
+            kept.append(step)
+            read.update(step.inputs)
+            for subgraph in step.graphs.values():
+                _drop_unread(subgraph, read)
+    graph.steps[:] = reversed(kept)
+    made = {name for step in kept for name in step.outputs}
+    graph.value_infos[:] = [each for each in graph.value_infos if each.name in made]
 
 
 def _free_types(graph: GraphPlan, placements: Iterable[Placement]) -> Iterator[Type | None]:

@@ -31,11 +31,13 @@ class Annotation(NamedTuple):
 
 
 class GraphNotes(NamedTuple):
-    """The parts of a GraphProto that no runtime needs."""
+    """The parts of a loaded GraphProto that are written again as they were read."""
 
     own: Description = Description()
     of_values: Mapping[str, Description] = {}
     annotations: tuple[Annotation, ...] = ()
+    foreign_types: Mapping[str, bytes] = {}
+    """Each encoded TypeProto that no Type stands for, such as a sparse or opaque input's."""
 
 
 class StatedOutput(NamedTuple):
@@ -59,6 +61,8 @@ class Original(NamedTuple):
     """The inputs and outputs that the file declares without a rank."""
     inputs: Mapping[str, Value]
     """The file's inputs, in order. Before IR version 4, its weights are among them."""
+    output_names: tuple[str, ...]
+    """In order. A file may list one output twice."""
 
 
 class Options(NamedTuple):

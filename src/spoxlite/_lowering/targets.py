@@ -154,6 +154,7 @@ def asked_opsets(options: Options) -> dict[str, int]:
         domain = domain_key(checked_text(name, "A domain in opset", empty=True))
         lowest = min(_OLDEST_OPSET.get(domain, 1), found.get(domain, BASE_OPSET))
         highest = newest_opset(domain) if domain in _OLDEST_OPSET else 2**31 - 1
+        highest = max(highest, found.get(domain, 0))
         what = f"The opset of {domain_name(domain)}"
         asked[domain] = _checked_version(version, what, lowest, highest)
     return asked

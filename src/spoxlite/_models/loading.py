@@ -112,21 +112,24 @@ def _original(
         frozenset(template.stray_ops),
         frozenset(rankless),
         inputs,
+        graph.outputs,
     )
 
 
 def _notes(proto: onnx.GraphProto, graph: GraphTemplate) -> GraphNotes:
-    described = {}
+    described, foreign_types = {}, {}
     for info in (*proto.value_info, *proto.output, *proto.input):
         if info.doc_string or info.metadata_props:
             described[text_of(info.name)] = _description(info)
+        if text_of(info.name) not in graph.declared and info.HasField("type"):
+            foreign_types[text_of(info.name)] = info.type.SerializeToString()
     annotations = []
     for annotation in proto.quantization_annotation:
         parameters = read_metadata(annotation.quant_parameter_tensor_names)
         constants = {name: graph.constants.get(name) for _, name in parameters}
         weights = {name: v.node.tensor for name, v in constants.items() if v and v.node.tensor}
         annotations.append(Annotation(text_of(annotation.tensor_name), parameters, weights))
-    return GraphNotes(_description(proto), described, tuple(annotations))
+    return GraphNotes(_description(proto), described, tuple(annotations), foreign_types)
 
 
 def _description(proto: onnx.GraphProto | onnx.ValueInfoProto) -> Description:

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import groupby
 
 import onnx
 
+from spoxlite._attributes.attr_kinds import GRAPH, GRAPHS, Kind
 from spoxlite._attributes.face import small_encoding
 from spoxlite._graph.labels import Labels
 from spoxlite._graph.nodes import FunctionOp
 from spoxlite._lowering.plan import GraphPlan, ModelPlan, Step
-from spoxlite._payloads.marks import FUNCTION_CALL_MARK
+from spoxlite._ops.standard import StandardOp
+from spoxlite._payloads.marks import CUSTOM_OPERATOR_MARK, FUNCTION_CALL_MARK
+from spoxlite._reading.templates import list_name
+from spoxlite._reading.validation import looks_misspelt
 from spoxlite._types.algebra import visible
 from spoxlite._types.protos import to_proto
 from spoxlite._version import __version__
@@ -50,10 +55,13 @@ def _entries(pairs: Iterable[tuple[str, str]]) -> list[onnx.StringStringEntryPro
 def node_tail(step: Step, source_lines: bool) -> onnx.NodeProto | None:
     """The fields that come after a node's attributes, or None if it has none, as most do."""
     op, labels = step.node.op, step.labels
-    if not (op.domain or source_lines or (labels and (labels.doc or labels.metadata))):
+    is_plain = isinstance(op, StandardOp) and not op.domain
+    if is_plain and not (source_lines or (labels and (labels.doc or labels.metadata))):
         return None
     labels = labels or Labels()
     doc = FUNCTION_CALL_MARK if isinstance(op, FunctionOp) else labels.doc
+    if not doc and looks_misspelt(op):
+        doc = CUSTOM_OPERATOR_MARK
     pairs = labels.metadata
     if source_lines and SOURCE_KEY not in dict(pairs):
         # A file's name need not be valid text.
@@ -64,9 +72,16 @@ def node_tail(step: Step, source_lines: bool) -> onnx.NodeProto | None:
     )
 
 
+def graph_attributes(step: Step) -> Iterator[tuple[str, Kind, list[GraphPlan]]]:
+    """The name, kind and graphs of each attribute that holds subgraphs."""
+    for name, members in groupby(step.graphs, list_name):
+        graphs = [step.graphs[member] for member in members]
+        yield name, GRAPH if name in step.graphs else GRAPHS, graphs
+
+
 def graph_tail(graph: GraphPlan) -> onnx.GraphProto:
     """The fields that come after a graph's initializers."""
-    own, of_values, annotations = graph.notes
+    own, of_values, annotations, foreign_types = graph.notes
     tail = onnx.GraphProto(doc_string=own.doc or None, metadata_props=_entries(own.metadata))
     for field, declarations in (
         (tail.input, graph.inputs),
@@ -76,6 +91,8 @@ def graph_tail(graph: GraphPlan) -> onnx.GraphProto:
         for name, typ in declarations:
             shown = visible(typ)
             info = field.add(name=name, type=None if shown is None else to_proto(shown))
+            if shown is None and name in foreign_types:
+                info.type.MergeFromString(foreign_types[name])
             if (description := of_values.get(name)) is not None:
                 if description.doc:
                     info.doc_string = description.doc
@@ -136,8 +153,11 @@ def fill_nodes(
                 # `append` copies too, but by serializing and parsing.
                 node.attribute.add().CopyFrom(attr.proto)
         if step.graphs:
-            for name, graph in step.graphs.items():
-                attribute = node.attribute.add(name=name, type=onnx.AttributeProto.GRAPH)
-                _fill_graph(attribute.g, graph, source_lines)
+            for name, kind, graphs in graph_attributes(step):
+                added = node.attribute.add(name=name, type=kind.code)
+                for graph in graphs:
+                    _fill_graph(
+                        added.graphs.add() if kind.is_list else added.g, graph, source_lines
+                    )
         if (tail := node_tail(step, source_lines)) is not None:
             node.MergeFrom(tail)

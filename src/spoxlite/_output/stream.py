@@ -12,12 +12,14 @@ from itertools import groupby, islice
 from google.protobuf.message import Message
 from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto
 
+from spoxlite._attributes.attr_kinds import Kind
 from spoxlite._attributes.classes import Attr
 from spoxlite._attributes.face import pieces_of, small_encoding
 from spoxlite._lowering.plan import FunctionPlan, GraphPlan, ModelPlan, Step
 from spoxlite._output import proto
 from spoxlite._output.external import ExternalData
 from spoxlite._payloads import wire
+from spoxlite._payloads.records import field_number
 from spoxlite._payloads.wire import Pieces, delimited, nested, text
 
 _BATCH = 1024
@@ -96,8 +98,8 @@ class ModelWriter:
         pieces: Pieces = [head.SerializeToString()]
         for attr in step.attrs:
             pieces += self._attribute(step, attr)
-        for name in step.graphs:
-            attribute = self._graph_attribute(name, step.graphs[name])
+        for name, kind, graphs in proto.graph_attributes(step):
+            attribute = self._graph_attribute(name, kind, graphs)
             pieces += nested(NodeProto.ATTRIBUTE_FIELD_NUMBER, attribute)
         if (tail := proto.node_tail(step, self._plan.options.source_lines)) is not None:
             pieces.append(tail.SerializeToString())
@@ -109,9 +111,8 @@ class ModelWriter:
         moved = self._external.place_attribute(step, attr) if self._external else None
         return nested(NodeProto.ATTRIBUTE_FIELD_NUMBER, moved or pieces_of(attr))
 
-    def _graph_attribute(self, name: str, graph: GraphPlan) -> Pieces:
-        return [
-            text(AttributeProto.NAME_FIELD_NUMBER, name),
-            *nested(AttributeProto.G_FIELD_NUMBER, self._graph(graph)),
-            wire.integer(AttributeProto.TYPE_FIELD_NUMBER, AttributeProto.GRAPH),
-        ]
+    def _graph_attribute(self, name: str, kind: Kind, graphs: list[GraphPlan]) -> Pieces:
+        pieces: Pieces = [text(AttributeProto.NAME_FIELD_NUMBER, name)]
+        for graph in graphs:
+            pieces += nested(field_number(kind.field), self._graph(graph))
+        return [*pieces, wire.integer(AttributeProto.TYPE_FIELD_NUMBER, kind.code)]

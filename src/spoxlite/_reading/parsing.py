@@ -19,7 +19,7 @@ from spoxlite._ops.domains import STANDARD_DOMAINS, domain_key, domain_name, new
 from spoxlite._ops.microsoft import is_microsoft_op, microsoft_op
 from spoxlite._ops.operators import Op
 from spoxlite._ops.standard import StandardOp, op_at, plainest_op, versions_of
-from spoxlite._payloads.marks import FUNCTION_CALL_MARK
+from spoxlite._payloads.marks import CUSTOM_OPERATOR_MARK, FUNCTION_CALL_MARK
 from spoxlite._reading import snapshots, validation
 from spoxlite._reading.opening import DataFolder
 from spoxlite._reading.retired import RETIRED
@@ -29,8 +29,9 @@ from spoxlite._reading.templates import (
     GraphTemplate,
     ModelTemplate,
     NodeTemplate,
+    member_name,
 )
-from spoxlite._reading.workarounds import OWN_DOMAINS, OWN_STANDARD_OPERATORS, is_ignored_attribute
+from spoxlite._reading.workarounds import OWN_DOMAINS, is_ignored_attribute
 from spoxlite._types.kinds import Type
 from spoxlite._types.protos import from_proto, text_of, texts_of
 from spoxlite._types.text import shorten, show
@@ -112,9 +113,7 @@ class _Reader:
         self.opsets = dict(outer)
         for entry in imports:
             domain = domain_key(text_of(entry.domain))
-            if not 0 < entry.version < 2**31 and domain in STANDARD_DOMAINS:
-                raise ModelFileError(f"The model imports {domain_name(domain)} {entry.version}.")
-            self.opsets[domain] = max(entry.version, 1)
+            self.opsets[domain] = entry.version
         for domain in STANDARD_DOMAINS:
             if self.opsets.setdefault(domain, newest_opset(domain)) > newest_opset(domain):
                 raise OpsetError(
@@ -123,10 +122,14 @@ class _Reader:
                 )
 
     def graph(self, proto: onnx.GraphProto) -> GraphTemplate:
-        folder, constants = self._whole.folder, {}
+        folder, constants, unreadable = self._whole.folder, {}, {}
         for tensor in proto.initializer:
-            name, data = text_of(tensor.name), snapshots.read_tensor(tensor, folder)
-            constants[name] = emit.weight(data, name, self._whole.number)
+            name = text_of(tensor.name)
+            try:
+                data = snapshots.read_tensor(tensor, folder)
+                constants[name] = emit.weight(data, name, self._whole.number)
+            except ModelFileError as error:
+                unreadable[name] = error
         for sparse in proto.sparse_initializer:
             attr = snapshots.read_sparse(sparse, "sparse_value", folder)
             op = plainest_op("Constant", (), [records_of(attr).dense_type])
@@ -139,6 +142,10 @@ class _Reader:
         inputs = tuple(text_of(info.name) for info in proto.input)
         outputs = tuple(text_of(info.name) for info in proto.output)
         body = self._body(inputs, outputs, proto.node, constants, declared)
+        for name in unreadable:
+            # onnxruntime never opens a weight that nothing reads.
+            if name in constants or name in inputs or name in body.outer_names:
+                raise unreadable[name]
         return body._replace(title=text_of(proto.name), doc=text_of(proto.doc_string))
 
     def _constant(self, op: Op, attrs: Attrs, labels: Labels) -> Value:
@@ -160,7 +167,15 @@ class _Reader:
         constants: dict[str, Value],
         declared: dict[str, Type],
     ) -> GraphTemplate:
-        nodes = list(map(self._node, protos))
+        nodes, literals = [], {}
+        for node in [self._node(proto) for proto in protos if proto.output]:
+            if node.op.is_a("Constant"):
+                # onnxruntime takes the last of the weights and Constants that share a name.
+                constants.pop(node.outputs[0], None)
+                literals[node.outputs[0]] = node
+            else:
+                nodes.append(node)
+        nodes += literals.values()
         made = [name for node in nodes for name in node.outputs]
         # An initializer may be the default of an input.
         validation.check_defined_once([*inputs, *constants.keys() - set(inputs), *made])
@@ -180,16 +195,16 @@ class _Reader:
         attrs, graphs, references = self._attributes(op, attributes[:]) if attributes else _NO_PARTS
         inputs, outputs = texts_of(proto.input), texts_of(proto.output)
         doc, metadata = text_of(proto.doc_string), read_metadata(proto.metadata_props)
-        labels = Labels(text_of(proto.name), outputs, None, doc, metadata, True)
+        own_doc = "" if doc == CUSTOM_OPERATOR_MARK else doc
+        labels = Labels(text_of(proto.name), outputs, None, own_doc, metadata, True)
         node = NodeTemplate(op, key.overload, inputs, outputs, attrs, graphs, references, labels)
         if isinstance(op, StandardOp):
-            validation.check_standard_node(node, self._sound_forms)
-        elif key in self._whole.functions:
+            return validation.checked_node(node, self._sound_forms)
+        if key in self._whole.functions:
             self._whole.called.append(key)
-        else:
-            self._check_foreign(node, proto)
-            return _with_known_signature(node)
-        return node
+            return node
+        self._check_foreign(node, doc)
+        return _with_known_signature(node)
 
     def _attributes(self, op: Op, protos: Iterable[onnx.AttributeProto]) -> _Attributes:
         attrs, graphs, references = {}, {}, {}
@@ -198,6 +213,9 @@ class _Reader:
                 references[text_of(proto.name)] = text_of(proto.ref_attr_name)
             elif proto.type == onnx.AttributeProto.GRAPH:
                 graphs[text_of(proto.name)] = self.graph(proto.g)
+            elif proto.type == onnx.AttributeProto.GRAPHS and proto.graphs:
+                for position, graph in enumerate(proto.graphs):
+                    graphs[member_name(text_of(proto.name), position)] = self.graph(graph)
             else:
                 attr = snapshots.read_attribute(proto, self._whole.folder)
                 if not (isinstance(op, StandardOp) and is_ignored_attribute(attr)):
@@ -211,18 +229,19 @@ class _Reader:
             self._callees[address] = key, self._op(key.name, key.domain)
         return self._callees[address]
 
-    def _check_foreign(self, node: NodeTemplate, proto: onnx.NodeProto) -> None:
+    def _check_foreign(self, node: NodeTemplate, doc: str) -> None:
         """An operator that is neither onnx's nor a function of the model."""
         op = node.op
-        if node.overload or proto.doc_string == FUNCTION_CALL_MARK:
+        if doc == FUNCTION_CALL_MARK or (node.overload and op.domain not in OWN_DOMAINS):
             validation.refuse_node(
                 node, "calls a function that is missing. The file may be cut short"
             )
-        if op.domain in STANDARD_DOMAINS:
-            # `custom_op` lets users put an operator of their own into these domains.
-            if not (RETIRED.find(op) or OWN_STANDARD_OPERATORS.find(op) or self._whole.is_ours):
-                validation.refuse_node(node, f"is of no operator that {domain_name(op.domain)} has")
-        elif op.domain not in self.opsets and op.domain not in OWN_DOMAINS:
+        # Up to version 0.2, only the producer's name tells a custom operator from a mistake.
+        if validation.looks_misspelt(op) and not (
+            doc == CUSTOM_OPERATOR_MARK or self._whole.is_ours
+        ):
+            validation.refuse_node(node, f"is of no operator that {domain_name(op.domain)} has")
+        if op.domain not in self.opsets and op.domain not in OWN_DOMAINS:
             domain = shorten(op.domain)
             validation.refuse_node(
                 node, f"is of the domain {domain}, which the model does not import"
@@ -230,12 +249,14 @@ class _Reader:
 
     def _op(self, name: str, domain: str) -> Op:
         opset = self.opsets.get(domain, 1)
+        if opset < 1 and domain in STANDARD_DOMAINS:
+            raise ModelFileError(f"The model imports {domain_name(domain)} {opset}.")
         op = op_at(name, opset, domain)
         if op is not None and op.signature.is_deprecated:
             return self._stray(op_at(name, op.version - 1, domain) or op)
         if op is not None:
             return op
-        unknown, later_versions = Op(name, domain, opset), versions_of(name, domain)
+        unknown, later_versions = Op(name, domain, max(opset, 1)), versions_of(name, domain)
         # onnxruntime ran some operators, such as LayerNormalization, before onnx had them.
         if later_versions and RETIRED.find(unknown) is None:
             return self._stray(later_versions[0])
@@ -251,9 +272,8 @@ def _with_known_signature(node: NodeTemplate) -> NodeTemplate:
     op = node.op
     if node.graphs or not is_microsoft_op(op.name, op.domain, op.version):
         return node
-    known = node._replace(op=microsoft_op(op.name))
     try:
-        validation.check_standard_node(known, set())
+        known = validation.checked_node(node._replace(op=microsoft_op(op.name)), set())
     except ModelFileError:
         return node
     return node if known.op.signature.outputs[-1].variadic else known

@@ -13,7 +13,7 @@ from spoxlite._attributes.face import renamed
 from spoxlite._editing.claims import Claims
 from spoxlite._graph.info import ABSENT, Info
 from spoxlite._graph.labels import Labels
-from spoxlite._graph.nodes import Attrs, Inputs, NodeRecord, SubgraphRecord, Value
+from spoxlite._graph.nodes import Inputs, NodeRecord, SubgraphRecord, Value
 from spoxlite._graph.origin import Origin
 from spoxlite._inference.infer import can_infer, infer_or_guess
 from spoxlite._making.context import emit, user_origin
@@ -30,7 +30,7 @@ from spoxlite._reading.templates import (
     ModelTemplate,
     NodeTemplate,
 )
-from spoxlite._reading.validation import refuse_node
+from spoxlite._reading.validation import checked_node, refuse_node
 from spoxlite._types.algebra import static_shape, without_lengths
 from spoxlite._types.dtypes import BOOL, INT64
 from spoxlite._types.kinds import Tensor, Type, tensor
@@ -38,6 +38,7 @@ from spoxlite.errors import BadTypeError, InferenceError, ModelFileError, Spoxli
 
 _Values: TypeAlias = MutableMapping[str, Value | None]
 """The value for each of a model's names. A function's input that is left out has None."""
+_Closures: TypeAlias = "Mapping[str, _Closure]"
 
 
 def replay_model(template: ModelTemplate, inputs: Mapping[str, Value]) -> list[Value]:
@@ -55,6 +56,14 @@ def replay_function(
     return _Replay({}, Claims()).function(function, inputs, attributes)
 
 
+class _Closure(NamedTuple):
+    """A subgraph and what it may read. A call can hand it to a function, which has other names."""
+
+    graph: GraphTemplate
+    values: _Values
+    replay: _Replay
+
+
 class _Replay(NamedTuple):
     """How the nodes of one graph or function are made."""
 
@@ -63,6 +72,8 @@ class _Replay(NamedTuple):
     is_in_loop: bool = False
     attributes: Mapping[str, Attr] = {}
     """Those of the function that is being expanded."""
+    closures: Mapping[str, _Closure] = {}
+    """Its attributes that are graphs."""
     prefix: str = ""
     """What goes before the names in an expanded function."""
     renames: Mapping[str, str] = {}
@@ -77,12 +88,14 @@ class _Replay(NamedTuple):
             values = ChainMap(values, outer)
         origin = user_origin()
         for node in graph.nodes:
+            closures = self._closures_of(node, values) if node.graphs or node.references else {}
+            if node.references:
+                node = self._bound(node, closures)
             inputs = tuple([values[name] if name else None for name in node.inputs])
-            attrs = self._with_references(node) if node.references else node.attrs
             if type(node.op) is StandardOp and not node.graphs:
-                made = self._operator(node, inputs, attrs, graph, origin)
+                made = self._operator(node, inputs, graph, origin)
             else:
-                made = self._other(node, inputs, attrs, graph, values)
+                made = self._other(node, inputs, graph, closures)
             for name, value in zip(node.outputs, made, strict=False):
                 if name:
                     values[name] = value
@@ -101,12 +114,22 @@ class _Replay(NamedTuple):
         given.update(zip(body.inputs, inputs, strict=False))
         return self._replace(attributes={**defaults, **attributes}).graph(body, given)
 
-    def _with_references(self, node: NodeTemplate) -> Attrs:
+    def _closures_of(self, node: NodeTemplate, values: _Values) -> _Closures:
+        closures = {name: _Closure(graph, values, self) for name, graph in node.graphs.items()}
+        for name, parameter in node.references.items():
+            if parameter in self.closures:
+                closures[name] = self.closures[parameter]
+        return closures
+
+    def _bound(self, node: NodeTemplate, closures: _Closures) -> NodeTemplate:
+        """The node as it stands in this call of its function. Only now can its form be checked."""
         attrs = {attr.name: attr for attr in node.attrs}
         for name, parameter in node.references.items():
             if parameter in self.attributes:
                 attrs[name] = renamed(self.attributes[parameter], name)
-        return tuple(attrs.values())
+        graphs = {name: closure.graph for name, closure in closures.items()}
+        node = node._replace(attrs=tuple(attrs.values()), graphs=graphs, references={})
+        return checked_node(node, set()) if isinstance(node.op, StandardOp) else node
 
     def _labels(self, node: NodeTemplate) -> Labels:
         labels = node.labels.under(self.prefix)
@@ -136,9 +159,9 @@ class _Replay(NamedTuple):
         return value if info is value.info else value.with_info(info)
 
     def _operator(
-        self, node: NodeTemplate, inputs: Inputs, attrs: Attrs, graph: GraphTemplate, origin: Origin
+        self, node: NodeTemplate, inputs: Inputs, graph: GraphTemplate, origin: Origin
     ) -> Seq[Value]:
-        op = node.op
+        op, attrs = node.op, node.attrs
         if (repair := REPAIRS.find(op)) is not None:
             inputs, attrs = repair(inputs, attrs)
         outputs = self._as_declared(
@@ -147,43 +170,40 @@ class _Replay(NamedTuple):
         return NodeRecord(op, inputs, attrs, outputs, (), origin, self._labels(node)).values()
 
     def _other(
-        self,
-        node: NodeTemplate,
-        inputs: Inputs,
-        attrs: Attrs,
-        graph: GraphTemplate,
-        values: _Values,
+        self, node: NodeTemplate, inputs: Inputs, graph: GraphTemplate, closures: _Closures
     ) -> Seq[Value]:
         op = node.op
         function = None if isinstance(op, StandardOp) else self.functions.get(node.function_key)
         if function is not None:
-            results = self._call(function, node, inputs, attrs)
+            results = self._call(function, node, inputs, closures)
             return list(map(self._with_declared, results, map(graph.declared.get, node.outputs)))
         if not isinstance(op, StandardOp) and (retired := RETIRED.find(op)) is not None:
-            result = _in_todays_operators(retired, node, inputs, attrs)
+            result = _in_todays_operators(retired, node, inputs)
             if any(value and value.node is result.node for value in inputs):
                 return [result]
             made = result.node
         elif MAKERS.find(op) is not None:
-            made = self._control_flow(node, inputs, attrs, values)
+            made = self._control_flow(node, inputs, closures)
         elif can_infer(op) and not node.graphs:
-            return self._operator(node, inputs, attrs, graph, user_origin())
+            return self._operator(node, inputs, graph, user_origin())
         else:
-            made = self._foreign(node, inputs, attrs, values)
+            made = self._foreign(node, inputs, closures)
         outputs = self._as_declared(made.outputs, node, graph)
         return replace(made, outputs=outputs, labels=self._labels(node)).values()
 
     def _call(
-        self, function: FunctionTemplate, node: NodeTemplate, inputs: Inputs, attrs: Attrs
+        self, function: FunctionTemplate, node: NodeTemplate, inputs: Inputs, closures: _Closures
     ) -> list[Value]:
         inner = self._replace(
+            closures=closures,
             prefix=f"{self.prefix}{node.labels.name or node.op.name}/",
             renames=dict(zip(function.body.outputs, self._labels(node).outputs, strict=False)),
         )
-        return inner.function(function, inputs, {attr.name: attr for attr in attrs})
+        return inner.function(function, inputs, {attr.name: attr for attr in node.attrs})
 
-    def _tracer(self, owner: Op, name: str, graph: GraphTemplate, outer: _Values) -> Tracer:
-        inner = self._replace(is_in_loop=self.is_in_loop or owner.is_a("Loop"), renames={})
+    def _tracer(self, owner: Op, name: str, closure: _Closure) -> Tracer:
+        graph, outer, home = closure
+        inner = home._replace(is_in_loop=self.is_in_loop or owner.is_a("Loop"), renames={})
 
         def body(*parameters: Value) -> list[Value]:
             pairs = zip(graph.parameters, parameters, strict=False)
@@ -193,17 +213,15 @@ class _Replay(NamedTuple):
         def trace(infos: Seq[Info]) -> SubgraphRecord:
             if owner.is_a("Loop"):
                 infos = [*map(Info, _loop_controls(graph)), *infos[2:]]
-            names = [self.prefix + each for each in graph.parameters]
+            names = [home.prefix + each for each in graph.parameters]
             traced = trace_body(name, body, region_in(owner), infos, names)
             return traced._replace(title=graph.title, doc=graph.doc)
 
         return trace
 
-    def _control_flow(
-        self, node: NodeTemplate, inputs: Inputs, attrs: Attrs, values: _Values
-    ) -> NodeRecord:
-        op = node.op
-        tracers = {name: self._tracer(op, name, each, values) for name, each in node.graphs.items()}
+    def _control_flow(self, node: NodeTemplate, inputs: Inputs, closures: _Closures) -> NodeRecord:
+        op, attrs = node.op, node.attrs
+        tracers = {name: self._tracer(op, name, each) for name, each in closures.items()}
         if op.is_a("Scan") and op.version == 8:
             return batched_scan(inputs, {attr.name: attr for attr in attrs}, tracers["body"])
         if op.is_a("Loop"):
@@ -214,25 +232,21 @@ class _Replay(NamedTuple):
             inputs = (count, condition, *carried)
         return make(op, inputs, attrs, **tracers)
 
-    def _foreign(
-        self, node: NodeTemplate, inputs: Inputs, attrs: Attrs, values: _Values
-    ) -> NodeRecord:
+    def _foreign(self, node: NodeTemplate, inputs: Inputs, closures: _Closures) -> NodeRecord:
         """A node that only its runtime understands keeps all that the model says of it."""
         subgraphs = []
         for name, graph in node.graphs.items():
             infos = [self._declared(Info(None), graph.declared.get(n)) for n in graph.parameters]
-            traced = self._tracer(node.op, name, graph, values)(infos)
+            traced = self._tracer(node.op, name, closures[name])(infos)
             subgraphs.append(traced._replace(names=(*graph.parameters, *graph.outputs)))
         outputs = [Info(None) if name else ABSENT for name in node.outputs]
-        return emit.node(node.op, inputs, attrs, outputs, tuple(subgraphs))
+        return emit.node(node.op, inputs, node.attrs, outputs, tuple(subgraphs))
 
 
-def _in_todays_operators(
-    rule: Callable[..., Value], node: NodeTemplate, inputs: Inputs, attrs: Attrs
-) -> Value:
+def _in_todays_operators(rule: Callable[..., Value], node: NodeTemplate, inputs: Inputs) -> Value:
     """A retired operator has no signature, so its rule is what checks the node."""
     try:
-        return rule(*inputs, **{attr.name: attr.value for attr in attrs})
+        return rule(*inputs, **{attr.name: attr.value for attr in node.attrs})
     except SpoxliteError:
         raise
     except (TypeError, ValueError):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -18,6 +19,16 @@ class FunctionKey(NamedTuple):
     domain: str
     name: str
     overload: str
+
+
+def member_name(attribute: str, position: int) -> str:
+    """The name of one subgraph of a list, such as `branches[0]`."""
+    return f"{attribute}[{position}]"
+
+
+def list_name(subgraph: str) -> str:
+    """The attribute that holds a subgraph, alone or in a list."""
+    return re.sub(r"\[\d+\]$", "", subgraph)
 
 
 class NodeTemplate(NamedTuple):
@@ -40,11 +51,16 @@ class NodeTemplate(NamedTuple):
 
     @property
     def output_count(self) -> int:
-        """How many outputs there are, up to the last that has a name."""
-        count = len(self.outputs)
+        """How many outputs there are: up to the last that has a name, or that is required."""
+        count, formals = len(self.outputs), self.op.signature.outputs
+        if formals and formals[-1].variadic and not self.graphs:
+            # A Split has as many parts as it lists.
+            return count
         while count > 1 and not self.outputs[count - 1]:
             count -= 1
-        return max(count, 1)
+        while count < len(formals) and not formals[count].optional:
+            count += 1
+        return count
 
     def reads(self) -> list[str]:
         """The names that the node needs, itself or in its subgraphs."""

@@ -12,9 +12,17 @@ from typing import NoReturn
 from onnx import AttributeProto
 
 from spoxlite._attributes.face import kind_of
+from spoxlite._ops.domains import STANDARD_DOMAINS
+from spoxlite._ops.operators import Op
 from spoxlite._ops.rules import RuleTable
+from spoxlite._ops.standard import StandardOp
+from spoxlite._reading.retired import RETIRED
 from spoxlite._reading.templates import FunctionKey, FunctionTemplate, GraphTemplate, NodeTemplate
-from spoxlite._reading.workarounds import TAKES_ANY_ATTRIBUTE
+from spoxlite._reading.workarounds import (
+    OWN_STANDARD_OPERATORS,
+    TAKES_ANY_ATTRIBUTE,
+    plain_constant,
+)
 from spoxlite._types.text import shorten, show
 from spoxlite.errors import ModelFileError
 
@@ -46,20 +54,31 @@ def check_defined_once(names: Iterable[str]) -> None:
         seen.add(name)
 
 
-def check_standard_node(node: NodeTemplate, sound_forms: set[Hashable]) -> None:
-    """The node has the inputs, outputs, attributes and subgraphs that its signature asks for.
+def looks_misspelt(op: Op) -> bool:
+    """Whether the operator is in a standard domain, and neither onnx nor onnxruntime has it."""
+    if op.domain not in STANDARD_DOMAINS or isinstance(op, StandardOp):
+        return False
+    return not (RETIRED.find(op) or OWN_STANDARD_OPERATORS.find(op))
+
+
+def checked_node(node: NodeTemplate, sound_forms: set[Hashable]) -> NodeTemplate:
+    """The node, if it has the inputs, outputs, attributes and subgraphs of its signature.
 
     Most nodes of a model are alike in all of that, so the forms that passed are noted.
     """
+    if node.op.is_a("Constant"):
+        node = plain_constant(node)
     if node.graphs or node.references or "" in node.inputs or "" in node.outputs:
         _check_form(node)
-        return
+        formals = [node.op.signature.input_at(i) for i in range(len(node.inputs))]
+        return node._replace(inputs=node.inputs[: len(formals) - formals.count(None)])
     form: tuple[Hashable, ...] = node.op, len(node.inputs), len(node.outputs)
     for attr in node.attrs:
         form += attr.name, type(attr)
     if form not in sound_forms:
         _check_form(node)
         sound_forms.add(form)
+    return node
 
 
 def _check_form(node: NodeTemplate) -> None:
@@ -72,10 +91,10 @@ def _check_form(node: NodeTemplate) -> None:
             refuse_node(node, f"has more than its {len(signature.inputs)} inputs")
         if formal is not None and not name and not formal.optional:
             refuse_node(node, f"lacks its input {formal.name}")
-    if not node.outputs or signature.output_at(node.output_count - 1) is None:
+    if signature.output_at(node.output_count - 1) is None:
         refuse_node(node, f"cannot have {len(node.outputs)} outputs")
-    if node.op.is_a("Constant") and len(node.attrs) + len(node.references) != 1:
-        refuse_node(node, "must have exactly one value")
+    if node.op.is_a("Constant") and not (node.attrs or node.references):
+        refuse_node(node, "has no value")
     _check_attributes(node)
     _check_subgraphs(node)
 
@@ -91,7 +110,7 @@ def _check_attributes(node: NodeTemplate) -> None:
             refuse_node(node, f"has an attribute {name} of the wrong type")
     graphs = [name for name, code in signature.kinds.items() if code == AttributeProto.GRAPH]
     for name in sorted([*signature.required, *graphs]):
-        if name not in codes and name not in node.references:
+        if name not in (node.graphs if name in graphs else codes) and name not in node.references:
             refuse_node(node, f"lacks its attribute {name}")
 
 
@@ -99,8 +118,6 @@ def _check_subgraphs(node: NodeTemplate) -> None:
     arity = SUBGRAPH_ARITY.find(node.op)
     if arity is None:
         return
-    if node.references.keys() & {"body", "then_branch", "else_branch"}:
-        refuse_node(node, "takes its graph from a function's attribute, which is not supported")
     inputs, outputs = arity(node)
     for name, graph in node.graphs.items():
         if len(graph.parameters) != inputs or len(graph.outputs) < outputs:
@@ -135,12 +152,21 @@ def check_functions(
             raise ModelFileError(
                 f"The model's functions nest more than {MOST_FUNCTION_DEPTH} deep."
             )
-        own_nodes = sum(1 for _ in _all_nodes(functions[key].body))
-        sizes[key] = own_nodes + sum(map(sizes.__getitem__, callees[key]))
-    if sum(map(sizes.__getitem__, _checked_calls(graph, functions))) > MOST_EXPANDED_NODES:
+        sizes[key] = 1 + _expanded_size(functions[key].body, sizes)
+    _checked_calls(graph, functions)
+    if _expanded_size(graph, sizes) - len(graph.nodes) > MOST_EXPANDED_NODES:
         raise ModelFileError(
             f"The model's functions expand to more than {MOST_EXPANDED_NODES:,} nodes."
         )
+
+
+def _expanded_size(graph: GraphTemplate, sizes: Mapping[FunctionKey, int]) -> int:
+    """A bound, since each node of a function may use the graphs that its call hands in."""
+    size = 0
+    for node in graph.nodes:
+        within = sum(_expanded_size(each, sizes) for each in node.graphs.values())
+        size += sizes.get(node.function_key, 1) * (1 + within)
+    return size
 
 
 def _checked_calls(
@@ -149,8 +175,6 @@ def _checked_calls(
     calls = [node for node in _all_nodes(graph) if node.function_key in functions]
     for node in calls:
         body = functions[node.function_key].body
-        if len(node.inputs) > len(body.inputs) or node.output_count > len(body.outputs):
+        if any(node.inputs[len(body.inputs) :]) or node.output_count > len(body.outputs):
             refuse_node(node, "has more inputs or outputs than its function")
-        if node.graphs:
-            refuse_node(node, "hands its function a graph, which is not supported")
     return [node.function_key for node in calls]

@@ -75,9 +75,10 @@ def from_proto(proto: onnx.TypeProto) -> Type | None:
     if kind == "optional_type":
         inner = from_proto(proto.optional_type.elem_type)
         return inner and Optional(inner)
-    if kind == "map_type" and proto.map_type.key_type in DTYPE_OF_CODE:
+    key_dtype = DTYPE_OF_CODE.get(proto.map_type.key_type)
+    if key_dtype is not None and key_dtype.kind in "iuU":
         inner = from_proto(proto.map_type.value_type)
-        return inner and Map(DTYPE_OF_CODE[proto.map_type.key_type], inner)
+        return inner and Map(key_dtype, inner)
     return None
 
 

@@ -112,8 +112,9 @@ def _quantized_rows(call: Call) -> list[Lengths]:
     if data is None or indices is None:
         return []
     axis = checked_axis(call.attr("gather_axis"), len(data))
-    require(bits in (2, 4, 8), "bits must be 2, 4 or 8")
+    # Any other dtype has one number in each element, whatever `bits` says.
     if call.dtype("data").name == "uint8":
+        require(bits in (2, 4, 8), "bits must be 2, 4 or 8")
         data[-1] = sizes.multiply(data[-1], 8 // bits)
     return [[*data[:axis], *indices, *data[axis + 1 :]]]
 
