@@ -82,9 +82,9 @@ class _ModelCall(Move):
     def first_guess(self, loop: NodeRecord, inputs: Inputs) -> Seq[Info]:
         return ()
 
-    def excuses(self, node: NodeRecord) -> bool:
+    def excuses(self, node: NodeRecord, fault: str) -> bool:
         """A subgraph may never be reached with the caller's shapes."""
-        return node not in self._surely_run or super().excuses(node)
+        return node not in self._surely_run or super().excuses(node, fault)
 
     @cached_property
     def _surely_run(self) -> set[NodeRecord]:

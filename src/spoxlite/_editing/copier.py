@@ -36,7 +36,7 @@ from spoxlite._graph.nodes import (
 from spoxlite._graph.origin import Origin, Region, nearest_of
 from spoxlite._graph.walk import bodies_of, nodes_within, walk, wholly_among
 from spoxlite._inference.flow_rules import truth
-from spoxlite._inference.infer import can_infer, infer, infer_or_guess
+from spoxlite._inference.infer import can_infer, faults, infer, infer_or_guess
 from spoxlite._making.context import REGION, setting
 from spoxlite._making.functions import function_of, seen_inside
 from spoxlite._making.loops import as_vague_as_before, traced_from
@@ -138,16 +138,12 @@ class Copier:
         """The attributes of the node's copy."""
         return node.attrs
 
-    def excuses(self, node: NodeRecord) -> bool:
-        """Whether a node that does not fit is copied all the same, with vague types.
+    def excuses(self, node: NodeRecord, fault: str) -> bool:
+        """Whether a copy with this kind of fault is made all the same, with vague types.
 
         Runtimes forgive many of a model's own faults.
         """
-        try:
-            infer(node.op, node.inputs, node.attrs, len(node.outputs))
-        except InferenceError:
-            return True
-        return False
+        return fault in faults(node.op, node.inputs, node.attrs, len(node.outputs))
 
     def decides(self, old: Value, new: Value) -> bool:
         """Whether an If with this old and new condition, which is known, becomes its branch."""
@@ -227,8 +223,9 @@ class Copier:
         try:
             outputs = infer(op, inputs, attrs, count).outputs
         except InferenceError:
-            if not self.excuses(node):
-                raise
+            for fault, error in faults(op, inputs, attrs, count).items():
+                if not self.excuses(node, fault):
+                    raise error from None
             outputs = infer_or_guess(op, inputs, attrs, count)
         return tuple(map(claims.heard, outputs, node.outputs))
 
