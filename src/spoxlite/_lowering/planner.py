@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from collections.abc import Sequence as Seq
 
 from spoxlite._graph.nodes import FunctionOp, NodeRecord, SubgraphRecord, Value, firmly_named
+from spoxlite._inference.optional_outputs import listed_outputs
 from spoxlite._lowering.conversions.convert import convert, needs_conversion
 from spoxlite._lowering.conversions.draft import Refusal
 from spoxlite._lowering.declarations import inner_type, with_declarations
@@ -138,9 +139,7 @@ class Planner:
         inputs = self._names.of(node.inputs)
         while len(inputs) > op.signature.min_inputs and not inputs[-1]:
             inputs.pop()
-        outputs = self._names.name_outputs(node, own_name, keep)
-        while outputs and not outputs[-1]:
-            outputs = outputs[:-1]
+        outputs = listed_outputs(op, self._names.name_outputs(node, own_name, keep))
         step = Step(node, name, tuple(inputs), outputs, self._placement.asked.labels.get(placed_as))
         if node.subgraphs:
             pairs = zip(node.subgraphs, self._placement.subgraphs[placed_as], strict=True)

@@ -12,6 +12,7 @@ from spoxlite._authoring.operands import checked_value
 from spoxlite._authoring.var import Var
 from spoxlite._editing.cutting import Cut, cut
 from spoxlite._graph.nodes import Value
+from spoxlite._lowering.declarations import with_repeated_outputs
 from spoxlite._lowering.lower import lower
 from spoxlite._lowering.plan import Declaration, ModelPlan, Options
 from spoxlite._models.options import BuildOptions, listing_options, overridden
@@ -96,7 +97,7 @@ def plan_cut(graph: Cut, options: Options) -> ModelPlan:
     excused = options.original.rankless if options.original else frozenset()
     for side, declarations in (("input", plan.graph.inputs), ("output", plan.graph.outputs)):
         _check_ranks([each for each in declarations if each.name not in excused], side)
-    return plan
+    return with_repeated_outputs(plan)
 
 
 def checked_interface(inputs: object, outputs: object) -> tuple[dict[str, Value], dict[str, Value]]:
