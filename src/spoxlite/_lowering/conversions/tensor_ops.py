@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from spoxlite._attributes.classes import AttrTensor
+from spoxlite._graph.nodes import Value
 from spoxlite._lowering.conversions.draft import Draft, refuse_unless
 from spoxlite._lowering.conversions.steps import (
     OPSET_IF_UNTYPED,
@@ -16,12 +19,12 @@ from spoxlite._lowering.conversions.steps import (
     up,
 )
 from spoxlite._payloads.arrays import to_tensor
-from spoxlite._types.dtypes import FLOATS, INT64
+from spoxlite._types.dtypes import FLOAT64, FLOATS, INT64
 
 # These opsets each added element types to every operator that takes any type.
 _NEW_TYPES = (21, 23, 24, 25)
 
-only_grew("Constant", at=(9, 11, 13, 19, *_NEW_TYPES))
+only_grew("Constant", at=(11, 13, 19, *_NEW_TYPES))
 only_grew("ConstantOfShape", at=(20, *_NEW_TYPES))
 only_grew("Flatten", at=(9, 13, *_NEW_TYPES))
 only_grew("Identity", at=(13, 14, 16, 19, *_NEW_TYPES))
@@ -37,7 +40,7 @@ only_grew("Compress", "OneHot", "ReverseSequence", at=(28,))
 
 reads_old_nodes("Compress", "Concat", "Flatten", "Gather", "Slice", "Split", at=(11,))
 reads_old_nodes("Squeeze", "Unsqueeze", at=(11,))
-reads_old_nodes("Constant", at=(12,))
+reads_old_nodes("Constant", at=(9, 12))
 reads_old_nodes("Reshape", at=(14,))
 reads_old_nodes("Shape", at=(15,))
 reads_old_nodes("Pad", at=(18,))
@@ -59,6 +62,24 @@ def _value_as_tensor(draft: Draft) -> None:
     if name not in ("value", "sparse_value") and draft.node.outputs[0].type is not None:
         data = to_tensor(draft.pop_attr(name), name, draft.node.value().dtype)
         draft.attrs["value"] = AttrTensor(data, "value")
+
+
+@down(9, "Constant")
+def _integers_as_floats(draft: Draft) -> None:
+    """The first version holds only floats. A float64 has 53 bits, so larger integers take two."""
+    emit, array = draft.emit, draft.attr("value")
+    if array.dtype.kind not in "biu":
+        return
+    low = np.fmod(array, 2**32) if array.itemsize == 8 else array
+    draft.attrs["value"] = AttrTensor(np.asarray(low, FLOAT64), "value")
+
+    def restore(floats: Value) -> Value:
+        if (low == array).all():
+            return emit.cast(floats, array.dtype)
+        high = emit.constant(np.asarray(array - low, FLOAT64))
+        return emit("Add", emit.cast(high, array.dtype), emit.cast(floats, array.dtype))
+
+    draft.then(restore)
 
 
 # Pad
