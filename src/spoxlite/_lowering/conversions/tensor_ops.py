@@ -66,7 +66,7 @@ def _value_as_tensor(draft: Draft) -> None:
 
 @down(9, "Constant")
 def _integers_as_floats(draft: Draft) -> None:
-    """The first version holds only floats. A float64 has 53 bits, so larger integers take two."""
+    """The first version holds only floats. An int64 may need two, since a float64 has 53 bits."""
     emit, array = draft.emit, draft.attr("value")
     if array.dtype.kind not in "biu":
         return
