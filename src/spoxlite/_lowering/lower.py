@@ -45,7 +45,8 @@ def lower(inputs: dict[str, Value], outputs: dict[str, Value], options: Options)
     planner = Planner(
         main, targets, inputs, list(computed), in_function=False, declares_all=options.value_info
     )
-    graph = _without_leftovers(planner.plan(options.name, weights), main, targets)
+    graph = planner.plan(options.name, weights)
+    _drop_leftovers(graph, planner, main, targets)
     graph.outputs[:] = model_outputs(outputs, main.nodes)
     if options.original is not None:
         graph = with_original(graph, options.original, outputs)
@@ -123,17 +124,23 @@ def _node_of_each_op(placements: Iterable[Placement]) -> Iterator[NodeRecord]:
 def _plan_body(op: FunctionOp, placement: Placement, targets: Targets) -> GraphPlan:
     inputs = {f"input_{i}": value for i, value in enumerate(op.body.parameters)}
     outputs = [f"output_{i}" for i in range(len(op.body.results))]
-    body = Planner(placement, targets, inputs, outputs, in_function=True).plan(op.name)
-    return _without_leftovers(body, placement, targets)
+    planner = Planner(placement, targets, inputs, outputs, in_function=True)
+    body = planner.plan(op.name)
+    _drop_leftovers(body, planner, placement, targets)
+    return body
 
 
-def _without_leftovers(graph: GraphPlan, placement: Placement, targets: Targets) -> GraphPlan:
+def _drop_leftovers(
+    graph: GraphPlan, planner: Planner, placement: Placement, targets: Targets
+) -> None:
     """Older opsets take constants as attributes, and then nothing reads the Constants."""
     opset = targets.opsets[ONNX]
     ops = (op for op in placement.node_of_op if op.domain == ONNX)
     if opset < BASE_OPSET or any(op.version > opset for op in ops):
-        _drop_unread(graph, read=set(chain(*placement.asked.firm.values())))
-    return graph
+        # `trace` asks the runtime for each value that the user's own nodes compute.
+        computing = {node for node in placement.nodes if node.inputs}
+        traced = [name for name, v in planner.named_values(graph).items() if v.node in computing]
+        _drop_unread(graph, read=set(chain(traced, *placement.asked.firm.values())))
 
 
 def _drop_unread(graph: GraphPlan, read: set[str]) -> None:
