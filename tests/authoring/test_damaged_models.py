@@ -44,6 +44,28 @@ def test_the_message_says_what_is_wrong(nodes, words):
         spoxlite.inline(_model(nodes))
 
 
+@pytest.mark.parametrize(
+    "call, nodes, words",
+    [
+        ("demo.F<k = 1>(x)", "y = Elu<alpha: float = @k>(x)", "alpha of the wrong type"),
+        ("demo.F(x)", "y = Constant<value_float: float = @k>()", "has no value"),
+        ("demo.F(x)", "y = If(x) <then_branch: graph = @k, else_branch: graph = @k>", "lacks"),
+    ],
+)
+def test_a_reference_is_checked_once_it_is_bound(call, nodes, words):
+    with pytest.raises(ModelFileError, match=words):
+        spoxlite.inline(_model(f"y = {call}", _function("F", nodes)))
+
+
+def test_graphs_that_are_handed_to_functions_count_towards_the_limit():
+    call = "y = Neg(x)"
+    for _ in range(24):
+        call = f"y = demo.F<k = b () => (float[2] y) {{ {call} }}>(x)"
+    twice = "y = If(x) <then_branch: graph = @k, else_branch: graph = @k>"
+    with pytest.raises(ModelFileError, match="expand to more"):
+        spoxlite.inline(_model(call, _function("F", twice)))
+
+
 def test_a_file_that_is_cut_before_its_functions():
     x = arg(f32, 2)
     model = spoxlite.build({"x": x}, {"y": spoxlite.function("F", domain="demo")(lambda v: -v)(x)})

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+import ml_dtypes
 import numpy as np
 import pytest
 from onnxruntime import OrtValue
@@ -47,6 +48,14 @@ def test_sparse_attention_gives_its_types_on_a_cache_that_it_shares():
     for var, result in zip(outputs, binding.copy_outputs_to_cpu(), strict=True):
         assert len(var.shape) == result.ndim
         assert_is_true_of(var, result, {"S": 3})
+
+
+def test_bits_count_only_for_packed_bytes():
+    rows = np.arange(32).reshape(2, 16) % 8
+    data, scales = spoxlite.initializer(rows.astype(ml_dtypes.float8_e4m3fn)), np.ones((2, 1), f32)
+    y = ms.gather_block_quantized(data, np.int64([1]), scales, block_size=16, bits=0)
+    assert y.shape == (1, 16)
+    assert_same(spoxlite.run(y), f32(rows[1:]))
 
 
 def _called(drawn, operands):

@@ -88,6 +88,19 @@ def test_external_data_covers_every_large_numeric_tensor(tmp_path):
     assert_same(run_model(onnx.load(path), x=ramp(0)), expected)
 
 
+def test_only_big_tensors_are_aligned_to_64_kib(tmp_path):
+    path, sizes = tmp_path / "m.onnx", [5000, 2**20, 5000, 2**20 - 1, 5000, 2**20 + 1, 2**21]
+    arrays = [np.full(size, number, np.uint8) for number, size in enumerate(sizes)]
+    outputs = {f"y{i}": spoxlite.initializer(array) for i, array in enumerate(arrays)}
+    export({}, outputs, path, external_data=True)
+    end = 0
+    for place in map(ExternalDataInfo, onnx.load(path, load_external_data=False).graph.initializer):
+        unit = 2**16 if place.length >= 2**20 else 2**12
+        assert place.offset % unit == 0 and 0 <= place.offset - end < unit
+        end = place.offset + place.length
+    assert_same(run_model(path), arrays)
+
+
 @external_attributes
 def test_a_tree_ensembles_tensors_can_be_external(tmp_path):
     x, index = arg(f32, "N", 1), np.arange(N)

@@ -64,3 +64,45 @@ def test_the_module_runs_on_a_terminal_that_lacks_a_character():
         command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "ascii"}
     )
     assert (done.returncode, done.stderr) == (1, b"") and rb"\xe93/w" in done.stdout
+
+
+def _closed_pipe():
+    reader, writer = os.pipe()
+    os.close(reader)
+    return open(writer, "wb")
+
+
+def _full_disk():
+    if not os.path.exists("/dev/full"):
+        pytest.skip("this system has no device that is always full")
+    return open("/dev/full", "wb")
+
+
+def _status_and_errors(arguments, unbuffered="", stdout=None, stderr=subprocess.PIPE):
+    command = [sys.executable, "-m", "spoxlite", *arguments.split()]
+    environment = os.environ | {"PYTHONUNBUFFERED": unbuffered}
+    done = subprocess.run(command, stdout=stdout, stderr=stderr, env=environment, text=True)
+    return done.returncode, done.stderr
+
+
+@pytest.mark.parametrize(
+    "arguments, unbuffered",
+    [("summary --limit 1 a.onnx", ""), ("diff a.onnx b.onnx", "1"), ("--version", "")],
+)
+def test_output_that_cannot_be_written_is_trouble(arguments, unbuffered):
+    with _closed_pipe() as pipe:
+        assert _status_and_errors(arguments, unbuffered, pipe) == (2, "")
+    with _full_disk() as disk:
+        status, errors = _status_and_errors(arguments, unbuffered, disk)
+    assert (status, errors.count("\n")) == (2, 1) and "No space left" in errors
+
+
+@pytest.mark.parametrize("arguments", ["diff a.onnx missing.onnx", "no-such-command"])
+def test_an_error_that_cannot_be_told_is_still_trouble(arguments):
+    with _closed_pipe() as pipe:
+        assert _status_and_errors(arguments, stderr=pipe) == (2, None)
+
+
+def test_a_stream_that_was_closed_from_the_start(monkeypatch):
+    monkeypatch.setattr(sys, "stdout", None)
+    assert (main(["diff", "a.onnx", "a.onnx"]), main(["draw", "a.onnx"])) == (0, 2)
