@@ -7,6 +7,7 @@ from itertools import chain
 
 from spoxlite._attributes.face import types_within
 from spoxlite._graph.nodes import FunctionOp, NodeRecord, Value, types_of
+from spoxlite._lowering.conversions.convert import needs_conversion
 from spoxlite._lowering.conversions.steps import OPSET_IF_UNTYPED
 from spoxlite._lowering.declarations import model_outputs, with_original
 from spoxlite._lowering.function_protos import merge_functions
@@ -135,8 +136,9 @@ def _drop_leftovers(
 ) -> None:
     """Older opsets take constants as attributes, and then nothing reads the Constants."""
     opset = targets.opsets[ONNX]
-    ops = (op for op in placement.node_of_op if op.domain == ONNX)
-    if opset < BASE_OPSET or any(op.version > opset for op in ops):
+    ops = (op for op in placement.node_of_op if op.domain == ONNX and needs_conversion(op, opset))
+    # A step up may make helper nodes, which are of the base opset and may have to go down.
+    if any(max(op.version, BASE_OPSET) > opset for op in ops):
         # `trace` asks the runtime for each value that the user's own nodes compute.
         computing = {node for node in placement.nodes if node.inputs}
         traced = [name for name, v in planner.named_values(graph).items() if v.node in computing]
