@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from collections.abc import Sequence as Seq
+from itertools import chain
 
 from spoxlite._graph.labels import Labels
 from spoxlite._graph.nodes import (
@@ -15,6 +16,7 @@ from spoxlite._graph.nodes import (
     Value,
     firmly_named,
 )
+from spoxlite._inference.optional_outputs import listed_outputs
 from spoxlite._lowering.conversions.convert import convert, needs_conversion
 from spoxlite._lowering.conversions.draft import Conversion, Refusal
 from spoxlite._lowering.declarations import inner_type, with_declarations
@@ -23,7 +25,7 @@ from spoxlite._lowering.placement import PlacedGraph, Placement
 from spoxlite._lowering.plan import Declaration, Description, GraphNotes, GraphPlan, Step
 from spoxlite._lowering.refusals import explain_refusal
 from spoxlite._lowering.targets import Targets
-from spoxlite._ops.domains import ONNX
+from spoxlite._ops.domains import BASE_OPSET, ONNX
 from spoxlite._ops.operators import ARGUMENT, INITIALIZER, SOURCES, Op
 from spoxlite._ops.standard import StandardOp
 
@@ -68,7 +70,21 @@ class Planner:
                 initializers.append((weight_name, data))
         inputs = _declared(self._inputs, [value.believed for value in self._inputs.values()])
         graph = self._graph(name, self._placement.root, inputs, self._output_names)
+        self._drop_leftovers(graph)
         return graph._replace(initializers=initializers)
+
+    def _drop_leftovers(self, graph: GraphPlan) -> None:
+        """Older opsets take constants as attributes, and then nothing reads the Constants."""
+        opset, placement = self._targets.opsets[ONNX], self._placement
+        ops = (
+            op for op in placement.node_of_op if op.domain == ONNX and needs_conversion(op, opset)
+        )
+        # A step up may make helper nodes, which are of the base opset and may have to go down.
+        if any(max(op.version, BASE_OPSET) > opset for op in ops):
+            # `trace` asks the runtime for each value that the user's own nodes compute.
+            computing = {node for node in placement.nodes if node.inputs}
+            traced = [name for name, v in self.named_values(graph).items() if v.node in computing]
+            _drop_unread(graph, read=set(chain(traced, *placement.asked.firm.values())))
 
     def named_values(self, graph: GraphPlan) -> dict[str, Value]:
         """The value behind each name of the planned graph."""
@@ -168,9 +184,7 @@ class Planner:
         inputs = self._names.of(node.inputs)
         while len(inputs) > op.signature.min_inputs and not inputs[-1]:
             inputs.pop()
-        outputs = self._names.name_outputs(node, own_name, keep)
-        while outputs and not outputs[-1]:
-            outputs = outputs[:-1]
+        outputs = listed_outputs(op, self._names.name_outputs(node, own_name, keep))
         step = Step(node, name, tuple(inputs), outputs, self._placement.asked.labels.get(placed_as))
         if node.subgraphs:
             pairs = zip(node.subgraphs, self._placement.subgraphs[placed_as], strict=True)
@@ -209,3 +223,17 @@ def _is_opaque_to_onnx(op: Op) -> bool:
 
 def _declared(names: Iterable[str], values: Iterable[Value]) -> list[Declaration]:
     return [Declaration(name, value.type) for name, value in zip(names, values, strict=True)]
+
+
+def _drop_unread(graph: GraphPlan, read: set[str]) -> None:
+    read.update(name for name, _ in graph.outputs)
+    kept = []
+    for step in reversed(graph.steps):
+        if not read.isdisjoint(step.outputs):
+            kept.append(step)
+            read.update(step.inputs)
+            for subgraph in step.graphs.values():
+                _drop_unread(subgraph, read)
+    graph.steps[:] = reversed(kept)
+    made = {name for step in kept for name in step.outputs}
+    graph.value_infos[:] = [each for each in graph.value_infos if each.name in made]

@@ -12,6 +12,7 @@ from spoxlite._authoring.operands import checked_value
 from spoxlite._authoring.var import Var
 from spoxlite._editing.cutting import Cut, cut
 from spoxlite._graph.nodes import Value
+from spoxlite._lowering.declarations import with_repeated_outputs
 from spoxlite._lowering.lower import lower
 from spoxlite._lowering.plan import Declaration, ModelPlan, Options
 from spoxlite._making.context import warn_user
@@ -100,7 +101,7 @@ def plan_cut(graph: Cut, options: Options) -> ModelPlan:
         _check_ranks([each for each in declarations if each.name not in excused], side)
     if options.keeps_opset:
         _warn_of_written_out(plan)
-    return plan
+    return with_repeated_outputs(plan)
 
 
 def _warn_of_written_out(plan: ModelPlan) -> None:
