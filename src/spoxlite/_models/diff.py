@@ -13,6 +13,7 @@ import numpy as np
 from spoxlite._attributes import face
 from spoxlite._attributes.classes import Attr
 from spoxlite._editing.calling import without_functions
+from spoxlite._lowering.declarations import with_repeated_outputs
 from spoxlite._lowering.lower import lower
 from spoxlite._lowering.plan import ModelPlan
 from spoxlite._models.by_name import ByName
@@ -181,6 +182,8 @@ def _descriptions(plan: ModelPlan) -> dict[str, object]:
         "the graph's description": tuple(notes.own),
         "the quantization annotations": [each[:2] for each in notes.annotations],
     }
+    outputs = Counter(name for name, _ in with_repeated_outputs(plan).graph.outputs)
+    found["the outputs that are listed again"] = {name: n for name, n in outputs.items() if n > 1}
     return found | {f"metadata {key!r}": v for key, v in (plan.options.metadata or {}).items()}
 
 

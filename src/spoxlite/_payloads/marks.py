@@ -12,3 +12,6 @@ TABLE_MARK = "Reads a table of spoxlite: "
 
 FUNCTION_CALL_MARK = "Calls a local function."
 """On a call. Functions come last in a file, so this tells one that was cut before them."""
+
+CUSTOM_OPERATOR_MARK = "A custom operator."
+"""On a custom operator's node in a standard domain, which would look like a misspelt one."""

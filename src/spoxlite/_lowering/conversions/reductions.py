@@ -72,3 +72,4 @@ def _k_to_input(draft: Draft) -> None:
 @down(10, "TopK")
 def _k_to_attr(draft: Draft) -> None:
     draft.scalar_to_attr(1, "k")
+    refuse_unless(draft.attr("k") > 0, "k cannot be 0")
