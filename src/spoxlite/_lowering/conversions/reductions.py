@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from spoxlite._lowering.conversions.draft import Draft
+from spoxlite._lowering.conversions.draft import Draft, refuse_unless
 from spoxlite._lowering.conversions.steps import down, only_grew, reads_old_nodes, up
 from spoxlite._ops.standard import REDUCTIONS
 
