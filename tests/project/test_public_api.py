@@ -12,11 +12,11 @@ from pathlib import Path
 
 import spoxlite
 import spoxlite.opset
-from spoxlite import Diff, Drawing, Node, Subgraph, Summary, Trace, Var
+from spoxlite import Diff, Drawing, Node, Subgraph, Summary, TableDiff, Trace, Var
 
 RECORD = Path(__file__).with_name("public_api.txt")
 # Users get these from functions, and never construct them.
-HANDED_OUT = (Var, Node, Subgraph, Diff, Trace, Summary, Drawing)
+HANDED_OUT = (Var, Node, Subgraph, Diff, Trace, Summary, Drawing, TableDiff)
 
 
 def _signature(function):
