@@ -16,7 +16,7 @@ from spoxlite._making.context import emit
 from spoxlite._making.expressions import expressed
 from spoxlite._payloads.tensors import TensorData, held
 from spoxlite._tables.table_data import Column
-from spoxlite._tables.workarounds import rounded, with_two_lines
+from spoxlite._tables.workarounds import rounded, widened, with_two_lines
 from spoxlite._types.dtypes import BOOL, FLOAT32, FLOAT64, FLOATS, INT64, Array, DType
 from spoxlite._types.kinds import Tensor
 from spoxlite._types.text import ErrorsOf, show
@@ -40,7 +40,10 @@ def searchsorted(
 
 def _count_passed(edges: TensorData, x: Value, side: str) -> Value:
     dtype = _compared_as(edges.dtype, _fit_for_search(x).dtype)
-    x, array = emit.cast(rounded(x), dtype), edges.array().astype(dtype, copy=False)
+    array = edges.array().astype(dtype, copy=False)
+    # Only where it is needed, since `widened` takes a later opset than a Cast.
+    is_wide = x.dtype == np.uint32 or (array < -(2**31)).any() or (array >= 2**31).any()
+    x = (widened if is_wide else emit.cast)(rounded(x), dtype)
     numbers = array[: np.count_nonzero(array == array)]
     last = _last_passed(emit.weight(held(numbers)), x, -1, len(numbers), side)
     count = emit("Add", last, 1)

@@ -31,6 +31,7 @@ from spoxlite._tables.search import (
     Weights,
 )
 from spoxlite._tables.table_data import Column, distinct_strings
+from spoxlite._tables.workarounds import widened
 from spoxlite._types.dtypes import FLOATS, INT64, STRING, Array, DType
 from spoxlite.errors import BadTypeError, BadValueError
 
@@ -47,7 +48,7 @@ class _SortedPart(NamedTuple):
 
     def asked(self, x: Value) -> Value:
         if self.strings is None:
-            return emit.cast(x, self.keys.dtype)
+            return widened(x, self.keys.dtype)
         row, is_present = self.strings.search([x])
         return emit("Where", is_present, emit.cast(row, INT64), -1)
 
@@ -216,6 +217,6 @@ def as_compared(spec: Spec, xs: list[Value], dtypes: Seq[DType]) -> list[Value]:
     """
     if spec.match == "equal" or STRING in (xs[-1].dtype, dtypes[-1]):
         return xs + xs[-1:] * is_by_interval(spec)
-    x = emit.cast(xs[-1], _stored_dtype(xs[-1].dtype))
+    x = widened(xs[-1], _stored_dtype(xs[-1].dtype))
     common = np.promote_types(x.dtype, _stored_dtype(dtypes[-1]))
     return [*xs[:-1], *[emit.cast(x, common)] * _ordered_count(spec)]

@@ -1,4 +1,4 @@
-"""What keeps a table exact in onnxruntime.
+"""What keeps a table exact in onnxruntime, unless another runtime is named.
 
 Each entry gives the release in which it was seen.
 """
@@ -9,7 +9,7 @@ import numpy as np
 
 from spoxlite._graph.nodes import Value
 from spoxlite._making.context import emit
-from spoxlite._types.dtypes import Array
+from spoxlite._types.dtypes import INT64, Array, DType
 
 
 def rounded(x: Value) -> Value:
@@ -19,6 +19,17 @@ def rounded(x: Value) -> Value:
     optimizer off. It has a float16 Reshape, whose operand it must round.
     """
     return emit("Reshape", x, emit("Shape", x)) if x.dtype == np.float16 else x
+
+
+def widened(x: Value, dtype: DType) -> Value:
+    """`x` as `dtype`, to be compared with keys that may be beyond int32.
+
+    tract 0.23 takes the result of a Cast to int64 for a dimension, and wraps both that and what
+    it is compared with to int32. It leaves a CastLike alone.
+    """
+    return (
+        emit("CastLike", x, emit.constant(0)) if x.dtype != dtype == INT64 else emit.cast(x, dtype)
+    )
 
 
 def with_two_lines(xs: Array, ys: Array) -> tuple[Array, Array]:
