@@ -9,6 +9,7 @@ from spoxlite._types.dtypes import Array
 _TAIL_MASKS = np.array([0, 0xFF, 0xFFFF, 0xFFFFFF], np.uint32)
 _ADDEND = 0xE6546B64
 _WORDS_AT_ONCE = 1 << 16
+_CACHED_BYTES = 1 << 20
 _FEW = 16
 """For so few strings, a step on Python's ints costs less than one in NumPy."""
 
@@ -18,8 +19,11 @@ def murmur3(data: Array, starts: Array, lengths: Array, seeds: Array) -> Array:
     padded = np.concatenate([data, np.zeros(4, np.uint8)])
     # Overlapping words: one starts at every byte.
     word_at: Array = np.ndarray(len(data) + 1, "<u4", buffer=padded, strides=(1,))
+    if len(data) < _CACHED_BYTES:
+        # NumPy picks aligned words several times faster.
+        word_at = word_at.copy()
     hashes = _after_whole_words(word_at, starts, lengths >> 2, seeds)
-    tails = word_at[starts + (lengths & ~3)] & _TAIL_MASKS[lengths & 3]
+    tails = word_at[starts + (lengths & ~3)] & _TAIL_MASKS.take(lengths & 3)
     hashes ^= _scrambled(tails)
     hashes ^= lengths.astype(np.uint32)
     for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35)):
@@ -31,8 +35,10 @@ def murmur3(data: Array, starts: Array, lengths: Array, seeds: Array) -> Array:
 
 def _after_whole_words(word_at: Array, starts: Array, counts: Array, seeds: Array) -> Array:
     # With the shortest strings first, those that still have words are a slice.
-    order = np.argsort(counts.astype(np.min_scalar_type(counts.max())), kind="stable")
-    starts, counts, states = starts[order], counts[order], seeds[order]
+    order: Array | slice = slice(None)
+    if (counts[1:] < counts[:-1]).any():
+        order = np.argsort(counts.astype(np.min_scalar_type(counts.max())), kind="stable")
+    starts, counts, states = starts[order], counts[order], seeds[order].copy()
     done = 0
     while (first := int(counts.searchsorted(done, "right"))) < len(counts):
         most = max(_WORDS_AT_ONCE // (len(counts) - first), 1)
