@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence as Seq
 from functools import partial, reduce
 
-import numpy as np
-
 from spoxlite._arrays.picking import take
 from spoxlite._authoring.operands import checked_value
 from spoxlite._authoring.var import Var
@@ -15,7 +13,6 @@ from spoxlite._making.context import emit
 from spoxlite._output.progress import Advance
 from spoxlite._payloads.tensors import held
 from spoxlite._tables import perfect, words
-from spoxlite._tables.duplicates import equal_numbers
 from spoxlite._tables.search import (
     PICKED_TO_COLLIDE,
     Fingerprinted,
@@ -100,18 +97,12 @@ def _placed(
     arrays: list[Array], are_hashes: list[bool], advance: Advance
 ) -> tuple[int, perfect.Slots]:
     """The first salt under which all keys have distinct codes and find slots."""
-    codes = np.empty(len(arrays[0]), INT64)
     for salt in range(_MOST_SALTS):
-        for start in range(0, len(codes), perfect.BLOCK):
-            block = slice(start, start + perfect.BLOCK)
-            widened = [array[block].astype(INT64) for array in arrays]
-            codes[block] = perfect.code_of(widened, are_hashes, salt)
-        if rows := equal_numbers(codes):
-            first, second = rows
-            if all(array[first] == array[second] for array in arrays):
-                raise SameKeys(first, second)
-        elif (slots := perfect.place(codes, advance)) is not None:
+        codes = perfect.Codes(arrays, are_hashes, salt)
+        if (slots := perfect.place(codes, advance)) is not None:
             return salt, slots
+        if (rows := codes.equal_rows()) and all(a[rows[0]] == a[rows[1]] for a in arrays):
+            raise SameKeys(*rows)
     raise BadValueError(PICKED_TO_COLLIDE)
 
 
