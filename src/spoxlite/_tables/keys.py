@@ -58,6 +58,8 @@ class Keys:
                 self._index(tuple(map(_dtype_of, self._parts)), advance)
                 return
             except SameKeys as same:
+                if any(isinstance(column.data, Fingerprinted) for column in columns):
+                    raise self._duplicate(same.rows, [], dtypes) from None
                 first, second = (self._key_at(row, columns) for row in same.rows)
                 # Otherwise only the hashes of two strings are equal, and other seeds will do.
                 if all(map(_are_same, first, second)):
@@ -114,9 +116,12 @@ class Keys:
     def _duplicate(
         self, rows: tuple[int, int], key: list[Any], dtypes: Seq[DType | None]
     ) -> BadValueError:
+        """`key` is empty if its strings are gone, as those of a stream are."""
         first, second = rows
         shown = shorten(", ".join(map(show, key)), 120)
-        if len(key) > 1:
+        if not key:
+            problem = f"Rows {first} and {second} of {self._listed_names()} have the same key"
+        elif len(key) > 1:
             problem = f"Rows {first} and {second} of {self._listed_names()} are both ({shown})"
         else:
             problem = f"{self.names[0]}[{first}] and {self.names[0]}[{second}] are both {shown}"

@@ -49,6 +49,8 @@ class Column(NamedTuple):
         """The length, or 0 if only reading can tell."""
         if isinstance(self.data, Records):
             return self.data.count
+        if isinstance(self.data, TensorData):
+            return self.data.shape[0]
         with suppress(TypeError):
             return len(self.data) if isinstance(self.data, Sized) else 0
         return 0
@@ -61,6 +63,7 @@ class Column(NamedTuple):
     def blocks(self) -> Iterator[Block]:
         """The entries, with dates and times as integers."""
         data = self.data.entries() if isinstance(self.data, Records) else self.data
+        data = data.array() if isinstance(data, TensorData) else data
         return map(as_microseconds, blocks_of(data, self.name))
 
     def is_text(self) -> bool:
@@ -239,7 +242,8 @@ def _column_names(frame: Any) -> list[Any]:
     if is_instance(frame, "polars", "LazyFrame"):
         raise BadTypeError("frame is a LazyFrame. Give its .collect().")
     raise BadTypeError(
-        f"frame must be a DataFrame, an Arrow table or a dict of columns, not {show(frame)}."
+        "frame must be a DataFrame, an Arrow table or stream, or a dict of columns, "
+        f"not {show(frame)}."
     )
 
 
