@@ -17,6 +17,7 @@ class Ratio(NamedTuple):
 
 EXPORT, BUILD, SPOX = (f"tables.encoder {name}" for name in ("export", "build", "spox"))
 HELPER, IR, FLOOR = "tables.onnx_helper", "tables.onnx_ir", "tables.floor"
+SMALL, LARGE = "scale.table 15000000", "scale.table 150000000"
 
 
 def _column(kind: str, limit: float) -> list[Ratio]:
@@ -90,9 +91,15 @@ CASES: dict[str, list[Ratio]] = {
         Ratio("lookup / label_encoder", "tables.lookup", EXPORT, at_most=4),
     ],
     "serving": [
-        *_layouts("strings", batch=1.25, making=5),
-        *_layouts("int64", batch=2.5, making=None),
-        *_layouts("36-characters", batch=None, making=None),
+        *_layouts("strings", batch=1.25, making=3),
+        *_layouts("int64", batch=2.5, making=3),
+        *_layouts("36-characters", batch=None, making=3),
+    ],
+    "scale": [
+        Ratio("150 / 15 million keys", LARGE, SMALL, at_most=12),
+        Ratio("15 million keys, memory / files", f"{SMALL}:memory", f"{SMALL}:size", at_most=1.5),
+        Ratio("150 million keys, memory / files", f"{LARGE}:memory", f"{LARGE}:size", at_most=1.5),
+        Ratio("150 million keys, load / 1 s", f"{LARGE}:start", f"{LARGE}:second", at_most=0.1),
     ],
     "columns": [
         *(ratio for kind in ("arrow", "pandas", "polars") for ratio in _column(kind, 1)),

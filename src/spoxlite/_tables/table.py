@@ -16,7 +16,7 @@ from spoxlite._graph.nodes import Value
 from spoxlite._making.context import warn_user
 from spoxlite._making.expressions import expressed
 from spoxlite._payloads.tensors import frozen
-from spoxlite._tables import table_data
+from spoxlite._tables import streams, table_data
 from spoxlite._tables.contents import Asked, Contents, TableRead, fit_for_keys, key_labels
 from spoxlite._tables.order_keys import as_of
 from spoxlite._tables.search import Fingerprinted, Spec
@@ -102,6 +102,9 @@ class Table(Shared, Generic[_Result_co]):
     ) -> Table[Any]:
         """A table from a pandas or polars DataFrame, an Arrow table or a dict of columns.
 
+        It also reads a stream of Arrow batches, once and a batch at a time: a RecordBatchReader,
+        a Dataset or Scanner, an iterator of batches, or anything with `__arrow_c_stream__`.
+
         `key` names a column, or in a list the columns of a composite key. If `values` is one
         name, a lookup gives a Var. If it is a list, by default of all the other columns, a
         lookup gives a dict of Vars.
@@ -111,8 +114,8 @@ class Table(Shared, Generic[_Result_co]):
         """
         table = cls.__new__(cls)
         with ErrorsOf("Table.from_frame"):
-            source = table_data.from_frame(frame, key, values, asof)
             spec = Spec(layout, exact=bool(exact))
+            source = streams.from_frame(frame, key, values, asof, spec)
             if asof is not None:
                 spec = as_of(spec, source.keys[-1], tolerance)
             elif tolerance is not None:
