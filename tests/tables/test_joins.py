@@ -267,6 +267,7 @@ def test_bad_frames_are_refused(frame, options, words, layout):
 
 
 TEXT, NUMBER = arg(str, 3), arg(np.int64, 3)
+FITTING = {"base": 0, "group": ""}
 
 
 @both_layouts
@@ -284,11 +285,11 @@ TEXT, NUMBER = arg(str, 3), arg(np.int64, 3)
             r"str\[2\], but the result is str\[3\]",
         ),
         ([TEXT, NUMBER], {"base": 0, "group": arg(str, 2, 3)}, "but the result is"),
-        ([NUMBER, TEXT], 0, r"\['region'\] holds str, but .* int64"),
-        ([TEXT, arg(bool, 3)], 0, r"\['band'\]\[2\] is 2, which bool cannot hold"),
+        ([NUMBER, TEXT], FITTING, r"\['region'\] holds str, but .* int64"),
+        ([TEXT, arg(bool, 3)], FITTING, r"\['band'\]\[2\] is 2, which bool cannot hold"),
         ([TEXT, arg(np.int64, 2)], 0, "do not fit together"),
         ([TEXT, 1], 0, "entry 1 must be a Var"),
-        (TEXT, 0, "one Var for each of .*'region'.*'band'"),
+        (TEXT, FITTING, "one Var for each of .*'region'.*'band'"),
     ],
 )
 def test_bad_lookups_are_refused(x, default, words, layout):
