@@ -25,6 +25,8 @@ def _write_source(count: int) -> None:
         for start in range(0, count, _GROUP):
             numbers = np.arange(start, min(start + _GROUP, count))
             writer.write(pa.record_batch([numbers * 7919, np.float32(numbers)], schema=schema))
+    # Memory that the reader could reuse would not count towards its peak.
+    pa.default_memory_pool().release_unused()
 
 
 def table(count: str) -> Work:
