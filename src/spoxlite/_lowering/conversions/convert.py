@@ -7,7 +7,7 @@ from collections.abc import Sequence as Seq
 from spoxlite._attributes.classes import AttrString
 from spoxlite._graph.nodes import NodeRecord, types_of
 from spoxlite._lowering.conversions.draft import Conversion, Draft, Refusal, refuse_unless
-from spoxlite._lowering.conversions.expansion import expand
+from spoxlite._lowering.conversions.expansion import expand, has_definition
 from spoxlite._lowering.conversions.steps import DOWN, UP, VersionStep
 from spoxlite._ops.choices import choices
 from spoxlite._ops.operators import Op
@@ -28,10 +28,10 @@ def convert(node: NodeRecord, keep: Seq[bool], opset: int) -> Conversion:
     except Refusal as refusal:
         op = node.op
         is_too_new = op.version > opset or op.signature.is_deprecated
-        if not (is_too_new and isinstance(op, StandardOp) and op.has_function_body):
+        if not (is_too_new and has_definition(op)):
             raise
         try:
-            return expand(node, keep)
+            return expand(node, keep, opset)
         except Refusal:
             raise refusal from None
 

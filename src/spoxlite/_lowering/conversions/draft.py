@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from collections.abc import Sequence as Seq
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,9 @@ from spoxlite._graph.calls import Call
 from spoxlite._graph.nodes import Attrs, NodeRecord, Value, infos_of
 from spoxlite._inference.emitting import emitter_beside
 from spoxlite._types.dtypes import FLOAT32, INT64, DType
+
+END = 2**63 - 1
+"""The end of a slice that goes as far as there is anything."""
 
 
 class Refusal(Exception):
@@ -125,12 +129,24 @@ class Draft(Call):
         refuse_unless(self.type(which), f"the type of {self._name_of(which)} must be known")
         return super().dtype(which)
 
-    def needed_rank(self, position: int = 0) -> int:
-        """An input's rank, without which the conversion is refused. Hearsay will do."""
-        rank = self.believed.rank(position)
+    def needed_rank(self) -> int:
+        """The first input's proven rank, without which the conversion is refused."""
+        rank = self.rank(0)
         if rank is None:
-            raise Refusal(f"the rank of {self._name_of(position)} must be known")
+            raise Refusal(f"the rank of {self._name_of(0)} must be known; state it with assume")
         return rank
+
+    def lengths(self, start: int, end: int) -> Value:
+        """A slice of the first input's shape, taken when the model runs."""
+        return self.emit("Slice", self.emit("Shape", self.input(0)), [start], [end])
+
+    def count(self, start: int, end: int) -> Value:
+        """The product of those lengths, as a vector of one entry."""
+        return self.emit("ReduceProd", self.lengths(start, end))
+
+    def reshape(self, data: Value, shape: Value) -> Value:
+        """A Reshape in which 0 is a length, if the opset can say that."""
+        return self.emit("Reshape", data, shape, allowzero=int(self.opset >= 14))
 
     def then(self, finisher: Callable[[Value], Value], output: int = 0) -> None:
         """Pass an output through more nodes. Later steps wrap the operator more closely."""
@@ -146,10 +162,24 @@ class Draft(Call):
         """Count `axis` and `axes` from the front, as versions before 11 require."""
         axis, axes = self.attr("axis"), self.attr("axes") or ()
         if axis is not None and axis < 0:
-            self.set_attr("axis", axis + self.needed_rank())
+            self.set_attr("axis", *self.from_the_front([axis]))
         if min(axes, default=0) < 0:
-            rank = self.needed_rank() + new_axes
-            self.set_attr("axes", [each % rank for each in axes])
+            self.set_attr("axes", self.from_the_front(axes, new_axes))
+
+    def from_the_front(self, axes: Seq[int], new_axes: int = 0) -> list[int]:
+        """The same axes, none of them negative.
+
+        If the rank is unknown, the node runs on transposed operands, whose axis 0 is axis -1.
+        """
+        if self.rank(0) is not None or not axes or max(axes) >= 0:
+            return [axis + self.needed_rank() + new_axes if axis < 0 else axis for axis in axes]
+        transposed = partial(self.emit, "Transpose")
+        for position, value in enumerate(self.inputs):
+            if value is not None and self.rank(position) not in (0, 1):
+                self.set_input(position, transposed(value))
+        for output in range(len(self.keep)):
+            self.then(transposed, output)
+        return [-1 - axis for axis in axes]
 
     def attr_to_scalar_like_data(self, name: str, position: int) -> None:
         """A float attribute becomes an input of the first input's dtype."""
@@ -159,32 +189,26 @@ class Draft(Call):
             number = self.emit.constant(self.pop_attr(name), FLOAT32)
             self.set_input(position, self.emit("CastLike", number, self.input(0)))
 
-    def for_all_axes(
-        self, axes: tuple[int, ...], entries: tuple[float, ...], fill: float
-    ) -> list[float]:
-        """Spread the entries for `axes` over all axes, with `fill` for the others.
+    def for_all_axes(self, axes: Seq[int], *runs: Seq[float], fill: int, dtype: DType) -> Value:
+        """Spread each run of entries for `axes` over all axes, with `fill` for the others.
 
-        There may be several runs of entries, such as Pad's starts and then its ends.
+        Pad has two runs: its starts, and then its ends.
         """
-        rank = self.needed_rank()
-        spread: list[float] = []
-        for start in range(0, len(entries), len(axes) or 1):
-            run = [fill] * rank
-            for axis, entry in zip(axes, entries[start:], strict=False):
-                run[axis] = entry
-            spread += run
-        return spread
+        emit, rank = self.emit, self.rank(0)
+        if rank is not None:
+            spread = np.full((len(runs), rank), fill, dtype)
+            spread[:, list(axes)] = runs
+            return emit.constant(spread.ravel())
+        ranks = emit("Shape", emit("Shape", self.input(0)))
+        filled = emit("Tile", emit.constant([fill], dtype), ranks)
+        places = emit.constant(axes, INT64)
+        return emit("Concat", *(emit("ScatterElements", filled, places, r) for r in runs), axis=0)
 
     def run_on_matrix(self, axis: int) -> None:
         """Flatten the first input at `axis`, and give the result the first shape again."""
         x = self.input(0)
         self.set_input(0, self.emit("Flatten", x, axis=axis))
-
-        def restore(y: Value) -> Value:
-            allowzero = int(self.opset >= 14)
-            return self.emit("Reshape", y, self.emit("Shape", x), allowzero=allowzero)
-
-        self.then(restore)
+        self.then(lambda y: self.reshape(y, self.emit("Shape", x)))
 
     def finish(self) -> Conversion:
         """Make the converted node, and those that follow it."""

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from spoxlite._lowering.conversions.draft import Draft, refuse_unless
+from spoxlite._graph.nodes import Value
+from spoxlite._lowering.conversions.draft import END, Draft, refuse_unless
 from spoxlite._lowering.conversions.steps import (
     OPSET_IF_UNTYPED,
     down,
@@ -12,7 +13,7 @@ from spoxlite._lowering.conversions.steps import (
     up,
 )
 from spoxlite._lowering.workarounds import dropout_mask_differs
-from spoxlite._types.dtypes import FLOAT32, FLOATS
+from spoxlite._types.dtypes import FLOAT32, FLOATS, INT64
 
 only_grew("Abs", "Ceil", "Erf", "Exp", "Floor", "Log", "Neg", "Reciprocal", at=(13,))
 only_grew("Mean", "Mod", "Sigmoid", "Sign", "Sqrt", "Sum", "Tanh", at=(13,))
@@ -54,16 +55,33 @@ def _numpy_broadcast(draft: Draft) -> None:
 
 @up(7, "PRelu")
 def _slope_by_channel(draft: Draft) -> None:
-    if draft.believed.rank(1) == 1 and draft.needed_rank() > 2:
+    """A slope of rank 1 has an entry for each channel."""
+    emit, whole, part = draft.emit, draft.rank(0), draft.rank(1)
+    if part not in (1, None) or whole in (0, 1, 2):
+        return
+    if whole and part:
         _align(draft, 1)
+    else:
+        is_vector = emit("Equal", emit("Shape", emit("Shape", draft.input(1))), 1)
+        after_channels = emit("Shape", draft.lengths(2, END))
+        _append_axes(draft, emit("Mul", after_channels, emit.cast(is_vector, INT64)))
 
 
 def _align(draft: Draft, axis: int) -> None:
     """Line the second operand up with the first at `axis`, as NumPy's rules need."""
-    whole, part = draft.needed_rank(0), draft.needed_rank(1)
-    trailing = whole - axis % whole - part
-    if trailing:
-        draft.set_input(1, draft.emit("Unsqueeze", draft.input(1), range(part, part + trailing)))
+    emit, whole, part = draft.emit, draft.rank(0), draft.rank(1)
+    if whole is None or part is None:
+        covered = emit("Shape", emit("Shape", draft.input(1)))
+        _append_axes(draft, emit("Sub", emit("Shape", draft.lengths(axis, END)), covered))
+    elif trailing := whole - axis % whole - part:
+        draft.set_input(1, emit("Unsqueeze", draft.input(1), range(part, part + trailing)))
+
+
+def _append_axes(draft: Draft, count: Value) -> None:
+    """Give the second operand `count` more axes of length 1."""
+    emit, operand = draft.emit, draft.input(1)
+    shape = emit("Concat", emit("Shape", operand), emit("Tile", [1], count), axis=0)
+    draft.set_input(1, emit("Reshape", operand, shape))
 
 
 @down(8, "Max", "Mean", "Min", "Sum")

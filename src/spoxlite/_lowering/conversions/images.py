@@ -54,7 +54,8 @@ def _modes_of_any_rank(draft: Draft) -> None:
 
 @down(20, "GridSample")
 def _modes_of_images(draft: Draft) -> None:
-    refuse_unless(draft.believed.rank(0) == 4, "X must have rank 4")
+    # If the rank is unknown, the older version checks it when the model runs.
+    refuse_unless({draft.rank(0), draft.rank(1)} <= {4, None}, "X must have rank 4")
     if draft.attr("mode") != "nearest":
         draft.set_attr("mode", "bi" + draft.attr("mode"))
 
@@ -139,8 +140,8 @@ def _fill_in_empty_inputs(draft: Draft) -> None:
 @down(18, "Resize")
 def _scales_for_all_axes(draft: Draft) -> None:
     if draft.has("axes") and not draft.has("roi") and not draft.has("sizes"):
-        scales = draft.for_all_axes(draft.pop_attr("axes"), draft.pop_constant(2) or (), fill=1.0)
-        draft.set_input(2, draft.emit.constant(scales, FLOAT32))
+        axes, scales = draft.pop_attr("axes"), draft.pop_constant(2) or ()
+        draft.set_input(2, draft.for_all_axes(axes, scales, fill=1, dtype=FLOAT32))
 
 
 # RoiAlign

@@ -70,7 +70,9 @@ def _mask_covers_the_keys(draft: Draft) -> None:
 
 @down(29, "Gemm")
 def _no_batch_axes(draft: Draft) -> None:
-    refuse_unless(draft.believed.rank(0) == 2, "A must have rank 2")
+    """Other ranks are written out. With transA that takes the rank, so the runtime checks it."""
+    is_left_to_runtime = draft.rank(0) is None and draft.attr("transA")
+    refuse_unless(draft.rank(0) == 2 or is_left_to_runtime, "A must have rank 2")
 
 
 # Normalization

@@ -18,7 +18,7 @@ up(5, *_TREES, domain=ML)(refused("the operator is deprecated there"))
 
 @up(3, *_TREES, domain=ML)
 def _one_sample_as_a_row(draft: Draft) -> None:
-    if draft.believed.rank(0) == 1:
+    if draft.rank(0) == 1:
         draft.set_input(0, draft.emit("Unsqueeze", draft.input(0), [0]))
 
 

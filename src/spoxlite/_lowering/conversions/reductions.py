@@ -17,7 +17,6 @@ only_grew("Unique", at=(28,))
 reads_old_nodes(*REDUCTIONS, "ReduceSum", "ArgMax", "ArgMin", at=(11,))
 reads_old_nodes("Hardmax", "LogSoftmax", "Softmax", at=(11,))
 down(11, *REDUCTIONS, "ReduceSum", "ArgMax", "ArgMin")(Draft.positive_axes)
-down(11, "Hardmax", "LogSoftmax", "Softmax")(Draft.positive_axes)
 
 
 # Reductions
@@ -40,6 +39,14 @@ def _axes_to_attr(draft: Draft) -> None:
 
 
 # Before version 13, Softmax and its kin covered every axis from `axis` on.
+
+
+@down(11, "Hardmax", "LogSoftmax", "Softmax")
+def _positive_first_axis(draft: Draft) -> None:
+    if draft.attr("axis") < 0 and draft.rank(0) is None:
+        draft.run_on_matrix(draft.attr("axis"))
+        draft.set_attr("axis", 1)
+    draft.positive_axes()
 
 
 @up(13, "Hardmax", "LogSoftmax", "Softmax")

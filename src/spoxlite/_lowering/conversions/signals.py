@@ -14,7 +14,9 @@ def _axis_to_input(draft: Draft) -> None:
 @down(20, "DFT")
 def _axis_to_attr(draft: Draft) -> None:
     (axis,) = draft.pop_ints(2) or (-2,)
-    draft.set_attr("axis", axis % draft.needed_rank())
+    # Version 17 takes a negative axis too, which is needed only if the rank is unknown.
+    rank = draft.rank(0)
+    draft.set_attr("axis", axis % rank if rank else axis)
 
 
 # These are not the defaults of the attributes that version 29 added.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from spoxlite._attributes.classes import AttrTensor
-from spoxlite._lowering.conversions.draft import Draft, refuse_unless
+from spoxlite._lowering.conversions.draft import END, Draft, refuse_unless
 from spoxlite._lowering.conversions.steps import (
     OPSET_IF_UNTYPED,
     becomes,
@@ -44,7 +44,7 @@ reads_old_nodes("Pad", at=(18,))
 # Version 9 does not allow a negative index, and onnxruntime counts it from the back in both.
 reads_old_nodes("OneHot", at=(11,))
 
-down(11, "Compress", "Concat", "Flatten", "Gather", "Split", "Squeeze")(Draft.positive_axes)
+down(11, "Compress", "Concat", "Gather", "Split", "Squeeze")(Draft.positive_axes)
 
 up(4, "Concat")(default_attr("axis", 1))
 up(11, "Scatter")(becomes("ScatterElements", 11))
@@ -59,6 +59,19 @@ def _value_as_tensor(draft: Draft) -> None:
     if name not in ("value", "sparse_value") and draft.node.outputs[0].type is not None:
         data = to_tensor(draft.pop_attr(name), name, draft.node.value().dtype)
         draft.attrs["value"] = AttrTensor(data, "value")
+
+
+# Flatten
+
+
+@down(11, "Flatten")
+def _positive_flatten_axis(draft: Draft) -> None:
+    axis = draft.attr("axis")
+    if axis < 0 and draft.rank(0) is None:
+        matrix = draft.emit("Concat", draft.count(0, axis), draft.count(axis, END), axis=0)
+        draft.set_input(0, draft.reshape(draft.input(0), matrix))
+        draft.set_attr("axis", 1)
+    draft.positive_axes()
 
 
 # Pad
@@ -88,8 +101,9 @@ def _pads_to_attrs(draft: Draft) -> None:
 @down(18, "Pad")
 def _pads_for_all_axes(draft: Draft) -> None:
     if (axes := draft.pop_ints(3)) is not None:
-        pads = draft.for_all_axes(axes, draft.pop_constant(1) or (), fill=0)
-        draft.set_input(1, draft.emit.constant(pads or [0, 0] * draft.needed_rank(), INT64))
+        pads = draft.pop_ints(1) or ()
+        starts, ends = pads[: len(axes)], pads[len(axes) :]
+        draft.set_input(1, draft.for_all_axes(axes, starts, ends, fill=0, dtype=INT64))
 
 
 # Reshape
@@ -112,7 +126,7 @@ def _slice_the_whole_shape(draft: Draft) -> None:
     start, end = draft.pop_attr("start"), draft.pop_attr("end")
     if start or end is not None:
         starts = draft.emit.constant([start])
-        ends = draft.emit.constant([2**63 - 1 if end is None else end])
+        ends = draft.emit.constant([END if end is None else end])
         draft.then(lambda whole: draft.emit("Slice", whole, starts, ends))
 
 
@@ -134,8 +148,7 @@ def _bounds_to_attrs(draft: Draft) -> None:
 @down(11, "Slice")
 def _positive_slice_axes(draft: Draft) -> None:
     if (axes := draft.pop_ints(3)) is not None:
-        positive = [axis + draft.needed_rank() if axis < 0 else axis for axis in axes]
-        draft.set_input(3, draft.emit.constant(positive, draft.dtype(1)))
+        draft.set_input(3, draft.emit.constant(draft.from_the_front(axes), draft.dtype(1)))
 
 
 # Split
@@ -197,5 +210,4 @@ def _positive_new_axes(draft: Draft) -> None:
 def _repeats_for_all_axes(draft: Draft) -> None:
     """The first version repeats one axis, and has its count and the axis as floats."""
     (count,), (axis,) = draft.pop_ints(1) or (1,), draft.pop_ints(2) or (0,)
-    repeats = draft.for_all_axes((axis,), (count,), fill=1)
-    draft.set_input(1, draft.emit.constant(repeats, INT64))
+    draft.set_input(1, draft.for_all_axes([axis], [count], fill=1, dtype=INT64))
