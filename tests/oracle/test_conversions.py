@@ -54,7 +54,7 @@ def _with_finite_results(name, count):
             yield d, drawn, truth
 
 
-def _version_at(op, opset):
+def version_at(op, opset):
     """The operator's version in one of its `target_opsets`, or None if it came later."""
     number = opset[op.domain] if op.domain else opset
     if not onnx.defs.has(op.name, number, op.domain):
@@ -62,9 +62,9 @@ def _version_at(op, opset):
     return onnx.defs.get_schema(op.name, number, op.domain).since_version
 
 
-def _has_another_form(op):
+def has_another_form(op):
     """Whether a target opset has another version, or could hold the operator's definition."""
-    others = {_version_at(op, opset) for opset in target_opsets(op)} - {op.version}
+    others = {version_at(op, opset) for opset in target_opsets(op)} - {op.version}
     has_definition = op.schema.has_function or op.schema.has_context_dependent_function
     return bool(others if has_definition else others - {None})
 
@@ -86,9 +86,9 @@ def test_a_conversion_keeps_the_result_or_is_refused(name, count):
                 results = converted_results(operands, outputs, truth, opset)
                 if results is not None:
                     assert_same(results, truth, tolerance, tolerance)
-                    is_as_drawn = _version_at(drawn.op, opset) == drawn.op.version
+                    is_as_drawn = version_at(drawn.op, opset) == drawn.op.version
                     compared["as_drawn" if is_as_drawn else "converted"] += 1
             except Exception as error:
                 raise AssertionError(f"{drawn} at opset {opset}: {error}") from error
-    converts = _has_another_form(drawn.op) and name not in WITHOUT_CONVERSIONS
+    converts = has_another_form(drawn.op) and name not in WITHOUT_CONVERSIONS
     assert_enough(compared, as_drawn=count / 3, converted=max(1, count / 10) if converts else 0)

@@ -6,9 +6,12 @@ to float32 by then, and casts the results to the dtypes of the node's outputs.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from collections.abc import Sequence as Seq
 from typing import NamedTuple
+
+import numpy as np
 
 from spoxlite._graph.nodes import Value
 from spoxlite._inference.emitting import Emitter
@@ -25,30 +28,39 @@ DEFINITIONS: RuleTable[Callable[[Draft], Seq[Value]]] = RuleTable("our own defin
 class _Moments(NamedTuple):
     mean: Value
     centered: Value
-    variance: Value
+    spread: Value
+    """sqrt(variance + epsilon)"""
 
 
-def _moments(emit: Emitter, x: Value, axes: Seq[int]) -> _Moments:
+def _moments(emit: Emitter, x: Value, axes: Seq[int], epsilon: float) -> _Moments:
     # Measured from one of its entries, a flat row has an exact mean, however large it is.
     top = _reduced(emit, "ReduceMax", x, axes)
-    estimate = emit("Add", top, _reduced(emit, "ReduceMean", emit("Sub", x, top), axes))
+    drop = _reduced(emit, "ReduceMean", emit("Sub", top, x), axes)
+    estimate = emit("Sub", top, drop)
     # A second pass takes out what the estimate has lost to rounding.
     deviation = emit("Sub", x, estimate)
     error = _reduced(emit, "ReduceMean", deviation, axes)
     centered = emit("Sub", deviation, error)
-    return _Moments(emit("Add", estimate, error), centered, _mean_square(emit, centered, axes))
+    spread = _root_mean_square(emit, centered, axes, epsilon, magnitude=drop)
+    return _Moments(emit("Add", estimate, error), centered, spread)
 
 
-def _mean_square(emit: Emitter, x: Value, axes: Seq[int]) -> Value:
-    return _reduced(emit, "ReduceMean", emit("Mul", x, x), axes)
+def _root_mean_square(
+    emit: Emitter, x: Value, axes: Seq[int], epsilon: float, magnitude: Value
+) -> Value:
+    """sqrt(mean(x²) + epsilon), in units of x's rough magnitude, so that no square overflows."""
+    # Any factor gives the same result. The two small numbers keep it finite and above 0.
+    factor = emit("Reciprocal", emit("Add", magnitude, 1e-12))
+    factor = emit("Add", factor, float(np.finfo(x.dtype).tiny))
+    scaled = emit("Mul", x, factor)
+    square = _reduced(emit, "ReduceMean", emit("Mul", scaled, scaled), axes)
+    if epsilon:
+        square = emit("Add", square, emit("Mul", emit("Mul", factor, epsilon), factor))
+    return emit("Div", emit("Sqrt", square), factor)
 
 
 def _reduced(emit: Emitter, name: str, x: Value, axes: Seq[int]) -> Value:
     return emit(name, x, axes=axes) if axes else emit(name, x)
-
-
-def _root(draft: Draft, variance: Value) -> Value:
-    return draft.emit("Sqrt", draft.emit("Add", variance, draft.attr("epsilon")))
 
 
 def _stashed(draft: Draft) -> Value:
@@ -62,19 +74,12 @@ def _scaled(draft: Draft, normalized: Value, scale: Value, bias: Value | None = 
     return scaled if bias is None else draft.emit("Add", scaled, bias)
 
 
-def _trailing_axes(draft: Draft) -> range | None:
-    """The axes from `axis` on, unless it takes an unknown rank to list them."""
-    axis, rank = draft.attr("axis"), draft.rank(0)
-    if axis < 0:
-        return range(axis, 0)
-    return None if rank is None else range(axis, rank)
-
-
 def _by_layer(draft: Draft, statistics: Callable[[Value, range], list[Value]]) -> list[Value]:
-    """Apply a function of data and axes, which gives new data and then one number per layer."""
+    """Apply `statistics` to the axes from `axis` on. It gives new data, then reduced values."""
     emit, x, axis = draft.emit, _stashed(draft), draft.attr("axis")
-    if axes := _trailing_axes(draft):
+    if axes := range(axis, 0 if axis < 0 else draft.rank(0) or 0):
         return statistics(x, axes)
+    # It would take the rank to list the axes.
     data, *numbers = statistics(emit("Flatten", x, axis=axis), range(1, 2))
     ones = emit("Tile", [1], emit("Shape", draft.lengths(axis, END)))
     layers = emit("Concat", draft.lengths(0, axis), ones, axis=0)
@@ -86,8 +91,10 @@ def _layer_normalization(draft: Draft) -> Seq[Value]:
     emit = draft.emit
 
     def statistics(x: Value, axes: range) -> list[Value]:
-        mean, centered, variance = _moments(emit, x, axes)
-        spread = _root(draft, variance)
+        mean, centered, spread = _moments(emit, x, axes, draft.attr("epsilon"))
+        # The passes make NaN of an infinite mean. Where and IsNaN came with opset 9.
+        plain = _reduced(emit, "ReduceMean", x, axes)
+        mean = emit("Where", emit("IsNaN", mean), plain, mean) if draft.opset >= 9 else plain
         return [emit("Div", centered, spread), mean, emit("Reciprocal", spread)]
 
     normalized, *others = _by_layer(draft, statistics)
@@ -96,8 +103,11 @@ def _layer_normalization(draft: Draft) -> Seq[Value]:
 
 @DEFINITIONS.rule("RMSNormalization")
 def _rms_normalization(draft: Draft) -> Seq[Value]:
+    emit = draft.emit
+
     def statistics(x: Value, axes: range) -> list[Value]:
-        return [draft.emit("Div", x, _root(draft, _mean_square(draft.emit, x, axes)))]
+        largest = _reduced(emit, "ReduceMax", emit("Abs", x), axes)
+        return [emit("Div", x, _root_mean_square(emit, x, axes, draft.attr("epsilon"), largest))]
 
     return [_scaled(draft, _by_layer(draft, statistics)[0], draft.input(1))]
 
@@ -107,19 +117,19 @@ def _group_normalization(draft: Draft) -> Seq[Value]:
     emit, x, groups = draft.emit, _stashed(draft), draft.attr("num_groups")
     group_size = emit("Div", draft.lengths(1, 2), [groups])
     grid = emit("Concat", [0, groups], group_size, draft.count(2, END), axis=0)
-    _, centered, variance = _moments(emit, emit("Reshape", x, grid), (2, 3))
+    _, centered, spread = _moments(emit, emit("Reshape", x, grid), (2, 3), draft.attr("epsilon"))
     # This fits version 18's parameter for each group, and 21's for each channel.
     scale, bias = (emit("Reshape", draft.input(i), [groups, -1, 1]) for i in (1, 2))
-    y = _scaled(draft, emit("Div", centered, _root(draft, variance)), scale, bias)
+    y = _scaled(draft, emit("Div", centered, spread), scale, bias)
     return [draft.reshape(y, emit("Shape", x))]
 
 
 @DEFINITIONS.rule("MeanVarianceNormalization")
 def _mean_variance_normalization(draft: Draft) -> Seq[Value]:
     emit, epsilon = draft.emit, draft.attr("epsilon")
-    _, centered, variance = _moments(emit, _stashed(draft), draft.attr("axes"))
-    spread = emit("Add", emit("Sqrt", variance), 1e-9 if epsilon is None else epsilon)
-    return [emit("Div", centered, spread)]
+    _, centered, spread = _moments(emit, _stashed(draft), draft.attr("axes"), epsilon=0)
+    # Its epsilon stands outside the root, and became an attribute in version 29.
+    return [emit("Div", centered, emit("Add", spread, 1e-9 if epsilon is None else epsilon))]
 
 
 # Reductions whose axes are computed. Before opset 18, only ReduceSum takes those.
@@ -155,6 +165,31 @@ def _log_sum_exp(draft: Draft) -> Seq[Value]:
     y = emit("ReduceLogSumExp", rows, axes=[-1], keepdims=0)
     # The reduced axes have length 1 by now, so a sum only drops them.
     return [y if draft.attr("keepdims") else _sum(draft, y, 0)]
+
+
+# Windows
+
+_COSINE_WEIGHTS = {
+    "BlackmanWindow": (0.42, -0.5, 0.08),
+    "HammingWindow": (25 / 46, -21 / 46),
+    "HannWindow": (0.5, -0.5),
+}
+
+
+@DEFINITIONS.rule(*_COSINE_WEIGHTS)
+def _window(draft: Draft) -> Seq[Value]:
+    """onnx computes in float32, whatever the dtype."""
+    emit, weights = draft.emit, _COSINE_WEIGHTS[draft.op.name]
+    if draft.attr("alpha") is not None:
+        weights = draft.attr("alpha"), -draft.attr("beta")
+    is_double = draft.attr("output_datatype") == CODE_OF_DTYPE[FLOAT64]
+    size = emit.cast(draft.input(0), FLOAT64 if is_double else FLOAT32)
+    period = size if draft.attr("periodic") else emit("Sub", size, 1)
+    turns = emit("Div", emit("Range", 0, size, 1), period)
+    y = emit.constant(weights[0], size.dtype)
+    for order, weight in enumerate(weights[1:], 1):
+        y = emit("Add", y, emit("Mul", emit("Cos", emit("Mul", turns, order * math.tau)), weight))
+    return [y]
 
 
 # Others
