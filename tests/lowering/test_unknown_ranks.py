@@ -38,14 +38,14 @@ def _matrix(x):
 # A function of DATA, and the lowest opset that it is tried in.
 CASES = {
     "Softmax": (lambda x: op.softmax(x, axis=1), 9),
-    "Softmax, last": (op.softmax, 9),
+    "Softmax, last": (op.softmax, 8),
     "LogSoftmax": (lambda x: op.log_softmax(x, axis=-2), 9),
-    "Hardmax": (lambda x: op.hardmax(x, axis=-3), 9),
+    "Hardmax": (lambda x: op.hardmax(x, axis=-3), 8),
     "ReduceMean": (lambda x: op.reduce_mean(x, [-2, -4], keepdims=0), 9),
     "ArgMax": (lambda x: op.arg_max(x, axis=-2), 9),
     "Concat": (lambda x: op.concat([x, op.const(DATA)], axis=-2), 9),
     "Compress": (lambda x: op.compress(x, [True, False, True], axis=-3), 9),
-    "Flatten": (lambda x: op.flatten(x, axis=-2), 9),
+    "Flatten": (lambda x: op.flatten(x, axis=-2), 8),
     "Gather": (lambda x: op.gather(x, [[0, 1, 3], [2, 2, 0]], axis=-2), 9),
     "Slice": (lambda x: op.slice(x, [1, 0], [3, 2], [-2, -3]), 9),
     "Split": (lambda x: op.split(x, [1, 3], axis=-2, outputs_count=2)[1], 9),

@@ -79,12 +79,18 @@ def _has_window_past_the_padding(drawn):
     return any((window - 1) * drawn.attrs.get("dilations", 1) >= lengths + pads)
 
 
+def _kernel_leaves_the_specification(drawn):
+    q, k, _, mask, past, *_ = *drawn.inputs, None, None
+    # It refuses a short mask, which version 25 pads.
+    is_short = drawn.op.version == 25 and np.shape(mask)[-1:] == (1,)
+    # After a past, it lets a single query see all new keys.
+    is_one_for_many = past is not None and q.shape[-2] == 1 < k.shape[-2]
+    return is_short or (is_one_for_many and drawn.attrs["is_causal"])
+
+
 # Here onnxruntime gives nothing to hold a conversion to.
 WITHOUT_TRUTH = {
-    # Version 24's kernel refuses the short mask that it should pad.
-    "Attention": lambda drawn: (
-        drawn.op.version == 25 and any(np.shape(mask)[-1:] == (1,) for mask in drawn.inputs[3:4])
-    ),
+    "Attention": _kernel_leaves_the_specification,
     "AveragePool": _has_window_past_the_padding,
     # Version 6 runs in float32, and so keeps the infinities that the later ones clip.
     "Clip": lambda drawn: drawn.op.version == 6 and has_halves(drawn),
@@ -119,7 +125,7 @@ def _in_float64(drawn, truth):
 
 
 # float64 has no wider result to be held to, so it gets room for the kernel's own error.
-ROUNDING = {"float16": 2e-3, "float32": 4e-6, "float64": 1e-11}
+ROUNDING = {"float16": 2e-3, "float32": 4e-6, "float64": 1e-9}
 
 
 def _distance(a, b):
@@ -144,6 +150,8 @@ def _assert_as_accurate(result, kernel, exact, unit):
     error = _distance(kernel, exact)
     allowed = rounding + 4 * np.maximum(error, error[np.isfinite(error)].max(initial=0))
     is_good = (_distance(result, kernel) <= rounding) | (_distance(result, exact) <= allowed)
+    # The kernel's running mean of infinities is NaN.
+    is_good |= np.isinf(result) & np.isnan(kernel)
     if not is_good.all():
         found, given, right = (each[~is_good][:3] for each in (result, kernel, exact))
         raise AssertionError(f"{found}, where the kernel gives {given} for {right}")

@@ -200,7 +200,8 @@ def _hardmax(draft: Draft) -> Seq[Value]:
     """For an unknown rank: the axes before `axis` become one, and so do those after it."""
     emit, x, axis = draft.emit, draft.input(0), draft.attr("axis")
     refuse_unless(draft.rank(0) is None and axis != -1, "the older version would do")
-    cube = emit("Concat", [0], draft.lengths(axis, axis + 1), draft.count(axis + 1, END), axis=0)
+    sides = draft.count(0, axis), draft.lengths(axis, axis + 1), draft.count(axis + 1, END)
+    cube = emit("Concat", *sides, axis=0)
     rows = emit("Transpose", emit("Reshape", emit("Flatten", x, axis=axis), cube), perm=[0, 2, 1])
     y = emit("Transpose", emit("Hardmax", rows), perm=[0, 2, 1])
     return [draft.reshape(y, emit("Shape", x))]

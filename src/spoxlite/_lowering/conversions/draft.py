@@ -15,6 +15,7 @@ from spoxlite._attributes.face import resolved_by_name
 from spoxlite._graph.calls import Call
 from spoxlite._graph.nodes import Attrs, NodeRecord, Value, infos_of
 from spoxlite._inference.emitting import emitter_beside
+from spoxlite._ops.standard import standard_op
 from spoxlite._types.dtypes import FLOAT32, INT64, DType
 
 END = 2**63 - 1
@@ -138,7 +139,10 @@ class Draft(Call):
 
     def lengths(self, start: int, end: int) -> Value:
         """A slice of the first input's shape, taken when the model runs."""
-        return self.emit("Slice", self.emit("Shape", self.input(0)), [start], [end])
+        # The first version needs no Constant of integers, which came with opset 9.
+        bounds = attribute_of([start], "starts"), attribute_of([end], "ends")
+        shape = self.emit("Shape", self.input(0))
+        return self.emit.inferred(standard_op("Slice", 1), (shape,), bounds).value()
 
     def count(self, start: int, end: int) -> Value:
         """The product of those lengths, as a vector of one entry."""
