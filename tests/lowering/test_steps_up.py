@@ -121,6 +121,8 @@ OLD_NODES = [
     Old("Scatter", 9, [ROW, np.array([2]), f32([9])]),
     Old("TopK", 9, [CUBE], {"k": 2}, outputs=2),
     *(Old(name, 12, [CUBE], {"axes": [1]}) for name in (*REDUCTIONS, "ReduceSum")),
+    Old("ReduceLogSumExp", 17, [np.float16([1000, 1000, -np.inf])]),
+    Old("ReduceLogSumExp", 17, [CUBE * 1000], {"axes": [1], "keepdims": 0}, target=28),
     *(Old(name, 12, [CUBE], {"axis": 1}) for name in ("Softmax", "LogSoftmax", "Hardmax")),
     _batch_norm(6, [3], {"is_test": 1}, as_of=(7, {})),
     _batch_norm(7, [3, 4], {"spatial": 0}),

@@ -54,6 +54,10 @@ CASES = {
     "Pad": (lambda x: op.pad(x, [1, 0, 2, 3], None, [-1, 1]), 11),
     "Resize": (lambda x: op.resize(x, None, f32([2]), axes=[-2]), 11),
     "GridSample": (lambda x: op.grid_sample(x, GRID), 16),
+    "GridSample, rank 5": (
+        lambda x: op.grid_sample(op.unsqueeze(x, [0]), op.unsqueeze(x * ROW, [0])),
+        16,
+    ),
     "DFT": (op.dft, 17),
     "LayerNormalization": (lambda x: op.layer_normalization(x, ONE, axis=2)[0], 9),
     "its mean": (lambda x: op.layer_normalization(x, ONE, axis=2)[1], 9),
@@ -93,3 +97,8 @@ def test_the_result_is_that_of_the_proven_rank(name, declared_rank):
 def test_axes_of_both_signs_need_a_rank_before_opset_11():
     with pytest.raises(OpsetError, match=r"rank of data must be known; state it with assume.* 11"):
         _run(lambda x: op.reduce_max(x, [0, -1]), 10, declared_rank=4)
+
+
+def test_the_runtime_refuses_a_transposed_gemm_of_another_rank():
+    with pytest.raises(Exception, match=r"ONNXRuntimeError.*Gemm"):
+        _run(lambda x: v29.gemm(x, DATA[0, 0], transA=1), 17, declared_rank=2, result_rank=2)

@@ -54,7 +54,7 @@ def _modes_of_any_rank(draft: Draft) -> None:
 
 @down(20, "GridSample")
 def _modes_of_images(draft: Draft) -> None:
-    # If the rank is unknown, the older version checks it when the model runs.
+    # An unknown rank is left to the runtime, which refuses another or samples it rightly.
     refuse_unless({draft.rank(0), draft.rank(1)} <= {4, None}, "X must have rank 4")
     if draft.attr("mode") != "nearest":
         draft.set_attr("mode", "bi" + draft.attr("mode"))
