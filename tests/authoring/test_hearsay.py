@@ -160,3 +160,10 @@ def test_public_models_give_the_same_results_flipped_in_a_branch():
                 tally.attempt(member.name, _flipped_in_a_branch, model, compared)
     tally.report("public models", usual="same")
     assert_enough(compared, results=compared["models"] / 2)
+
+
+def test_an_old_prelu_has_a_slope_for_each_channel():
+    model = parse("""<ir_version: 3, opset_import: ["": 6]>
+    g (float[] x, float[] a) => (float[] y) { y = PRelu(x, a) }""")
+    (y,) = spoxlite.inline(model)(arg(np.float32, "N", 3, "H", "W"), arg(np.float32, 3)).values()
+    assert y.shape == ("N", 3, "H", "W")

@@ -121,7 +121,7 @@ def _scalar_as_vector(call: Call, index: int, shape: Shape | None) -> Shape | No
     return (None, None) if call.rank(0) == 0 else shape
 
 
-@DISPUTED_SHAPES.rule("PRelu")
+@DISPUTED_SHAPES.rule("PRelu", since=7)
 def _slope_broadcasts_both_ways(call: Call, index: int, shape: Shape | None) -> Shape | None:
     """1.32 also stretches X to fit the slope."""
     slope = call.shape("slope")
