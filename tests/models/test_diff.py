@@ -159,3 +159,9 @@ def test_descriptions_count(part):
         getattr(a.graph, part)[0].doc_string = "in metres"
         getattr(b.graph, part)[0].metadata_props.add(key="unit", value="m")
         assert "its metadata" in str(diff(a, b))
+
+
+def test_a_weight_that_a_conversion_leaves_unread_is_no_difference():
+    x = arg(f32, 2)
+    model = Model({"x": x}, {"y": op.unsqueeze(x, initializer([0], name="axes"))}, opset=11)
+    assert not diff(model, model.build())

@@ -176,3 +176,17 @@ def test_a_placeholder_ties_no_two_inputs_and_a_real_name_does():
         return op.shape(arg(f32, name)) - op.shape(arg(f32, name))
 
     assert gap("?").value is None and gap("rows").value == 0
+
+
+def test_a_default_is_not_merged_with_an_equal_weight():
+    x = arg(f32, 300)
+    operands = [
+        initializer(ONES, name="w"),
+        *(spoxlite.argument(x.type, default=ONES) for _ in "ab"),
+    ]
+    model = Model({"x": x}, {f"y{n}": x * each for n, each in enumerate(operands)})
+    assert len(model.weights) == 3
+    for weight in model.weights.values():
+        cut = model.replace(inputs={"x": x, "q": weight}).run({"x": ONES, "q": 0 * ONES})
+        for results in (cut, substitute(model, {weight: 0 * ONES}).run({"x": ONES})):
+            assert sorted(each[0] for each in results.values()) == [0, 1, 1]

@@ -254,3 +254,8 @@ def test_minilm_is_cut_edited_and_quantized_by_its_own_names(tmp_path):
     assert excluded and not any("layer.3" in node.name for node in nodes)
     (found,) = run_model(tmp_path / "q.onnx", **feeds)
     assert np.corrcoef(found.ravel(), expected.ravel())[0, 1] > 0.9
+
+
+def test_a_model_without_nodes_imports_an_opset():
+    model = parse('<ir_version: 8, opset_import: ["": 17]> g (float[2] x) => (float[2] x) {}')
+    onnx.checker.check_model(load(model).build(opset=None))

@@ -284,3 +284,16 @@ def test_a_dict_gives_its_keys_where_nothing_else_can_be_meant():
     assert [result.tolist() for result in results] == [[8], ["b"], [[0, 1]]]
     with pytest.raises(SpoxliteError, match="values_strings is a dict"):
         AttrStrings({"a": "b"}, "values_strings")
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pa.array([[(1, 2)], [(3, 4)]], pa.map_(pa.int64(), pa.int64())),
+        pd.Series([np.array(["a"]), np.array([1])]),
+        [pd.Categorical([1, None]), pd.Categorical([1, 2])],
+    ],
+)
+def test_rows_that_would_arrive_changed_are_refused(column):
+    with pytest.raises(spoxlite.errors.SpoxliteError):
+        spoxlite.initializer(column)

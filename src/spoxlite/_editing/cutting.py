@@ -64,7 +64,7 @@ class Cut:
             original = outside[value.identity] if value.aliases else self.original(value)
             aliases = tuple((outside[a.identity], outside[b.identity]) for a, b in value.aliases)
             if value.node.op is INITIALIZER and original.node.op is ARGUMENT:
-                original, aliases = value, ((original, value.plain), *aliases)
+                original, aliases = value, ((original, self.inside(original)),)
             labels = Labels(outputs=(name,), is_firm=bool(value.firm_name))
             listed[name] = NamedValue(original, labels, aliases) if aliases else original
         return listed
@@ -164,6 +164,8 @@ def weights_for_defaults(inputs: dict[str, Value], outputs: dict[str, Value]) ->
         if node.op is ARGUMENT and node.default is not None:
             name = node.labels.outputs[0] if node.labels else None
             weight = emitter_beside(node).weight(node.default, name)
+            # A value with labels of its own is never merged with an equal weight.
+            weight = NamedValue(weight, Labels(outputs=(weight.given_name,)))
             pairs.append((node.value(), cast(Value, node.remember("weight", weight))))
     return tuple(pairs)
 

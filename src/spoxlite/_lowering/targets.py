@@ -99,7 +99,12 @@ class Targets:
         if self._original is None:
             return self.opsets
         imports = {d: self.asked_opsets[d] for d in self._original.opsets if d in self.asked_opsets}
-        if ONNX in imports or any(op.domain == ONNX or isinstance(op, FunctionOp) for op in ops):
+        is_alone = not imports and self.opsets.keys() == {ONNX}
+        if (
+            is_alone
+            or ONNX in imports
+            or any(op.domain == ONNX or isinstance(op, FunctionOp) for op in ops)
+        ):
             return imports | self.opsets
         return imports | {d: version for d, version in self.opsets.items() if d != ONNX}
 

@@ -90,6 +90,8 @@ class Items(list[Item]):
         self._steps(graph, scope, ())
         for name, typ in graph.outputs:
             self._add(Item(OUTPUT, name, {}, [scope[name]], visible(typ), described(name)))
+        # A conversion may leave a weight unread, which `load` drops.
+        self[:] = [item for item in self if item.users or item.kind not in (WEIGHT, "Constant")]
 
     def _add(self, item: Item) -> Edge:
         self.append(item)

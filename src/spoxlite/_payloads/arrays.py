@@ -194,6 +194,9 @@ def _flatten_rows(nested: Iterable[object], name: str) -> _Flat:
                 raise refused(position, row, ", not a row.").at(name, 0, tuple(shape))
             if len(row) != width:
                 raise wrong_length(position, len(row), width).at(name, 0, tuple(shape))
+            if type(row) is not list and frame_blocks(row) is not None:
+                # Only to refuse a null, which iterating may turn into NaN.
+                consume(blocks_of(row, name), f"{name}[{position}]", lambda block: None)
         if _can_stack(rows):
             stacked = np.stack(rows).reshape(*shape, *rows[0].shape)
             return _Flat(stacked.shape, stacked)
@@ -205,9 +208,9 @@ def _flatten_rows(nested: Iterable[object], name: str) -> _Flat:
 def _can_stack(rows: list[Any]) -> bool:
     if set(map(type, rows)) != {np.ndarray} or len({row.shape for row in rows}) > 1:
         return False
-    # Objects may be rows again, and NumPy rounds large integers that stand beside other numbers.
+    # Objects may be rows again. Beside other kinds, NumPy rounds integers or turns them into text.
     kinds = {row.dtype.kind for row in rows}
-    return "O" not in kinds and len(kinds & set("iuf")) < 2
+    return "O" not in kinds and len(kinds) == 1
 
 
 def _is_immutable(array: Array) -> bool:

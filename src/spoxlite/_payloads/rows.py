@@ -40,6 +40,8 @@ def unnested(column: Any, name: str) -> tuple[tuple[int, ...], Any]:
     """The shape of a library's column, and a column of its entries in C order."""
     if is_instance(getattr(column, "dtype", None), "pandas", "ArrowDtype"):
         column = getattr(column, "array", column).__arrow_array__()
+    if "map<" in str(getattr(column, "type", "")):
+        raise BadValueError(f"{name} holds maps, which are no rows of a tensor.")
     shape: tuple[int, ...] = (len(column),)
     # A list type without a row has no length to go by.
     while (rows := _arrow_rows(column) or _polars_rows(column)) and (rows.shape or len(column)):
