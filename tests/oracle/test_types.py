@@ -1,4 +1,4 @@
-"""No false type, entry or value: drawn nodes of every operator, against onnxruntime."""
+"""No false type or entry: drawn nodes of every operator, against onnxruntime."""
 
 from collections import Counter
 
@@ -9,12 +9,11 @@ from onnxruntime.capi.onnxruntime_pybind11_state import get_all_opkernel_def
 import spoxlite
 from spoxlite._inference.entries import ENTRIES, FRESH_ENTRIES
 from spoxlite._ops.standard import versions_of
-from spoxlite._runtime import evaluation, reference
-from spoxlite.errors import MissingDependencyError, SpoxliteError
+from spoxlite.errors import SpoxliteError
 from tests.oracle.draws import spoiled
-from tests.oracle.recipes import RANDOM, RECIPES, draw_node
-from tests.oracle.trials import Operands, assert_is_true_of, depths, has_halves, model_of, truths
-from tests.support import assert_enough, assert_same, needs_recent
+from tests.oracle.recipes import RECIPES, draw_node
+from tests.oracle.trials import Operands, assert_is_true_of, depths, model_of, truths
+from tests.support import assert_enough, needs_recent
 
 pytestmark = needs_recent("the recipes keep clear of the crashes of onnxruntime 1.32 only")
 each_operator = pytest.mark.parametrize("name", sorted(RECIPES))
@@ -27,11 +26,6 @@ WITHOUT_LENGTHS = {
     "Size": "it gives a scalar",
     "StringNormalizer": "the words decide how many are left",
     "ZipMap": "its maps hold scalars",
-}
-WITHOUT_VALUES = {
-    "CastMap": "no constant is a map",
-    "DictVectorizer": "no constant is a map",
-    **{name: "it is random" for name in RECIPES if name.startswith(RANDOM)},
 }
 
 
@@ -85,48 +79,6 @@ def _compare_types(nodes, constant=False):
         compared.update(inlined=1, outputs=len(truth))
         for var, result in zip(outputs, truth, strict=True):
             compared.update(assert_is_true_of(var, result, operands.lengths, drawn))
-    return compared
-
-
-@each_operator
-@depths(quick=4, deep=100)
-def test_a_value_is_the_runtimes_or_unknown(name, count):
-    compared = _compare_values(name, count, tolerance=0)
-    values = 0 if name in WITHOUT_VALUES else compared["outputs"] / 2
-    assert_enough(compared, applied=count / 4, values=values)
-
-
-@pytest.mark.parametrize("name", sorted({at.name for at, _ in reference.CLOSE} & RECIPES.keys()))
-@depths(quick=15, deep=400)
-def test_so_it_is_without_onnxruntime(name, count, monkeypatch):
-    def missing(*arguments, **keywords):
-        raise MissingDependencyError
-
-    monkeypatch.setattr(evaluation, "run_plan", missing)
-    # The reference evaluator is trusted with some dtypes and versions only.
-    compared = _compare_values(name, count, tolerance=1e-4)
-    assert_enough(compared, applied=count / 4, values=1)
-
-
-def _starts_with_entries(d, drawn):
-    """onnxruntime leaves the result of a product over no entries uninitialized."""
-    return all(data.size for data in drawn.inputs[:1] if isinstance(data, np.ndarray))
-
-
-def _compare_values(name, count, tolerance):
-    compared = Counter()
-    for d, drawn, truth in truths(name, count, only=_starts_with_entries):
-        try:
-            outputs = Operands(d, drawn, constant=True).applied()
-        except SpoxliteError:
-            continue
-        compared.update(applied=1, outputs=len(truth))
-        for var, result in zip(outputs, truth, strict=True):
-            if var.value is not None:
-                # It computes float16 in float32, and rounds only once where it can.
-                slack = max(tolerance, 2e-2 if has_halves(drawn) else 1e-5)
-                assert_same(var.value, result, slack, slack)
-                compared["values"] += 1
     return compared
 
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from collections.abc import Sequence as Seq
+from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -18,10 +19,10 @@ from spoxlite._ops.random import RANDOM
 from spoxlite._ops.rules import RuleTable
 from spoxlite._ops.standard import StandardOp
 from spoxlite._payloads.tensors import frozen, text_array
-from spoxlite._runtime import reference
 from spoxlite._runtime.isolate import input_name, isolate
+from spoxlite._runtime.reference import EXACT, is_wrong, run_in_reference
 from spoxlite._runtime.sessions import SessionSettings, run_plan
-from spoxlite._runtime.workarounds import division_kills, may_crash_on
+from spoxlite._runtime.workarounds import division_kills, is_unsafe
 from spoxlite._types.algebra import compatible, static_shape
 from spoxlite._types.dtypes import STRING, Array
 from spoxlite._types.kinds import Optional, Sequence, Tensor, Type, tensor
@@ -42,13 +43,25 @@ BY_HAND.add(lambda value=None: value, "Identity", "Optional")
 BY_HAND.add(lambda value: UNKNOWN if value is None else value, "OptionalGetElement")
 BY_HAND.add(lambda value=None: frozen(np.array(value is not None)), "OptionalHasElement")
 
-MUST_NOT_RUN: RuleTable[Callable[..., bool]] = RuleTable("operands that are never evaluated")
-MUST_NOT_RUN.add(division_kills, "Div", "Mod")
+NO_VALUE: RuleTable[Callable[..., bool]] = RuleTable("has no one result on some operands")
+NO_VALUE.add(division_kills, "Div", "Mod")
 
 
-@MUST_NOT_RUN.rule("Dropout")
+@NO_VALUE.rule("Dropout")
 def _is_training(data: Array, ratio: Array | None = None, mode: Array | None = None) -> bool:
     return mode is not None and bool(mode.any())
+
+
+class _Backend(NamedTuple):
+    """A way to run a node, and whether it is known to fail on an output."""
+
+    run: Callable[[ModelPlan, Mapping[str, object]], list[object]]
+    fails: Callable[[Call, int, Seq[object]], bool]
+
+
+# onnxruntime folds constants with its plain kernels, before it rewrites anything.
+_RUNTIME = _Backend(partial(run_plan, settings=SessionSettings(optimize=False)), is_unsafe)
+_REFERENCE = _Backend(run_in_reference, is_wrong)
 
 
 def is_computable(node: NodeRecord) -> bool:
@@ -84,41 +97,33 @@ def evaluate(
     """Output `index`, and the others that the node always gives. Empty if that fails."""
     if (rule := BY_HAND.find(node.op)) is not None:
         return {index: rule(*operands)}
-    if (forbids := MUST_NOT_RUN.find(node.op)) is not None and forbids(*operands):
-        return {}
     shape = static_shape(node.outputs[index].type)
-    if shape is not None and 0 in shape and reference.EXACT.find(node.op):
+    if shape is not None and 0 in shape:
         # On its way to an empty result, a backend may still make something huge.
         return {index: frozen(np.empty(shape, node.value(index).dtype))}
-    indices = [each for each in range(len(node.outputs)) if each == index or _is_given(node, each)]
-    may_use_reference = backend is ValuePropBackend.REFERENCE
-    if may_use_reference and reference.EXACT.find(node.op):
-        return _attempt(reference.run_in_reference, node, indices, operands)
-    if not any(map(may_crash_on, operands)):
-        # onnxruntime folds constants with its plain kernels, before it rewrites anything.
-        run = partial(run_plan, settings=SessionSettings(optimize=False))
-        if results := _attempt(run, node, indices, operands):
-            return results
-    # onnxruntime is not installed, or lacks the kernel.
-    if may_use_reference and reference.is_close(Call.of(node), operands):
-        results = _attempt(reference.run_in_reference, node, indices, operands)
-        return results if all(map(reference.is_ordinary, results.values())) else {}
+    is_exact = backend is ValuePropBackend.REFERENCE and EXACT.find(node.op)
+    for each in (_REFERENCE, _RUNTIME) if is_exact else (_RUNTIME, _REFERENCE):
+        # A backend may be missing, and fails in every way on what it does not support.
+        with suppress(Exception), np.errstate(all="ignore"):
+            if results := _results(each, node, index, operands):
+                return results
     return {}
 
 
-def _attempt(
-    run: Callable[[ModelPlan, dict[str, object]], list[object]],
-    node: NodeRecord,
-    indices: list[int],
-    operands: Seq[object],
+def _results(
+    backend: _Backend, node: NodeRecord, index: int, operands: Seq[object]
 ) -> dict[int, object]:
-    feeds = {input_name(position): operand for position, operand in enumerate(operands)}
-    try:
-        pairs = zip(indices, run(isolate(node, indices), feeds), strict=True)
-        return {index: _conformed(result, node.outputs[index].type) for index, result in pairs}
-    except Exception:
-        # Backends fail in every way on what they do not support.
+    call, has_no_value = Call.of(node), NO_VALUE.find(node.op)
+    if (has_no_value and has_no_value(*operands)) or backend.fails(call, index, operands):
         return {}
+    indices = [
+        each
+        for each in range(len(node.outputs))
+        if each == index or (_is_given(node, each) and not backend.fails(call, each, operands))
+    ]
+    feeds = {input_name(position): operand for position, operand in enumerate(operands)}
+    pairs = zip(indices, backend.run(isolate(node, indices), feeds), strict=True)
+    return {each: _conformed(result, node.outputs[each].type) for each, result in pairs}
 
 
 def _is_given(node: NodeRecord, index: int) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import ctypes
 import importlib
 import math
@@ -21,6 +22,7 @@ from spoxlite._output.save import save
 from spoxlite._output.stream import ModelWriter
 from spoxlite._payloads import wire
 from spoxlite._payloads.tensors import TensorData, raw_size
+from spoxlite._runtime.workarounds import WRITES_TO_OPERANDS
 from spoxlite._types.dtypes import CODE_OF_DTYPE, DTYPE_OF_CODE, STRING, Array
 from spoxlite._types.kinds import Tensor, Type
 from spoxlite.errors import MissingDependencyError, RunError
@@ -78,6 +80,9 @@ def run_plan(
     """The plan's outputs. Feeds for inputs that it has dropped are passed over."""
     graph = plan.graph
     given = {name: as_feed(feeds[name]) for name, _ in graph.inputs if name in feeds}
+    if any(WRITES_TO_OPERANDS.find(step.node.op) for step in plan.all_steps()):
+        # All of them, since Reshape and its kin hand on the very memory that they are fed.
+        given = copy.deepcopy(given)
     with session(plan, settings) as loaded:
         if not any(_is_foreign(typ) for _, typ in graph.inputs + graph.outputs):
             return list(loaded.run(None, given))

@@ -1,0 +1,127 @@
+"""No false value, and none missing: drawn nodes of every operator, against onnxruntime."""
+
+import sys
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from spoxlite.errors import SpoxliteError
+from tests.oracle.trials import Operands, depths
+from tests.oracle.value_draws import WITH_VALUES, arrays_of, is_same, solved, tolerance_of
+from tests.support import assert_enough, needs_recent
+
+pytestmark = needs_recent("the recipes keep clear of the crashes of onnxruntime 1.32 only")
+
+
+def _has_large_integers(drawn):
+    arrays = (data for data in arrays_of(drawn) if data.dtype.kind in "iu")
+    return any((abs(data.astype(float)) > 2**24).any() for data in arrays)
+
+
+def _has_odd_floats(drawn):
+    arrays = (data for data in arrays_of(drawn) if data.dtype.kind == "f")
+    return any((~(abs(data) < 1e4)).any() for data in arrays)
+
+
+def _is_same_padded(drawn):
+    return "SAME" in drawn.attrs.get("auto_pad", "")
+
+
+def _pools_oddly(drawn):
+    """With SAME it ignores dilations, and it makes one window where none fits."""
+    kernel = np.array(drawn.attrs["kernel_shape"])
+    window = (kernel - 1) * drawn.attrs.get("dilations", 1) + 1
+    return (window > (kernel if _is_same_padded(drawn) else drawn.inputs[0].shape[2:])).any()
+
+
+def _resizes_oddly(drawn):
+    """It truncates integers, and multiplies by a scale in float32, which decides the ties."""
+    scales = [drawn.attrs.get("scales", []), *(x for x in drawn.inputs[1:3] if x is not None)]
+    is_inexact = any((np.float32(each) % 1).any() for each in scales)
+    return is_inexact or (drawn.inputs[0].dtype.kind in "iu" and drawn.attrs["mode"] != "nearest")
+
+
+# Where onnxruntime departs from the specification or fills a gap in it, and so is no oracle.
+DEPARTURES = {
+    # It computes integers in floating point.
+    "Einsum Pow ReduceL1 ReduceL2 ReduceMean ReduceProd ReduceSum ReduceSumSquare Shrink": (
+        _has_large_integers
+    ),
+    # NaN, infinities and the loss of small terms go by the order of the steps.
+    "AffineGrid ArgMax ArgMin Attention BatchNormalization Clip ConvTranspose DeformConv Det DFT "
+    "DynamicQuantizeLinear GlobalMaxPool GridSample GRU Hardmax InstanceNormalization "
+    "LayerNormalization LogSoftmax LRN LSTM MaxPool MeanVarianceNormalization PRelu "
+    "ReduceLogSumExp ReduceMax ReduceMin Resize RNN SoftmaxCrossEntropyLoss STFT Upsample": (
+        _has_odd_floats
+    ),
+    "AveragePool LpPool MaxPool": _pools_oddly,
+    "Resize Upsample": _resizes_oddly,
+    # It aligns the causal mask otherwise than onnx's cases do.
+    "Attention": lambda drawn: drawn.attrs["is_causal"] and len(drawn.inputs) > 4,
+    # It passes over the part of a condition that is too long, and gives 0 for an empty mean.
+    "Compress NegativeLogLikelihoodLoss ReduceMean": lambda drawn: not drawn.inputs[0].size,
+    # It never pads by less than nothing.
+    "ConvTranspose": _is_same_padded,
+    # It does not cut a spectrum to the length, as NumPy's irfft does.
+    "DFT": lambda drawn: drawn.attrs["inverse"] and drawn.attrs["onesided"],
+    # Its epsilon does not keep it from 0 / 0.
+    "MeanVarianceNormalization": lambda drawn: (
+        (drawn.inputs[0].std(tuple(drawn.attrs.get("axes", (0, 2, 3)))) == 0).any()
+    ),
+    # It takes a scalar for a vector.
+    "NonZero": lambda drawn: not drawn.inputs[0].ndim,
+    # Either side of a half is as near.
+    "QLinearConv": lambda drawn: True,
+    # Going backwards, it takes the largest int for the start of the axis.
+    "Slice": lambda drawn: any({2**31 - 1, 2**63 - 1} & set(x) for x in drawn.inputs[2:3]),
+    # It heeds keepdims beside a `split`.
+    "SplitToSequence": lambda drawn: len(drawn.inputs) > 1 and not drawn.attrs["keepdims"],
+    # It takes an empty list for all axes.
+    "Squeeze": lambda drawn: any(not axes.size for axes in drawn.inputs[1:]),
+    # It finds no part in an empty string, and Python one.
+    "StringSplit": lambda drawn: "delimiter" in drawn.attrs and "" in drawn.inputs[0],
+    # It passes over a class without a weight, and labels two classes 0 and 1.
+    "TreeEnsembleClassifier": lambda drawn: len(set(drawn.attrs["class_ids"])) > 1,
+}
+
+
+def _departs(drawn):
+    rules = (rule for names, rule in DEPARTURES.items() if drawn.op.name in names.split())
+    return any(rule(drawn) for rule in rules)
+
+
+def _values(nodes):
+    """The node, each output's value, and what that should be."""
+    for _, d, drawn, truth in nodes:
+        try:
+            outputs = Operands(d, drawn, constant=True).applied()
+        except SpoxliteError:
+            # onnxruntime runs some nodes that the specification forbids.
+            continue
+        for var, result in zip(outputs, truth, strict=True):
+            yield drawn, var.value, result
+
+
+@pytest.mark.parametrize("name", WITH_VALUES)
+@depths(quick=12, deep=200)
+def test_a_value_is_the_runtimes(name, count):
+    compared = Counter()
+    for drawn, value, result in _values(solved(name, count)):
+        compared["outputs"] += 1
+        if value is not None:
+            assert is_same(value, result, *[tolerance_of(drawn)] * 2) or _departs(drawn), str(drawn)
+            compared["values"] += 1
+    assert_enough(compared, outputs=count / 12, values=0.9 * compared["outputs"])
+
+
+@pytest.mark.parametrize("name", WITH_VALUES)
+@depths(quick=12, deep=300)
+def test_without_onnxruntime_it_is_right_or_unknown(name, count, monkeypatch):
+    nodes, compared = list(solved(name, count)), Counter()
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    for drawn, value, result in _values(nodes):
+        if value is not None and not _departs(drawn):
+            assert is_same(value, result, *[tolerance_of(drawn)] * 2), (str(drawn), value, result)
+            compared["values"] += 1
+    assert_enough(compared, values=1)
