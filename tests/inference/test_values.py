@@ -1,6 +1,9 @@
+import os
+import sys
 import threading
 import tracemalloc
 import warnings
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -9,9 +12,11 @@ import spoxlite
 import spoxlite.opset.ai.onnx.ml.v3 as ml
 import spoxlite.opset.ai.onnx.v21 as op
 from spoxlite import Tensor, _future, settings
+from spoxlite._ops.rules import RuleTable
+from spoxlite._runtime import reference
 from spoxlite.errors import InferenceWarning
 from spoxlite.settings import TypeWarningLevel, ValuePropBackend
-from tests.support import arg, assert_same, in_new_process
+from tests.support import arg, assert_enough, assert_same, in_new_process, needs_recent
 
 f32 = np.float32
 X = f32([[1, 4], [9, 16]])
@@ -102,9 +107,171 @@ def test_without_onnxruntime_a_value_is_right_or_unknown():
         import numpy as np, spoxlite, spoxlite.opset.ai.onnx.v21 as op
         print(op.sqrt(op.const(9.0)).value, (op.const([1.5]) * 2).value)
         print(spoxlite.lookup(op.const(["b", "z"]), {"a": 1, "b": 2}, default=0).value)
-        print(op.cast(op.const(1.0), to=str).value, op.reduce_max([1, np.nan, 2]).value)
+        print(op.cast(op.const(1.0), to=str).value, op.cast(op.const(1.5), to=str).value)
+        print(op.reduce_max([1, np.nan, 2]).value, op.reduce_sum([2**53, 1]).value)
     """)
-    assert printed.split("\n") == ["3.0 [3.]", "[2 0]", "None None"]
+    assert printed.split("\n") == ["3.0 [3.]", "[2 0]", "None 1.5", f"[nan] [{2**53 + 1}]"]
+
+
+@pytest.fixture(params=["with onnxruntime", "without"])
+def either_way(request, monkeypatch):
+    if request.param == "without":
+        monkeypatch.setitem(sys.modules, "onnxruntime", None)
+
+
+NUMBERS = [f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)]
+NUMBERS += ["float16", "float32", "float64"]
+AS_IN_NUMPY = {
+    "max": (lambda x: op.max([x, x * x]), lambda x: np.maximum(x, x * x)),
+    "clip": (lambda x: op.clip(x, None, op.const(2, x.dtype)), lambda x: x.clip(None, 2)),
+    "where": (lambda x: op.where(x > 2, x, x * x), lambda x: np.where(x > 2, x, x * x)),
+    "sign": (op.sign, np.sign),
+    "divide": (lambda x: op.div(x * x, x), lambda x: x),
+    "arg_max": (lambda x: op.arg_max(x, axis=1, keepdims=0), lambda x: x.argmax(1)),
+    "gather": (lambda x: op.gather(x, [1, 0], axis=1), lambda x: x[:, [1, 0]]),
+    "slice": (lambda x: op.slice(x, [-1], [-9], [1], [-1]), lambda x: x[:, ::-1]),
+    "pad": (lambda x: op.pad(x, [1, 0, 0, 1]), lambda x: np.pad(x, [(1, 0), (0, 1)])),
+    "trilu": (op.trilu, np.triu),
+    "non_zero": (op.non_zero, lambda x: np.array(x.nonzero())),
+    "unique": (lambda x: op.unique(x)[0], np.unique),
+    "einsum": (lambda x: op.einsum([x, x], equation="ij,ik->jk"), lambda x: x.T @ x),
+}
+
+
+@pytest.mark.parametrize("name", AS_IN_NUMPY)
+@pytest.mark.parametrize("rows", [0, 2])
+def test_each_dtype_has_a_value_whether_or_not_it_has_a_kernel(either_way, name, rows):
+    ours, numpys = AS_IN_NUMPY[name]
+    for dtype in NUMBERS:
+        x = np.array([[3, 1, 2], [2, 5, 4]], dtype)[:rows]
+        assert_same(ours(op.const(x)).value, numpys(x), rtol=0, atol=0)
+
+
+def test_a_missing_kernel_costs_no_value(backend):
+    x = np.array([[0.5, 0.25], [0.125, 0.75]])
+    assert_same(op.det(x).value, np.linalg.det(x), rtol=1e-15)
+    assert_same(op.atan(x).value, np.arctan(x), rtol=1e-15)
+
+
+NONE = np.zeros((0, 3), f32)
+WORDS = np.array([["a", "b"], ["c", "d"]])
+
+
+@pytest.mark.parametrize(
+    ("make", "expected"),
+    [
+        (lambda: op.reduce_sum(NONE, [0]), f32([[0, 0, 0]])),
+        (lambda: op.reduce_prod(NONE, [0]), f32([[1, 1, 1]])),
+        (lambda: op.matmul(NONE.T, NONE), np.zeros((3, 3), f32)),
+        (lambda: op.concat([NONE, np.ones((1, 3), f32)], axis=0), np.ones((1, 3), f32)),
+        # onnxruntime leaves these unwritten, wholly or in part.
+        (
+            lambda: op.matmul_integer(*[op.const(x, np.uint8) for x in (NONE.T, NONE[:, 0])]),
+            np.int32([0, 0, 0]),
+        ),
+        (lambda: op.gather(WORDS, [1, 0]), WORDS[::-1]),
+    ],
+)
+def test_empty_operands_and_rows_of_text(backend, make, expected):
+    assert_same(make().value, expected)
+
+
+@needs_recent("older releases of onnxruntime crash on other operands")
+def test_no_empty_operand_takes_the_process_down():
+    printed = in_new_process(
+        """
+        from spoxlite.errors import SpoxliteError
+        from tests.oracle.trials import Operands
+        from tests.oracle.value_draws import WITH_VALUES, emptied
+
+        values = 0
+        for d, drawn in (node for name in WITH_VALUES for node in emptied(name, 8)):
+            try:
+                outputs = Operands(d, drawn, constant=True).applied()
+            except SpoxliteError:
+                continue
+            values += sum(var.value is not None for var in outputs)
+        print(values)
+    """,
+        PYTHONPATH=os.pathsep.join(sys.path),
+    )
+    assert_enough(Counter(values=int(printed)), values=800)
+
+
+def _recurrent(**attributes):
+    x, w = np.ones((2, 1, 1), f32), np.ones((1, 4, 1), f32)
+    return op.lstm(x, w, w, hidden_size=1, **attributes)[0]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: _recurrent(clip=0.5),
+        lambda: _recurrent(input_forget=1),
+        lambda: _recurrent(activations=["Relu", "Relu", "Relu"]),
+        lambda: op.reduce_mean(np.int32([2**30, 2**30])),
+        lambda: op.regex_full_match(["a"], pattern="[[:alpha:]]"),
+        lambda: op.string_normalizer(["é"]),
+        lambda: ml.linear_regressor(X, coefficients=[1, 2]),
+    ],
+)
+def test_a_fault_that_no_recipe_draws_gives_no_value_without_onnxruntime(make, monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    assert make().value is None
+    monkeypatch.setattr(reference, "WRONG", RuleTable("no faults"))
+    assert make().value is not None
+
+
+def _training(mean, var):
+    """The bias of 1 plus the new running mean, which is 1.4 where the old is 1."""
+    x, ones = np.full((2, 5000), 5, f32), np.ones(5000, f32)
+    outputs = op.batch_normalization(x, ones, ones, mean, var, training_mode=1)
+    return outputs[0][0] + outputs[1] + 0 * outputs[2]
+
+
+def test_reading_a_value_changes_no_weight(backend):
+    mean, var = (spoxlite.initializer(np.ones(5000, f32)) for _ in range(2))
+    assert_same(_training(mean, var).value, np.full(5000, 2.4, f32))
+    assert (mean.value == 1).all() and (var.value == 1).all()
+
+
+@pytest.mark.parametrize("channels", [2, 5000])
+def test_one_weight_may_be_both_the_bias_and_the_running_mean(channels):
+    x, ones = np.full((2, channels), 5, f32), spoxlite.initializer(np.ones(channels, f32))
+    outputs = op.batch_normalization(x, ones, ones, ones, ones, training_mode=1)
+    for var, expected in zip(outputs, [1, 0.9 + 0.1 * 5, 0.9], strict=True):
+        assert_same(var.value, np.full(var.shape, expected, f32), rtol=1e-3)
+
+
+def test_reading_a_value_does_not_write_to_a_mapped_file(tmp_path):
+    mean, var = (spoxlite.initializer(np.full(5000, each, f32)) for each in (1, 2))
+    spoxlite.export({}, {"y": _training(mean, var)}, tmp_path / "m.onnx", external_data=True)
+    program = "import sys, spoxlite; print(spoxlite.load(sys.argv[1]).outputs['y'].value[0])"
+    assert float(in_new_process(program, tmp_path / "m.onnx")) == pytest.approx(2.4)
+
+
+def _in_a_branch(mean, var):
+    return op.if_(
+        op.reduce_min(mean) > 0,
+        then_branch=lambda: [_training(mean, var)],
+        else_branch=lambda: [mean],
+    )[0]
+
+
+@pytest.mark.parametrize("runner", [spoxlite.run, spoxlite.trace])
+@pytest.mark.parametrize(
+    "program",
+    [
+        _training,
+        _in_a_branch,
+        spoxlite.function("Training", domain="demo")(_training),
+        lambda mean, var: _training(op.reshape(mean, [-1]), op.identity(var)),
+    ],
+)
+def test_a_run_changes_no_feed(runner, program):
+    feeds = {arg(f32, 5000): np.ones(5000, f32) for _ in range(2)}
+    runner(program(*feeds), feeds)
+    assert all((data == 1).all() for data in feeds.values())
 
 
 @pytest.mark.parametrize(

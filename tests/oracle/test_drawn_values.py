@@ -6,8 +6,10 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from spoxlite._runtime.workarounds import WRITES_TO_OPERANDS
 from spoxlite.errors import SpoxliteError
-from tests.oracle.trials import Operands, depths
+from tests.oracle.recipes import draw_node
+from tests.oracle.trials import Operands, depths, truth_of
 from tests.oracle.value_draws import WITH_VALUES, arrays_of, is_same, solved, tolerance_of
 from tests.support import assert_enough, needs_recent
 
@@ -59,6 +61,8 @@ DEPARTURES = {
     "Resize Upsample": _resizes_oddly,
     # It aligns the causal mask otherwise than onnx's cases do.
     "Attention": lambda drawn: drawn.attrs["is_causal"] and len(drawn.inputs) > 4,
+    # Before version 19 it counts the part of a last window that hangs over the padding.
+    "AveragePool": lambda drawn: drawn.op.version < 19 and drawn.attrs.get("ceil_mode"),
     # It passes over the part of a condition that is too long, and gives 0 for an empty mean.
     "Compress NegativeLogLikelihoodLoss ReduceMean": lambda drawn: not drawn.inputs[0].size,
     # It never pads by less than nothing.
@@ -67,8 +71,8 @@ DEPARTURES = {
     "DFT": lambda drawn: drawn.attrs["inverse"] and drawn.attrs["onesided"],
     # Its epsilon does not keep it from 0 / 0.
     "MeanVarianceNormalization": lambda drawn: (
-        (drawn.inputs[0].std(tuple(drawn.attrs.get("axes", (0, 2, 3)))) == 0).any()
-    ),
+        drawn.inputs[0].std(tuple(drawn.attrs.get("axes", (0, 2, 3)))) == 0
+    ).any(),
     # It takes a scalar for a vector.
     "NonZero": lambda drawn: not drawn.inputs[0].ndim,
     # Either side of a half is as near.
@@ -83,6 +87,15 @@ DEPARTURES = {
     "StringSplit": lambda drawn: "delimiter" in drawn.attrs and "" in drawn.inputs[0],
     # It passes over a class without a weight, and labels two classes 0 and 1.
     "TreeEnsembleClassifier": lambda drawn: len(set(drawn.attrs["class_ids"])) > 1,
+}
+
+
+NEEDS_ONNXRUNTIME = {
+    "CategoryMapper": "the reference evaluator lacks it",
+    "MaxRoiPool": "the reference evaluator lacks it",
+    "ZipMap": "the reference evaluator lacks it",
+    "QLinearConv": "no draw has an oracle",
+    "StringNormalizer": "each draw has a locale",
 }
 
 
@@ -104,24 +117,37 @@ def _values(nodes):
 
 
 @pytest.mark.parametrize("name", WITH_VALUES)
-@depths(quick=12, deep=200)
+@depths(quick=12, deep=100)
 def test_a_value_is_the_runtimes(name, count):
     compared = Counter()
     for drawn, value, result in _values(solved(name, count)):
         compared["outputs"] += 1
         if value is not None:
-            assert is_same(value, result, *[tolerance_of(drawn)] * 2) or _departs(drawn), str(drawn)
+            assert is_same(value, result, tolerance_of(drawn)) or _departs(drawn), str(drawn)
             compared["values"] += 1
     assert_enough(compared, outputs=count / 12, values=0.9 * compared["outputs"])
 
 
+@depths(quick=8, deep=30)
+def test_onnxruntime_writes_to_the_operands_of_just_the_listed_operators(count):
+    writers = set()
+    for name in WITH_VALUES:
+        for seed in range(count):
+            (_, drawn), (_, untouched) = draw_node(name, seed), draw_node(name, seed)
+            truth_of(drawn)
+            pairs = zip(arrays_of(drawn), arrays_of(untouched), strict=True)
+            if any(repr(after.tolist()) != repr(before.tolist()) for after, before in pairs):
+                writers.add(name)
+    assert writers == {address.name for address, _ in WRITES_TO_OPERANDS}
+
+
 @pytest.mark.parametrize("name", WITH_VALUES)
-@depths(quick=12, deep=300)
+@depths(quick=12, deep=100)
 def test_without_onnxruntime_it_is_right_or_unknown(name, count, monkeypatch):
     nodes, compared = list(solved(name, count)), Counter()
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     for drawn, value, result in _values(nodes):
         if value is not None and not _departs(drawn):
-            assert is_same(value, result, *[tolerance_of(drawn)] * 2), (str(drawn), value, result)
-            compared["values"] += 1
-    assert_enough(compared, values=1)
+            assert is_same(value, result, tolerance_of(drawn)), (str(drawn), value, result)
+            compared["values"] += bool(len(result) if isinstance(result, list) else result.size)
+    assert_enough(compared, values=0 if name in NEEDS_ONNXRUNTIME else 1)

@@ -42,7 +42,8 @@ def _rows_of_text(drawn):
 def _in_onnxruntime(d, drawn):
     """Its results or its error. Small numbers are alike in all dtypes, so any kernel will do."""
     truth = truth_of(drawn._replace(inputs=copy.deepcopy(drawn.inputs)))
-    if "NOT_IMPLEMENTED" not in str(truth) or d.is_wild or d.dtype.kind not in "fi":
+    lacks_kernel = isinstance(truth, Exception) and "NOT_IMPLEMENTED" in str(truth)
+    if not lacks_kernel or d.is_wild or d.dtype.kind not in "fi":
         return truth
     usual = np.dtype(np.float32 if d.dtype.kind == "f" else np.int64)
 
@@ -52,23 +53,41 @@ def _in_onnxruntime(d, drawn):
     truth = truth_of(drawn._replace(inputs=recast(drawn.inputs, d.dtype, usual)))
     if isinstance(truth, Exception):
         return truth
-    # Only outputs of the first operand's type variable change with it.
+    # Only outputs of the first operand's type variable change with it, and EyeLike's default.
     signature = drawn.op.schema
     follows = [formal.type_str == signature.inputs[0].type_str for formal in signature.outputs]
     follows += follows[-1:] * len(truth)
+    follows[0] |= drawn.op.name == "EyeLike" and "dtype" not in drawn.attrs
     return [x.astype(d.dtype) if same else x for x, same in zip(truth, follows, strict=False)]
 
 
+def emptied(name, count):
+    """Draws in which each axis of one length is empty, where recipes keep clear of that."""
+
+    def cut(data, length):
+        if isinstance(data, list):
+            return [cut(item, length) for item in data]
+        if data is None or not data.ndim:
+            return data
+        return data[tuple(slice(0 if each == length else None) for each in data.shape)]
+
+    for seed in range(count):
+        d, drawn = draw_node(name, seed)
+        if lengths := [length for data in arrays_of(drawn)[:1] for length in data.shape]:
+            length = d.choice(lengths)
+            yield d, drawn._replace(inputs=[cut(data, length) for data in drawn.inputs])
+
+
 def tolerance_of(drawn):
-    """onnxruntime computes float16 in float32, and rounds only once where it can."""
-    return 2e-2 if has_halves(drawn) else 1e-4
+    """Relative and absolute. onnxruntime computes float16 in float32, and rounds only once."""
+    return (2e-2, 2e-2) if has_halves(drawn) else (1e-4, 1e-4)
 
 
-def is_same(value, expected, rtol, atol):
+def is_same(value, expected, tolerance):
     """`assert_same` as a question."""
     try:
         assert value is not None
-        assert_same(value, expected, rtol, atol)
+        assert_same(value, expected, *tolerance)
     except AssertionError:
         return False
     return True

@@ -10,6 +10,7 @@ from spoxlite._inference.emitting import emitter_beside
 from spoxlite._lowering.lower import lower
 from spoxlite._lowering.plan import ModelPlan, Options
 from spoxlite._ops.operators import ARGUMENT
+from spoxlite._runtime.workarounds import WRITES_TO_OPERANDS
 
 
 def input_name(position: int) -> str:
@@ -22,8 +23,10 @@ def isolate(node: NodeRecord, indices: Iterable[int]) -> ModelPlan:
     emit = emitter_beside(node)
     operands = list(node.inputs)
     inputs: dict[str, Value] = {}
+    # A constant that is two of the operands would be overwritten as one and read as the other.
+    feeds_all = WRITES_TO_OPERANDS.find(node.op)
     for position, value in enumerate(node.inputs):
-        if value is not None and not _is_small_constant(value):
+        if value is not None and (feeds_all or not _is_small_constant(value)):
             argument = emit.node(ARGUMENT, (), (), [value.info]).value()
             operands[position] = inputs[input_name(position)] = argument
     copy = emit.node(node.op, operands, resolved_by_name(node.attrs).values(), node.outputs)

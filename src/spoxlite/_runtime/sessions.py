@@ -82,7 +82,8 @@ def run_plan(
     given = {name: as_feed(feeds[name]) for name, _ in graph.inputs if name in feeds}
     if any(WRITES_TO_OPERANDS.find(step.node.op) for step in plan.all_steps()):
         # All of them, since Reshape and its kin hand on the very memory that they are fed.
-        given = copy.deepcopy(given)
+        # Each alone, since one array may be fed twice.
+        given = {name: copy.deepcopy(data) for name, data in given.items()}
     with session(plan, settings) as loaded:
         if not any(_is_foreign(typ) for _, typ in graph.inputs + graph.outputs):
             return list(loaded.run(None, given))
