@@ -2,6 +2,7 @@
 
 import sys
 from collections import Counter
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -75,8 +76,6 @@ DEPARTURES = {
     ).any(),
     # It takes a scalar for a vector.
     "NonZero": lambda drawn: not drawn.inputs[0].ndim,
-    # Either side of a half is as near.
-    "QLinearConv": lambda drawn: True,
     # Going backwards, it takes the largest int for the start of the axis.
     "Slice": lambda drawn: any({2**31 - 1, 2**63 - 1} & set(x) for x in drawn.inputs[2:3]),
     # It heeds keepdims beside a `split`.
@@ -85,16 +84,21 @@ DEPARTURES = {
     "Squeeze": lambda drawn: any(not axes.size for axes in drawn.inputs[1:]),
     # It finds no part in an empty string, and Python one.
     "StringSplit": lambda drawn: "delimiter" in drawn.attrs and "" in drawn.inputs[0],
+    # Of two classes it takes the second whenever the best score is positive.
+    "SVMClassifier": lambda drawn: (
+        len(drawn.attrs["coefficients"]) == 2 * drawn.inputs[0].shape[-1]
+    ),
     # It passes over a class without a weight, and labels two classes 0 and 1.
     "TreeEnsembleClassifier": lambda drawn: len(set(drawn.attrs["class_ids"])) > 1,
 }
 
 
-NEEDS_ONNXRUNTIME = {
+# The operators that have nothing to compare without onnxruntime, and why.
+UNTESTED = {
     "CategoryMapper": "the reference evaluator lacks it",
     "MaxRoiPool": "the reference evaluator lacks it",
     "ZipMap": "the reference evaluator lacks it",
-    "QLinearConv": "no draw has an oracle",
+    "QLinearConv": "its draws are full of halves, which may be rounded either way",
     "StringNormalizer": "each draw has a locale",
 }
 
@@ -117,15 +121,15 @@ def _values(nodes):
 
 
 @pytest.mark.parametrize("name", WITH_VALUES)
-@depths(quick=12, deep=100)
+@depths(quick=6, deep=100)
 def test_a_value_is_the_runtimes(name, count):
     compared = Counter()
-    for drawn, value, result in _values(solved(name, count)):
+    for drawn, value, result in _values(islice(solved(name, 100 * count), count)):
         compared["outputs"] += 1
         if value is not None:
             assert is_same(value, result, tolerance_of(drawn)) or _departs(drawn), str(drawn)
             compared["values"] += 1
-    assert_enough(compared, outputs=count / 12, values=0.9 * compared["outputs"])
+    assert_enough(compared, outputs=count / 4, values=0.9 * compared["outputs"])
 
 
 @depths(quick=8, deep=30)
@@ -141,13 +145,15 @@ def test_onnxruntime_writes_to_the_operands_of_just_the_listed_operators(count):
     assert writers == {address.name for address, _ in WRITES_TO_OPERANDS}
 
 
-@pytest.mark.parametrize("name", WITH_VALUES)
+@pytest.mark.parametrize("name", [name for name in WITH_VALUES if name not in UNTESTED])
 @depths(quick=12, deep=100)
 def test_without_onnxruntime_it_is_right_or_unknown(name, count, monkeypatch):
-    nodes, compared = list(solved(name, count)), Counter()
+    with_oracle = (node for node in solved(name, 100 * count) if not _departs(node.drawn))
+    nodes, compared = list(islice(with_oracle, count)), Counter()
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     for drawn, value, result in _values(nodes):
-        if value is not None and not _departs(drawn):
+        if value is not None:
             assert is_same(value, result, tolerance_of(drawn)), (str(drawn), value, result)
-            compared["values"] += bool(len(result) if isinstance(result, list) else result.size)
-    assert_enough(compared, values=0 if name in NEEDS_ONNXRUNTIME else 1)
+            # An empty tensor is known from its type alone.
+            compared["values"] += isinstance(result, list) or result.size > 0
+    assert_enough(compared, values=1)

@@ -1,9 +1,11 @@
 """Drawn nodes with the values that they should have, also where onnxruntime lacks the kernel."""
 
 import copy
+from typing import NamedTuple
 
 import numpy as np
 
+from tests.oracle.draws import Draw, Drawn
 from tests.oracle.recipes import RANDOM, RECIPES, draw_node
 from tests.oracle.trials import has_halves, truth_of
 from tests.support import assert_same
@@ -14,6 +16,13 @@ WITH_VALUES = sorted(
 )
 
 
+class Solved(NamedTuple):
+    seed: int
+    d: Draw
+    drawn: Drawn
+    truth: list
+
+
 def arrays_of(drawn):
     """The operands, and the items of those that are sequences."""
     nested = (data if isinstance(data, list) else [data] for data in drawn.inputs)
@@ -21,7 +30,7 @@ def arrays_of(drawn):
 
 
 def solved(name, count):
-    """The seed, dice, node and results, for those of the first `count` draws that have results."""
+    """Those of the first `count` draws whose results are known."""
     for seed in range(count):
         d, drawn = draw_node(name, seed)
         if name == "Gather" and d.dtype.kind == "U":
@@ -29,7 +38,7 @@ def solved(name, count):
         else:
             truth = _in_onnxruntime(d, drawn)
         if isinstance(truth, list):
-            yield seed, d, drawn, truth
+            yield Solved(seed, d, drawn, truth)
 
 
 def _rows_of_text(drawn):
@@ -53,6 +62,8 @@ def _in_onnxruntime(d, drawn):
     truth = truth_of(drawn._replace(inputs=recast(drawn.inputs, d.dtype, usual)))
     if isinstance(truth, Exception):
         return truth
+    if drawn.op.name == "SplitToSequence":
+        return [recast(truth[0], usual, d.dtype)]
     # Only outputs of the first operand's type variable change with it, and EyeLike's default.
     signature = drawn.op.schema
     follows = [formal.type_str == signature.inputs[0].type_str for formal in signature.outputs]

@@ -263,6 +263,14 @@ def _adds_nan_for_no_intercepts(call: Call, x: Array) -> bool:
     return not call.has("intercepts")
 
 
+@WRONG.rule("LinearClassifier", domain=ML)
+def _ranks_saturated_scores(call: Call, x: Array) -> bool:
+    """It picks the label after the logistic function, which makes large scores equal."""
+    scores = x @ np.reshape(call.attr("coefficients"), (-1, x.shape[-1])).T
+    is_tied = ((scores > 15).sum(-1) > 1) | (scores < -80).all(-1)
+    return call.attr("post_transform") == "LOGISTIC" and bool(is_tied.any())
+
+
 @WRONG_SECOND.rule("LinearClassifier", domain=ML)
 def _negates_a_single_score(call: Call, x: Array) -> bool:
     """The other class gets -s, where onnxruntime gives it 1 - s."""
