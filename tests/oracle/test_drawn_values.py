@@ -2,17 +2,19 @@
 
 import sys
 from collections import Counter
-from itertools import islice
+from contextlib import suppress
+from itertools import islice, product
 
 import numpy as np
 import pytest
+from onnx import helper
 
 from spoxlite._runtime.workarounds import WRITES_TO_OPERANDS
 from spoxlite.errors import SpoxliteError
 from tests.oracle.recipes import draw_node
-from tests.oracle.trials import Operands, depths, truth_of
+from tests.oracle.trials import Operands, depths, feeds_of, model_of, truth_of
 from tests.oracle.value_draws import WITH_VALUES, arrays_of, is_same, solved, tolerance_of
-from tests.support import assert_enough, needs_recent
+from tests.support import assert_enough, needs_recent, session
 
 pytestmark = needs_recent("the recipes keep clear of the crashes of onnxruntime 1.32 only")
 
@@ -125,28 +127,41 @@ def _values(nodes):
 def test_a_value_is_the_runtimes(name, count):
     compared = Counter()
     for drawn, value, result in _values(islice(solved(name, 100 * count), count)):
-        compared["outputs"] += 1
-        if value is not None:
+        if value is None:
+            assert isinstance(truth_of(drawn), Exception), f"onnxruntime runs {drawn}"
+        else:
             assert is_same(value, result, tolerance_of(drawn)) or _departs(drawn), str(drawn)
             compared["values"] += 1
-    assert_enough(compared, outputs=count / 4, values=0.9 * compared["outputs"])
+    assert_enough(compared, values=count / 4)
 
 
-@depths(quick=8, deep=30)
+def _run_inside_a_graph(drawn):
+    """An output of the graph has memory of its own, so only other outputs overwrite a feed."""
+    model = model_of(drawn)
+    node = model.graph.node[0]
+    for index, name in enumerate(node.output):
+        node.output[index] = f"inner_{name}"
+        model.graph.node.append(helper.make_node("Identity", [f"inner_{name}"], [name]))
+    session(model, optimize=False).run(None, feeds_of(drawn))
+
+
+@depths(quick=6, deep=30)
 def test_onnxruntime_writes_to_the_operands_of_just_the_listed_operators(count):
-    writers = set()
-    for name in WITH_VALUES:
-        for seed in range(count):
-            (_, drawn), (_, untouched) = draw_node(name, seed), draw_node(name, seed)
-            truth_of(drawn)
-            pairs = zip(arrays_of(drawn), arrays_of(untouched), strict=True)
-            if any(repr(after.tolist()) != repr(before.tolist()) for after, before in pairs):
-                writers.add(name)
+    writers, compared = set(), Counter()
+    for name, seed in product(WITH_VALUES, range(count)):
+        _, drawn = draw_node(name, seed)
+        before = [repr(data.tolist()) for data in arrays_of(drawn)]
+        with suppress(Exception):
+            _run_inside_a_graph(drawn)
+            compared["runs"] += 1
+        if before != [repr(data.tolist()) for data in arrays_of(drawn)]:
+            writers.add(name)
     assert writers == {address.name for address, _ in WRITES_TO_OPERANDS}
+    assert_enough(compared, runs=len(WITH_VALUES) * count / 2)
 
 
 @pytest.mark.parametrize("name", [name for name in WITH_VALUES if name not in UNTESTED])
-@depths(quick=12, deep=100)
+@depths(quick=16, deep=100)
 def test_without_onnxruntime_it_is_right_or_unknown(name, count, monkeypatch):
     with_oracle = (node for node in solved(name, 100 * count) if not _departs(node.drawn))
     nodes, compared = list(islice(with_oracle, count)), Counter()

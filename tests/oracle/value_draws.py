@@ -1,6 +1,5 @@
 """Drawn nodes with the values that they should have, also where onnxruntime lacks the kernel."""
 
-import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -50,7 +49,7 @@ def _rows_of_text(drawn):
 
 def _in_onnxruntime(d, drawn):
     """Its results or its error. Small numbers are alike in all dtypes, so any kernel will do."""
-    truth = truth_of(drawn._replace(inputs=copy.deepcopy(drawn.inputs)))
+    truth = truth_of(drawn)
     lacks_kernel = isinstance(truth, Exception) and "NOT_IMPLEMENTED" in str(truth)
     if not lacks_kernel or d.is_wild or d.dtype.kind not in "fi":
         return truth

@@ -14,9 +14,25 @@ pytestmark = [
     pytest.mark.skipif(not IS_RECORDED_RELEASE, reason="other releases have other cases"),
 ]
 
-# Without onnxruntime, by group: how many outputs a fault of the reference evaluator spared by
-# chance in 0.1.0. They have no value, since the rule for that fault cannot tell them apart.
-RIGHT_BY_CHANCE = {}
+# By mode and group, how many outputs that 0.1.0 got right may differ.
+EXCUSED = {
+    "with": {
+        # A float out of the range of int4 or int2 has no defined result. `run` wraps it.
+        "test_cast": 8,
+        "test_castlike": 16,
+        # onnxruntime's Tanh is off by 5e-7.
+        "test_geglu": 1,
+    },
+    # A fault of the reference evaluator spares these by chance, which its rule cannot foresee.
+    "without": {
+        "GRU": 2,
+        "MaxPool": 1,
+        "SequenceInsert": 1,
+        "StringNormalizer": 4,
+        "SVMClassifier": 3,
+        "TreeEnsembleClassifier": 2,
+    },
+}
 
 
 @pytest.fixture(scope="module")
@@ -43,5 +59,5 @@ def test_no_right_value_is_lost(groups, mode):
                 if (then, now) == ("+", "-"):
                     lost.setdefault(name, set()).add(output)
         assert_enough(compared, groups=0.95 * len(groups), right=2000)
-    excused = RIGHT_BY_CHANCE if mode == "without" else {}
+    excused = EXCUSED[mode]
     assert {name: each for name, each in lost.items() if len(each) > excused.get(name, 0)} == {}

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from collections.abc import Sequence as Seq
 
 import numpy as np
@@ -19,15 +19,13 @@ from spoxlite._ops.domains import ML
 from spoxlite._ops.rules import RuleTable
 from spoxlite._output.proto import to_model
 from spoxlite._runtime.sessions import as_feed
-from spoxlite._runtime.workarounds import class_count
+from spoxlite._runtime.workarounds import Faults, class_count
 from spoxlite._types.dtypes import BOOL, DTYPE_OF_CODE, FLOATS, INTEGERS, STRING, Array
 
 EXACT: RuleTable[bool] = RuleTable("the reference evaluator is exact on any operands")
-WRONG: RuleTable[Callable[..., bool]] = RuleTable("the reference evaluator is wrong")
-"""A rule gets the call and the values of its operands."""
-WRONG_SECOND: RuleTable[Callable[..., bool]] = RuleTable(
-    "the reference evaluator is wrong in the second output"
-)
+WRONG: Faults = RuleTable("the reference evaluator is wrong")
+WRONG_FIRST: Faults = RuleTable("the reference evaluator is wrong in the first output")
+WRONG_SECOND: Faults = RuleTable("the reference evaluator is wrong in the second output")
 
 EXACT.add(True, "Abs", "Add", "Ceil", "Floor", "Mul", "Neg", "Sub", since=7)
 EXACT.add(True, "And", "BitwiseAnd", "BitwiseNot", "BitwiseOr", "BitwiseXor", "Not", "Or", "Xor")
@@ -48,8 +46,8 @@ def run_in_reference(plan: ModelPlan, feeds: Mapping[str, object]) -> list[objec
 
 def is_wrong(call: Call, index: int, operands: Seq[object]) -> bool:
     """Whether the reference evaluator is known to get this output wrong."""
-    rules = WRONG.find_all(call.op) + (WRONG_SECOND.find_all(call.op) if index == 1 else [])
-    return any(rule(call, *operands) for rule in rules)
+    tables = [WRONG, *(WRONG_FIRST, WRONG_SECOND)[index : index + 1]]
+    return any(rule(call, *operands) for table in tables for rule in table.find_all(call.op))
 
 
 # Numbers
@@ -222,7 +220,7 @@ def _does_more_than_asked(call: Call, x: Array) -> bool:
     return call.has("locale") or (heeds_case and bool(missed))
 
 
-@WRONG.rule("StringSplit")
+@WRONG_FIRST.rule("StringSplit")
 def _keeps_trailing_spaces(call: Call, x: Array) -> bool:
     if call.attr("delimiter") or not call.has("maxsplit"):
         return False
@@ -263,7 +261,7 @@ def _adds_nan_for_no_intercepts(call: Call, x: Array) -> bool:
     return not call.has("intercepts")
 
 
-@WRONG.rule("LinearClassifier", domain=ML)
+@WRONG_FIRST.rule("LinearClassifier", domain=ML)
 def _ranks_saturated_scores(call: Call, x: Array) -> bool:
     """It picks the label after the logistic function, which makes large scores equal."""
     scores = x @ np.reshape(call.attr("coefficients"), (-1, x.shape[-1])).T
@@ -282,7 +280,7 @@ def _scores_in_integers(call: Call, x: Array) -> bool:
     return x.dtype in INTEGERS
 
 
-@WRONG.rule("SVMClassifier", domain=ML)
+@WRONG_FIRST.rule("SVMClassifier", domain=ML)
 def _labels_with_0_and_1(call: Call, x: Array) -> bool:
     return call.length("rho") == 1 and class_count(call) > 2
 

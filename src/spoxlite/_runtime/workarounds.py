@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from collections.abc import Sequence as Seq
+from typing import TypeAlias
 
 import numpy as np
 
@@ -13,10 +14,10 @@ from spoxlite._ops.domains import ML
 from spoxlite._ops.rules import RuleTable
 from spoxlite._types.dtypes import Array
 
-UNSAFE: RuleTable[Callable[..., bool]] = RuleTable(
-    "onnxruntime takes the process down, or leaves part of the result unwritten"
-)
-"""A rule gets the call and the values of its operands."""
+Faults: TypeAlias = RuleTable[Callable[..., bool]]
+"""Rules that say, of a call and the values of its operands, whether a fault shows."""
+
+UNSAFE: Faults = RuleTable("onnxruntime takes the process down, or leaves entries unwritten")
 
 WRITES_TO_OPERANDS: RuleTable[bool] = RuleTable("onnxruntime writes into what it is fed")
 # In training it updates the running mean and variance in place, even in read-only memory.
