@@ -16,7 +16,7 @@ from spoxlite._ops.rules import RuleTable
 from spoxlite._runtime import reference
 from spoxlite.errors import InferenceWarning
 from spoxlite.settings import TypeWarningLevel, ValuePropBackend
-from tests.support import arg, assert_enough, assert_same, in_new_process, needs_recent
+from tests.support import IS_RECENT, arg, assert_enough, assert_same, in_new_process, needs_recent
 
 f32 = np.float32
 X = f32([[1, 4], [9, 16]])
@@ -138,6 +138,7 @@ AS_IN_NUMPY = {
 }
 
 
+@needs_recent("older releases of onnx have faults in Unique")
 @pytest.mark.parametrize("name", AS_IN_NUMPY)
 @pytest.mark.parametrize("rows", [0, 2])
 def test_each_dtype_has_a_value_whether_or_not_it_has_a_kernel(either_way, name, rows):
@@ -220,6 +221,22 @@ def test_a_fault_that_no_recipe_draws_gives_no_value_without_onnxruntime(make, m
     assert make().value is None
     monkeypatch.setattr(reference, "WRONG", RuleTable("no faults"))
     assert make().value is not None
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: op.unique([3, 1, 3, 2], sorted=0)[0],
+        lambda: op.scatter_elements([3, 0], [0], [2], reduction="mul"),
+        lambda: op.lp_normalization(-X, p=1),
+        lambda: op.softplus(f32([1e4])),
+    ],
+)
+def test_a_fault_of_an_older_onnx_gives_no_wrong_value(make, monkeypatch):
+    expected = spoxlite.run(make())
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    if IS_RECENT or make().value is not None:
+        assert_same(make().value, expected)
 
 
 def _training(mean, var):

@@ -1,6 +1,6 @@
 """onnx's reference evaluator: where it is exact, and where it is wrong.
 
-The faults are those of onnx 1.24. tests/oracle looks for more, with onnxruntime's results, and
+The faults are those of onnx 1.24. tests/oracle looks for more, against onnxruntime, and
 tests/releases fails if a rule takes away a value that was right.
 """
 
@@ -12,6 +12,7 @@ from collections.abc import Mapping
 from collections.abc import Sequence as Seq
 
 import numpy as np
+import onnx
 
 from spoxlite._graph.calls import Call
 from spoxlite._lowering.plan import ModelPlan
@@ -48,6 +49,15 @@ def is_wrong(call: Call, index: int, operands: Seq[object]) -> bool:
     """Whether the reference evaluator is known to get this output wrong."""
     tables = [WRONG, *(WRONG_FIRST, WRONG_SECOND)[index : index + 1]]
     return any(rule(call, *operands) for table in tables for rule in table.find_all(call.op))
+
+
+@WRONG.rule("Attention", "ConvInteger", "DynamicQuantizeLinear", "GRU", "LpNormalization", "LpPool")
+@WRONG.rule("LRN", "LSTM", "OneHot", "RMSNormalization", "RNN", "ScatterElements", "Softplus")
+@WRONG.rule("TensorScatter", "Unique")
+def _is_not_yet_mended(call: Call, x: Array, *rest: Array | None) -> bool:
+    """onnx 1.19 has faults in these that 1.24 does not. That of Softplus is an overflow."""
+    is_older = tuple(map(int, onnx.__version__.split(".")[:2])) < (1, 24)
+    return is_older and (call.op.name != "Softplus" or not np.isfinite(np.exp(x)).all())
 
 
 # Numbers
@@ -127,7 +137,7 @@ def _has_unit_steps(call: Call) -> bool:
 def _misplaces_windows(call: Call, x: Array) -> bool:
     if _has_unit_steps(call):
         # It reads four pads as top, bottom, left and right, and makes them of NaN.
-        pads = call.attr("pads") or ()
+        pads = call.attr("pads") or []
         is_misread = any(pads) and (len(pads) != 4 or pads[1] != pads[2])
         return is_misread or (
             x.dtype.kind == "i" and (any(pads) or "SAME" in call.attr("auto_pad"))
