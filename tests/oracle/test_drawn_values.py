@@ -9,10 +9,11 @@ import numpy as np
 import pytest
 from onnx import helper
 
+import spoxlite
 from spoxlite._runtime.workarounds import WRITES_TO_OPERANDS
 from spoxlite.errors import SpoxliteError
 from tests.oracle.recipes import draw_node
-from tests.oracle.trials import Operands, depths, feeds_of, model_of, truth_of
+from tests.oracle.trials import Operands, depths, feeds_of, model_of
 from tests.oracle.value_draws import WITH_VALUES, arrays_of, is_same, solved, tolerance_of
 from tests.support import assert_enough, needs_recent, session
 
@@ -110,8 +111,8 @@ def _departs(drawn):
     return any(rule(drawn) for rule in rules)
 
 
-def _values(nodes):
-    """The node, each output's value, and what that should be."""
+def _outputs(nodes):
+    """The node, each of its outputs, and the value that this should have."""
     for _, d, drawn, truth in nodes:
         try:
             outputs = Operands(d, drawn, constant=True).applied()
@@ -119,16 +120,17 @@ def _values(nodes):
             # onnxruntime runs some nodes that the specification forbids.
             continue
         for var, result in zip(outputs, truth, strict=True):
-            yield drawn, var.value, result
+            yield drawn, var, result
 
 
 @pytest.mark.parametrize("name", WITH_VALUES)
 @depths(quick=6, deep=100)
 def test_a_value_is_the_runtimes(name, count):
     compared = Counter()
-    for drawn, value, result in _values(islice(solved(name, 100 * count), count)):
-        if value is None:
-            assert isinstance(truth_of(drawn), Exception), f"onnxruntime runs {drawn}"
+    for drawn, var, result in _outputs(islice(solved(name, 100 * count), count)):
+        if (value := var.value) is None:
+            with pytest.raises(SpoxliteError):
+                spoxlite.run(var)
         else:
             assert is_same(value, result, tolerance_of(drawn)) or _departs(drawn), str(drawn)
             compared["values"] += 1
@@ -166,8 +168,8 @@ def test_without_onnxruntime_it_is_right_or_unknown(name, count, monkeypatch):
     with_oracle = (node for node in solved(name, 100 * count) if not _departs(node.drawn))
     nodes, compared = list(islice(with_oracle, count)), Counter()
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    for drawn, value, result in _values(nodes):
-        if value is not None:
+    for drawn, var, result in _outputs(nodes):
+        if (value := var.value) is not None:
             assert is_same(value, result, tolerance_of(drawn)), (str(drawn), value, result)
             # An empty tensor is known from its type alone.
             compared["values"] += isinstance(result, list) or result.size > 0
