@@ -32,6 +32,14 @@ def flow():
     return {"total": total, "steps": steps}
 
 
+def joined(layout):
+    frame = {"city": ["Oslo", "Łódź", *map(str, range(200))], "rate": np.arange(202.0)}
+    frame["country"] = ["Norge", "Polska", *["?"] * 200]
+    table = spoxlite.Table.from_frame(frame, key="city", name="cities", layout=layout)
+    row = spoxlite.lookup(city, table, default={"rate": -1, "country": ""})
+    return row | {"known": table.contains(city)}
+
+
 def main(folder):
     dense = {"y": op.softmax(x @ spoxlite.initializer(weight, name="w") + op.const(weight[0]))}
     tables = {
@@ -46,6 +54,7 @@ def main(folder):
         "external": (dense, {"external_data": True}),
         "converted": (dense, {"opset": 11}),
         "tables": (tables, {}),
+        "hashed": (joined("hashed"), {"external_data": True}),
         "flow": (flow(), {}),
         "functions": (calls, {}),
     }
