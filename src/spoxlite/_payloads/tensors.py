@@ -20,6 +20,7 @@ from spoxlite._types.kinds import tensor
 _BLOCK_BYTES = 8 << 20
 _SAMPLED_RUNS, _SAMPLED_RUN = 8, 32
 _SAMPLED_WHOLE = 4096
+_MOST_PADDED = 1 << 24
 _FIELDS = onnx.TensorProto
 
 
@@ -189,7 +190,13 @@ def decoded(entry: bytes) -> str | bytes:
 
 
 def text_array(strings: list[str | bytes]) -> Array:
-    """An array of dtype str, or of objects where that would drop a trailing NUL."""
+    """An array of dtype str, which drops trailing NULs and pads each string to the longest.
+
+    Where that would lose text or take far too much memory, an array of objects.
+    """
+    padded = len(strings) * max(map(len, strings), default=0)
+    if padded > _MOST_PADDED and padded > 16 * sum(map(len, strings)):
+        return np.array(strings, object)
     exact = all(isinstance(string, str) and not string.endswith("\0") for string in strings)
     return np.array(strings, str if exact else object)
 
