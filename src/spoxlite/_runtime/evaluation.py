@@ -86,6 +86,8 @@ def evaluate(
         return {index: rule(*operands)}
     if (forbids := MUST_NOT_RUN.find(node.op)) is not None and forbids(*operands):
         return {}
+    if any(map(_has_bytes, operands)):
+        return {}
     shape = static_shape(node.outputs[index].type)
     if shape is not None and 0 in shape and reference.EXACT.find(node.op):
         # On its way to an empty result, a backend may still make something huge.
@@ -104,6 +106,13 @@ def evaluate(
         results = _attempt(reference.run_in_reference, node, indices, operands)
         return results if all(map(reference.is_ordinary, results.values())) else {}
     return {}
+
+
+def _has_bytes(operand: object) -> bool:
+    """Whether some string is not UTF-8. A backend that is fed one takes its `repr`."""
+    if not isinstance(operand, np.ndarray) or operand.dtype != object:
+        return False
+    return bytes in map(type, operand.flat)
 
 
 def _attempt(
