@@ -51,8 +51,13 @@ def _programs(job: str, count: int) -> list[Ratio]:
     ]
 
 
-def _layouts(kind: str, batch: float | None, making: float | None) -> list[Ratio]:
-    encoder, hashed = (f"serving.table {layout} {kind}" for layout in ("encoder", "hashed"))
+def _layouts(
+    columns: str, batch: float | None, making: float | None = None, *, exact: bool = False
+) -> list[Ratio]:
+    """`columns` is the kind of the keys, and then that of the values unless they are floats."""
+    layouts = ("encoder", "exact" if exact else "hashed")
+    encoder, hashed = (f"serving.table {layout} {columns}" for layout in layouts)
+    kind = "exact " * exact + columns.replace(" ", " to ")
     return [
         Ratio(f"{kind}: load, encoder / hashed", f"{encoder}:load", f"{hashed}:load", 100),
         Ratio(
@@ -93,6 +98,11 @@ CASES: dict[str, list[Ratio]] = {
         *_layouts("strings", batch=1.25, making=5),
         *_layouts("int64", batch=2.5, making=None),
         *_layouts("36-characters", batch=None, making=None),
+    ],
+    "pieces": [
+        ratio
+        for kind in ("strings", "36-characters", "32-hex")
+        for ratio in (*_layouts(f"int64 {kind}", 2.5), *_layouts(kind, 2.5, exact=True))
     ],
     "columns": [
         *(ratio for kind in ("arrow", "pandas", "polars") for ratio in _column(kind, 1)),

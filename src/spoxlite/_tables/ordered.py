@@ -7,6 +7,7 @@ then fulfil.
 from __future__ import annotations
 
 from collections.abc import Sequence as Seq
+from dataclasses import replace
 from functools import partial, reduce
 from typing import Any, NamedTuple, NoReturn
 
@@ -16,7 +17,7 @@ from spoxlite._arrays.picking import kernel_dtype, take
 from spoxlite._graph.nodes import Value
 from spoxlite._making.context import emit
 from spoxlite._output.progress import Advance
-from spoxlite._payloads.arrays import to_tensor
+from spoxlite._payloads.records import STRING_DATA
 from spoxlite._payloads.tensors import TensorData, held
 from spoxlite._tables.encoder import EncodedText
 from spoxlite._tables.search import (
@@ -30,6 +31,7 @@ from spoxlite._tables.search import (
     Stored,
     Weights,
 )
+from spoxlite._tables.string_columns import as_tensor, records_of, strings_at
 from spoxlite._tables.table_data import Column, distinct_strings
 from spoxlite._types.dtypes import FLOATS, INT64, STRING, Array, DType
 from spoxlite.errors import BadTypeError, BadValueError
@@ -150,6 +152,10 @@ def _as_numbers(part: Any, layout: Layout, weights: Weights) -> tuple[Array, Ind
     if isinstance(part, EncodedText):
         strings, codes = distinct_strings(part.records, "strings")
         distinct = EncodedText(strings, None)
+    elif part.strings:
+        strings, codes = distinct_strings(records_of(part.strings), STRING_DATA)
+        firsts = np.unique(codes, return_index=True)[1]
+        distinct = replace(part.at(firsts), strings=as_tensor(strings))
     else:
         hashes = np.rec.fromarrays([part.fingerprints, part.checks])
         _, firsts, codes = np.unique(hashes, return_index=True, return_inverse=True)
@@ -187,9 +193,7 @@ def _read_back(for_text: Layout, stored: Stored, spec: Spec) -> list[Kept]:
             continue
         (text,) = for_text.read_back(own, spec._replace(keys=spec.keys[position : position + 1]))
         parts.append(
-            to_tensor(text.array()[numbers], "keys", STRING)
-            if isinstance(text, TensorData)
-            else text.at(numbers)
+            strings_at(text, numbers) if isinstance(text, TensorData) else text.at(numbers)
         )
     return parts
 
@@ -206,7 +210,9 @@ def ordered(spec: Spec, for_text: Layout) -> Layout:
     """The layout that searches by order. Text among its keys is found as in `for_text`."""
     read_text = _refuse_text if spec.layout == "sorted" else for_text.read_text
     make_index, read_back = partial(SortedIndex, spec, for_text), partial(_read_back, for_text)
-    return Layout(_stored_dtype, read_text, make_index, read_back, for_text.is_mapped)
+    return for_text._replace(
+        stored_dtype=_stored_dtype, read_text=read_text, make_index=make_index, read_back=read_back
+    )
 
 
 def as_compared(spec: Spec, xs: list[Value], dtypes: Seq[DType]) -> list[Value]:

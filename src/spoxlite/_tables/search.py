@@ -63,6 +63,8 @@ class Weights(NamedTuple):
     owner: Owner
     prefix: str
     is_mapped: bool
+    may_cut: bool = False
+    """Whether many strings go in pieces, which takes StringConcat."""
     group: str = ""
     """What goes before the names and roles of an index that is part of another."""
 
@@ -88,12 +90,14 @@ class Fingerprinted:
     """The third, as int32."""
     attempt: int
     """Which seeds were used."""
+    strings: TensorData | None = None
+    """The strings themselves, if the table is exact."""
 
     def __len__(self) -> int:
         return len(self.checks)
 
     def at(self, rows: Array) -> Fingerprinted:
-        """These rows of the column."""
+        """The hashes of these rows."""
         return Fingerprinted(self.fingerprints[rows], self.checks[rows], self.attempt)
 
 
@@ -123,3 +127,5 @@ class Layout(NamedTuple):
     """The key's parts, from what the index stored. Numbers may come in their stored dtypes."""
     is_mapped: bool = False
     """Whether its weights belong in the data file."""
+    may_cut: bool = False
+    """Whether it stores many strings in pieces."""

@@ -14,10 +14,16 @@ from spoxlite._inference.broadcasting import may_broadcast_to
 from spoxlite._inference.mixed import MixedList
 from spoxlite._making.context import emit
 from spoxlite._payloads.arrays import to_tensor
-from spoxlite._payloads.records import STRING_DATA, Records
+from spoxlite._payloads.records import Records
 from spoxlite._payloads.tensors import TensorData, held
 from spoxlite._tables.search import Found, Stored, Weights
-from spoxlite._tables.table_data import Column, distinct_strings
+from spoxlite._tables.string_columns import (
+    StringsInPieces,
+    WholeStrings,
+    read_strings,
+    store_strings,
+)
+from spoxlite._tables.table_data import Column
 from spoxlite._tables.workarounds import rounded
 from spoxlite._types.algebra import shape_within
 from spoxlite._types.dtypes import FLOATS, INTEGERS, STRING, DType, dtype_name
@@ -67,50 +73,52 @@ class ValueColumn:
             raise BadValueError(f"{name} has shape {constant.shape}, but a value has {row_shape}.")
         return constant
 
+    def uncut(self) -> ValueColumn:
+        """This column with its strings whole, however many they are."""
+        if self.data.dtype != STRING:
+            return self
+        column = Column(self.name, self.data)
+        return ValueColumn(column, self._weight_name, self._weights._replace(may_cut=False))
+
     @cached_property
-    def _stored(self) -> list[Value]:
-        """The weights to index in turn: the numbers, or codes and then the distinct strings."""
-        data, name = self.data, self._weight_name
+    def _stored(self) -> Value | WholeStrings | StringsInPieces:
+        data = self.data
         if not data.shape[0]:
             data = to_tensor(np.zeros((1, *data.shape[1:]), data.dtype), self.name)
-        if not isinstance(data.source, Records):
-            return [self._weights.store(data, name, "values")]
-        strings, codes = distinct_strings(data.source, STRING_DATA)
-        return [
-            self._weights.store(held(codes.reshape(data.shape)), f"{name}/codes", "values/codes"),
-            self._weights.store(TensorData(STRING, (strings.count,), strings), name, "values"),
-        ]
+        if data.dtype == STRING:
+            return store_strings(data, self._weights, self._weight_name, "values")
+        return self._weights.store(data, self._weight_name, "values")
 
     def pick(self, found: Found, default: TensorData | Value, name: str) -> Value:
         """The value in each row that was found, and the default elsewhere."""
-        picked = found.row
-        for weight in self._stored:
-            picked = take(weight, picked)
+        (row, is_present), row_shape = found, self.data.shape[1:]
+        if isinstance(default, Value):
+            shape = shape_within(row.type)
+            result = Tensor(self.data.dtype, None if shape is None else (*shape, *row_shape))
+            if not may_broadcast_to(shape_within(default.type), result.shape):
+                raise BadValueError(f"{name} is {default.type}, but the result is {result}.")
+        if row_shape:
+            is_present = emit("Unsqueeze", is_present, list(range(-len(row_shape), 0)))
+        if not isinstance(self._stored, Value):
+            return self._stored.pick(row, is_present, default)
         if isinstance(default, TensorData):
             # A Cast of a constant would be folded by some rule, and the table be lost with it.
             bridge = kernel_dtype(default.dtype) or default.dtype
             default = emit.constant(
                 default if bridge == default.dtype else default.array().astype(bridge)
             )
-        elif not may_broadcast_to(shape_within(default.type), shape_within(picked.type)):
-            raise BadValueError(f"{name} is {default.type}, but the result is {picked.type}.")
-        is_present = found.is_present
-        if row_rank := len(self.data.shape) - 1:
-            is_present = emit("Unsqueeze", is_present, list(range(-row_rank, 0)))
-        return where(is_present, picked, default)
+        return where(is_present, take(self._stored, row), default)
 
 
 def read_values(stored: Stored, dtype: DType, shape: tuple[int, ...]) -> TensorData:
     """A column of this dtype and shape, from what a file stores of it."""
-    data = stored["values"]
-    if "values/codes" not in stored and (data.dtype, data.shape) == (dtype, shape):
+    data = stored.get("values")
+    if data and "values/codes" not in stored and (data.dtype, data.shape) == (dtype, shape):
         return data
-    array = data.array()
-    if "values/codes" in stored:
-        array = array[stored["values/codes"].array()]
+    if dtype == STRING:
+        return read_strings(stored, "values", shape)
     # There may be one more row: the default, or a stand-in for none.
-    rows = array.ravel()[: math.prod(shape)].reshape(shape)
-    return to_tensor(rows, "values", dtype) if dtype == STRING else held(rows.astype(dtype))
+    return held(stored["values"].array().ravel()[: math.prod(shape)].reshape(shape).astype(dtype))
 
 
 def _checked_dtype(value: Value, name: str) -> DType:

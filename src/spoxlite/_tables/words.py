@@ -13,11 +13,13 @@ from spoxlite._graph.nodes import Value
 from spoxlite._making.context import emit
 from spoxlite._ops.microsoft import microsoft_op
 from spoxlite._output.progress import Advance
+from spoxlite._payloads.records import STRING_DATA
 from spoxlite._payloads.slabs import Slabs
-from spoxlite._payloads.strings import Run, observe_strings
+from spoxlite._payloads.strings import Run, encode_strings, observe_strings
 from spoxlite._payloads.tensors import held
 from spoxlite._tables.murmur import murmur3
 from spoxlite._tables.search import Fingerprinted
+from spoxlite._tables.string_columns import as_tensor
 from spoxlite._tables.table_data import Column
 from spoxlite._types.dtypes import FLOAT64, INT64, Array
 
@@ -33,8 +35,10 @@ def _seeds(attempt: int) -> list[int]:
     return [attempt * len(_SHIFTS) + shift for shift in _SHIFTS]
 
 
-def hash_strings(column: Column, attempt: int, advance: Advance) -> Fingerprinted:
-    """Hash a column, a block at a time. The strings are not kept."""
+def hash_strings(
+    column: Column, attempt: int, advance: Advance, *, keep: bool = False
+) -> Fingerprinted:
+    """Hash a column, a block at a time. Only with `keep` does it keep the strings too."""
     if isinstance(column.data, Fingerprinted):
         return column.data
     fingerprints, checks = Slabs(), Slabs()
@@ -42,6 +46,7 @@ def hash_strings(column: Column, attempt: int, advance: Advance) -> Fingerprinte
 
     def hash_run(run: Run) -> None:
         data, starts, lengths = run
+        data = data.copy() if keep else data
         # The prefix goes where the record's tag and length would.
         data[starts - 1] = data[starts - 2] = ord(_PREFIX)
         all_starts, all_lengths = (starts - shifts).ravel(), (lengths + shifts).ravel()
@@ -51,8 +56,14 @@ def hash_strings(column: Column, attempt: int, advance: Advance) -> Fingerprinte
         checks.add(check.view(np.uint8))
         advance(len(starts))
 
-    observe_strings(column.blocks(), column.name, hash_run)
-    return Fingerprinted(fingerprints.joined().view(INT64), checks.joined().view(np.int32), attempt)
+    strings = None
+    if keep:
+        records = encode_strings(column.blocks(), STRING_DATA, column.name, observe=hash_run)
+        strings = as_tensor(records)
+    else:
+        observe_strings(column.blocks(), column.name, hash_run)
+    hashes = fingerprints.joined().view(INT64), checks.joined().view(np.int32)
+    return Fingerprinted(*hashes, attempt, strings)
 
 
 def emit_hashes(x: Value, attempt: int) -> list[Value]:
