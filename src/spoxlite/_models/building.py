@@ -13,10 +13,10 @@ from spoxlite._authoring.var import Var
 from spoxlite._editing.cutting import Cut, cut
 from spoxlite._graph.nodes import Value
 from spoxlite._lowering.declarations import with_repeated_outputs
-from spoxlite._lowering.lower import lower
 from spoxlite._lowering.plan import Declaration, ModelPlan, Options
 from spoxlite._making.context import warn_user
 from spoxlite._models.options import BuildOptions, listing_options, overridden
+from spoxlite._models.planning import planned
 from spoxlite._ops.domains import ONNX
 from spoxlite._output.limits import check_size
 from spoxlite._output.proto import to_model
@@ -96,7 +96,7 @@ def plan_model(
 
 def plan_cut(graph: Cut, options: Options) -> ModelPlan:
     """The plan of a model that is to be written, and so must declare its ranks."""
-    plan = lower(graph.inputs, graph.outputs, options, describe_tables)
+    plan = planned(graph, options, describe_tables)
     excused = options.original.rankless if options.original else frozenset()
     for side, declarations in (("input", plan.graph.inputs), ("output", plan.graph.outputs)):
         _check_ranks([each for each in declarations if each.name not in excused], side)

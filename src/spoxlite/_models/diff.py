@@ -14,13 +14,13 @@ from spoxlite._attributes import face
 from spoxlite._attributes.classes import Attr
 from spoxlite._editing.calling import without_functions
 from spoxlite._lowering.declarations import with_repeated_outputs
-from spoxlite._lowering.lower import lower
 from spoxlite._lowering.plan import ModelPlan
 from spoxlite._models.by_name import ByName
 from spoxlite._models.feeds import Feeds, Runnable
 from spoxlite._models.graphs import Graph, Readable
 from spoxlite._models.matching import INPUT, OUTPUT, WEIGHT, Item, Items, Matching
 from spoxlite._models.model import Model, cut_of, parts_of, with_results
+from spoxlite._models.planning import planned
 from spoxlite._models.shared_tables import SharedTables
 from spoxlite._ops.domains import domain_name
 from spoxlite._output.proto import model_head
@@ -101,7 +101,7 @@ def _comparable(model: Model, tables: SharedTables) -> tuple[ModelPlan, bool]:
 
 
 def _plan(model: Model) -> ModelPlan:
-    return lower(cut_of(model).inputs, cut_of(model).outputs, parts_of(model)[2])
+    return planned(cut_of(model), parts_of(model)[2])
 
 
 def _expanded(model: Model) -> Model:

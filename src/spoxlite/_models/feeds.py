@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, TypeAlias
 from spoxlite._authoring.operands import checked_value
 from spoxlite._editing.cutting import Cut, cut
 from spoxlite._graph.nodes import Value
-from spoxlite._lowering.lower import lower
 from spoxlite._lowering.plan import Declaration, ModelPlan, Options
 from spoxlite._models.binding import listed
 from spoxlite._models.inputs import free_name
+from spoxlite._models.planning import planned
 from spoxlite._payloads.arrays import to_tensor
 from spoxlite._payloads.columns import refuse_unordered
 from spoxlite._payloads.frames import column_in, column_names, is_instance
@@ -47,7 +47,7 @@ class Runnable(NamedTuple):
         with ErrorsOf(caller):
             inputs, data = _matched(dict(inputs), outputs, feeds)
             graph = cut(inputs, outputs)
-            plan = lower(graph.inputs, graph.outputs, options._replace(drop_unused_inputs=True))
+            plan = planned(graph, options._replace(drop_unused_inputs=True))
             optional = {name for name, _ in plan.graph.initializers}
             for name, typ in plan.graph.inputs:
                 if name not in data and name not in optional:

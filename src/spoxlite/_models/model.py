@@ -23,7 +23,7 @@ from spoxlite._editing.moving import holds_data
 from spoxlite._graph.labels import Labels
 from spoxlite._graph.nodes import Aliases, Value, ValueId
 from spoxlite._graph.walk import walk
-from spoxlite._lowering.lower import lower, needed_arguments
+from spoxlite._lowering.lower import needed_arguments
 from spoxlite._lowering.plan import Options
 from spoxlite._making.context import PREFIX, emit, setting
 from spoxlite._models.binding import bind, listed
@@ -31,6 +31,7 @@ from spoxlite._models.building import build_plan, checked_interface, export_plan
 from spoxlite._models.by_name import ByName
 from spoxlite._models.feeds import Feeds, Runnable
 from spoxlite._models.options import BuildOptions, overridden
+from spoxlite._models.planning import planned
 from spoxlite._ops.operators import ARGUMENT
 from spoxlite._runtime.diagnosis import check_loads
 from spoxlite._runtime.sessions import Provider, SessionSettings
@@ -108,7 +109,7 @@ class Model(Shared):
 
     @cached_property
     def _values(self) -> tuple[Mapping[str, Var], Mapping[str, Var]]:
-        plan = lower(self._cut.inputs, self._cut.outputs, self._options)
+        plan = planned(self._cut, self._options)
         values = {name: Var(v) for name, v in self._cut.as_listed(plan.named_values()).items()}
         for name, var in (self._inputs | self._outputs).items():
             if name in values:

@@ -51,7 +51,7 @@ def too_large(plan: ModelPlan, size: int, *, moved: bool) -> TooLargeError:
         advice = "Use export with external_data='auto' or True."
     else:
         advice = (
-            "Strings and list attributes cannot be external data. Put string keys in a Table "
+            "Strings and list attributes cannot be external data. Put strings in a Table "
             "with layout='hashed', and give numbers as tensors (values_tensor, initializer)."
         )
     return TooLargeError(

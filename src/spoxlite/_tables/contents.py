@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 from collections.abc import Sequence as Seq
 from contextlib import AbstractContextManager, nullcontext
+from copy import copy
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
@@ -89,6 +90,13 @@ class Contents:
         source = TableData([as_column("keys", part) for part in keys], columns)
         return _indexed(source, self.owner, self.spec, ())
 
+    @cached_property
+    def uncut(self) -> Contents:
+        """The same table, with no column of values in pieces."""
+        twin, (keys, values) = copy(self), self.indexed
+        twin.indexed = Indexed(keys, {label: column.uncut() for label, column in values.items()})
+        return twin
+
     @property
     def labels(self) -> list[Hashable]:
         """The names of the value columns."""
@@ -119,7 +127,7 @@ def _under(name: str | None) -> AbstractContextManager[None]:
 def _indexed(source: TableData, owner: Owner, spec: Spec, dtypes: Seq[DType]) -> Indexed:
     layout = layout_of(spec)
     with _under(owner.name):
-        weights = Weights(owner, PREFIX.get(), layout.is_mapped)
+        weights = Weights(owner, PREFIX.get(), layout.is_mapped, layout.may_cut)
     columns = source.keys if dtypes else [column.repeatable() for column in source.keys]
     # Each column is read, and then the keys are indexed.
     passes = len(columns) + len(source.values) + 1

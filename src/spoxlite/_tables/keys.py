@@ -186,7 +186,7 @@ class _EmptyIndex:
 def _kept(part: Array | EncodedText | Fingerprinted) -> Kept:
     if isinstance(part, EncodedText):
         return TensorData(STRING, (len(part),), part.records)
-    return part if isinstance(part, Fingerprinted) else held(part)
+    return (part.strings or part) if isinstance(part, Fingerprinted) else held(part)
 
 
 def _dtype_of(part: object) -> DType:

@@ -93,6 +93,13 @@ def refreshed(survey: Survey, tables: Mapping[Contents, Contents]) -> dict[NodeR
     return expressions
 
 
+def uncut_lookups(nodes: Seq[NodeRecord]) -> dict[NodeRecord, Expression]:
+    """For each use of a table with values in pieces, the expression that reads them whole."""
+    survey = Survey.of(nodes)
+    cut = {held.owner for node in nodes for held in node.holdings if held.role == "values/pieces"}
+    return refreshed(survey, {table: table.uncut for table in survey.uses if table.owner in cut})
+
+
 def refuse_remains(survey: Survey, tables: Mapping[Contents, Contents]) -> None:
     """Half a refresh would answer from two months' data."""
     still_wanted = {new.owner for new in tables.values()}

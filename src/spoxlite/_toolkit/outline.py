@@ -11,11 +11,11 @@ from spoxlite._attributes.classes import Attr, AttrDtype, AttrTensor
 from spoxlite._editing.cutting import Cut
 from spoxlite._graph.nodes import NodeRecord, SubgraphRecord, Value, ValueId
 from spoxlite._graph.walk import free_sources, walk
-from spoxlite._lowering.lower import lower
 from spoxlite._lowering.placement import PlacedGraph, Placement
 from spoxlite._lowering.plan import Options
 from spoxlite._models.graphs import Graph, Readable
 from spoxlite._models.model import parts_of
+from spoxlite._models.planning import planned
 from spoxlite._ops.operators import INITIALIZER, PARAMETER
 from spoxlite._types.text import shorten, show
 from spoxlite.errors import BadValueError, BuildError
@@ -86,7 +86,7 @@ def _exported_names(graph: Cut, options: Options) -> dict[ValueId, str]:
     """Each value's name in the file. If the model cannot be exported, only inputs have one."""
     names = {value.identity: name for name, value in graph.inputs.items()}
     with suppress(BuildError):
-        for name, value in lower(graph.inputs, graph.outputs, options).named_values().items():
+        for name, value in planned(graph, options).named_values().items():
             names.setdefault(value.identity, name)
     return names
 
