@@ -24,7 +24,7 @@ WIDEST_JOIN = 16
 """A wider matrix has a width that halves down to this or less."""
 
 # A query is fastest while the vocabulary stays in the processor's cache, at 32 bytes a piece.
-_MOST_OF_A_SIZE = 20_000
+_MOST_OF_A_SIZE, _HALF_AS_FAST = 20_000, 50_000
 _MOST_CHARACTERS = 1 << 16
 # A piece that the vocabulary lacks is cut to the next size. There is room for every piece of four
 # digits, but for letters only of three.
@@ -110,18 +110,20 @@ class _Vocabulary:
         else:
             letters = [bytes([byte]) for byte in range(_PAD)]
         found = [_words_of([b"", *letters])]
-        self.pieces_in_sample = 0
+        piece_count = 0
         for size in sizes[:-1]:
             sample = sample.cut(size, self._keeps_characters)
             words = sample.words()
             found.append(_frequent(words[words != _PADDING[0]]))
             sample = sample.at(~np.isin(words, found[-1]))
-            self.pieces_in_sample += len(words) - len(sample.starts)
-        self.pieces_in_sample += len(sample.cut(1, self._keeps_characters).starts)
+            piece_count += len(words) - len(sample.starts)
+        piece_count += len(sample.cut(1, self._keeps_characters).starts)
         # The word of "" is the largest, so it comes last, and a search never ends beyond it.
         self.words = np.unique(np.concatenate(found))
         self.blank = len(self.words) - 1
         self.dtype = np.uint16 if self.blank < 2**16 else np.int32
+        self.cost = piece_count * (_HALF_AS_FAST + len(self.words))
+        """In proportion to the time that a query takes to join the sample."""
 
     def spell(self, strings: _Spans) -> tuple[Array, Array]:
         """The codes of all the strings end to end, and how many each string has."""
@@ -165,7 +167,7 @@ def _vocabulary_for(strings: Records) -> _Vocabulary:
     sample = _Spans.of(b"".join(texts), np.concatenate(lengths))
     characters = list(map(chr, np.flatnonzero(occurs).tolist()))
     candidates = [_Vocabulary(sample, characters, sizes) for sizes in _SIZES]
-    return min(candidates, key=lambda vocabulary: vocabulary.pieces_in_sample)
+    return min(candidates, key=lambda vocabulary: vocabulary.cost)
 
 
 def spell(strings: Records) -> Spelled:
