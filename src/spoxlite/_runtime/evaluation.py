@@ -97,6 +97,8 @@ def evaluate(
     """Output `index`, and the others that the node always gives. Empty if that fails."""
     if (rule := BY_HAND.find(node.op)) is not None:
         return {index: rule(*operands)}
+    if any(map(_has_bytes, operands)):
+        return {}
     shape = static_shape(node.outputs[index].type)
     if shape is not None and 0 in shape:
         # On its way to an empty result, a backend may still make something huge.
@@ -108,6 +110,13 @@ def evaluate(
             if results := _results(each, node, index, operands):
                 return results
     return {}
+
+
+def _has_bytes(operand: object) -> bool:
+    """Whether some string is not UTF-8. A backend that is fed one takes its `repr`."""
+    if not isinstance(operand, np.ndarray) or operand.dtype != object:
+        return False
+    return bytes in map(type, operand.flat)
 
 
 def _results(

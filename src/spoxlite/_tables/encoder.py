@@ -23,6 +23,7 @@ from spoxlite._payloads.strings import Run, encode_strings, observe_strings
 from spoxlite._payloads.tensors import TensorData, held
 from spoxlite._tables.duplicates import Fingerprints, equal_numbers
 from spoxlite._tables.search import Found, Kept, Layout, SameKeys, Spec, Stored, Weights
+from spoxlite._tables.string_columns import strings_at
 from spoxlite._tables.table_data import Column, distinct_strings
 from spoxlite._types.dtypes import FLOAT32, FLOAT64, INT64, STRING, Array, DType
 
@@ -141,7 +142,8 @@ def _read_back(stored: Stored, spec: Spec) -> list[Kept]:
     for place in reversed(range(len(spec.keys))):
         distinct = stored[f"digit_{place}"]
         numbers, digits = np.divmod(numbers, distinct.size + 1)
-        parts.insert(0, to_tensor(distinct.array()[digits - 1], "keys", distinct.dtype))
+        is_text, places = distinct.dtype == STRING, digits - 1
+        parts.insert(0, strings_at(distinct, places) if is_text else held(distinct.array()[places]))
         if (earlier := stored.get(f"earlier_{place}")) is not None:
             numbers = earlier.array()[numbers - 1]
     return parts
