@@ -146,7 +146,7 @@ class Attr(Shared):
             self._payload.fill(proto)
         return proto
 
-    def _pieces(self, external: bytes | None = None) -> wire.Pieces:
+    def _pieces(self, external: wire.Pieces | None = None) -> wire.Pieces:
         if isinstance(self._payload, TensorData):
             tensor = self._payload.pieces(external=external)
             body = wire.nested(AttributeProto.T_FIELD_NUMBER, tensor)
@@ -341,7 +341,7 @@ class AttrRef(Attr):
     def _named(self, name: str) -> Attr:
         return self._to(self._parameter, self._kind.code, self._given, name)
 
-    def _pieces(self, external: bytes | None = None) -> wire.Pieces:
+    def _pieces(self, external: wire.Pieces | None = None) -> wire.Pieces:
         reference = wire.text(AttributeProto.REF_ATTR_NAME_FIELD_NUMBER, self._parameter)
         return [*super()._pieces(), reference]
 

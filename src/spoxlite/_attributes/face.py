@@ -81,7 +81,7 @@ def small_encoding(attr: Attr) -> bytes | None:
     return attr._encoded
 
 
-def pieces_of(attr: Attr, external: bytes | None = None) -> wire.Pieces:
+def pieces_of(attr: Attr, external: wire.Pieces | None = None) -> wire.Pieces:
     """The encoded AttributeProto. `external` holds the fields that stand in for a tensor's data."""
     return attr._pieces(external)
 

@@ -132,7 +132,7 @@ class TensorData(Payload):
         """The entries in C order, in a form that the encoders take."""
         return self.source.decode() if isinstance(self.source, Records) else self.array().ravel()
 
-    def pieces(self, name: str | None = None, external: bytes | None = None) -> Pieces:
+    def pieces(self, name: str | None = None, external: Pieces | None = None) -> Pieces:
         """A TensorProto. `external` holds the fields that stand in for the data."""
         head = b"".join(wire.integer(_FIELDS.DIMS_FIELD_NUMBER, dim) for dim in self.shape)
         head += wire.integer(_FIELDS.DATA_TYPE_FIELD_NUMBER, CODE_OF_DTYPE[self.dtype])
@@ -142,7 +142,7 @@ class TensorData(Payload):
         if isinstance(self.source, Records):
             return [head, *self.source.pieces(), label + doc]
         if external is not None:
-            return [head + label + doc + external]
+            return [head + label + doc, *external]
         raw = Stream(self.nbytes, self.raw_blocks)
         return [head + label, *wire.nested(_FIELDS.RAW_DATA_FIELD_NUMBER, [raw]), doc]
 
