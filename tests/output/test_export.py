@@ -81,7 +81,7 @@ def test_external_data_covers_every_large_numeric_tensor(tmp_path):
     tensors = tensors_of(onnx.load(path, load_external_data=False))
     places = [ExternalDataInfo(tensor) for tensor in tensors if uses_external_data(tensor)]
     assert {place.location for place in places} == {"m.onnx.data"}
-    assert sorted(place.offset for place in places) == list(range(0, 8 * 4096, 4096))
+    assert sorted(place.offset for place in places) == list(range(4096, 9 * 4096, 4096))
     onnx.checker.check_model(path, full_check=True)
     expected = run_model(build(*graph), x=ramp(0))
     assert_same(run_model(path, x=ramp(0)), expected)
@@ -93,7 +93,7 @@ def test_only_big_tensors_are_aligned_to_64_kib(tmp_path):
     arrays = [np.full(size, number, np.uint8) for number, size in enumerate(sizes)]
     outputs = {f"y{i}": spoxlite.initializer(array) for i, array in enumerate(arrays)}
     export({}, outputs, path, external_data=True)
-    end = 0
+    end = 32  # The header.
     for place in map(ExternalDataInfo, onnx.load(path, load_external_data=False).graph.initializer):
         unit = 2**16 if place.length >= 2**20 else 2**12
         assert place.offset % unit == 0 and 0 <= place.offset - end < unit

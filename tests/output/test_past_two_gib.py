@@ -32,7 +32,7 @@ def test_weights_stream_from_a_map_and_are_swapped_over_their_own_file(tmp_path,
         peak = int(in_new_process(_EXPORT, tmp_path, PYTHONPATH=str(pytestconfig.rootpath)))
         print(f"peak extra anonymous memory: {peak / 2**20:.0f} MiB")
         assert peak < 100 << 20
-        assert (tmp_path / "m.onnx.data").stat().st_size == 4 * np.prod(shape) > 2**31
+        assert (tmp_path / "m.onnx.data").stat().st_size == 2**16 + 4 * np.prod(shape) > 2**31
         assert run_model(tmp_path / "m.onnx", index=np.array(-1))[0].tolist() == [-3, -2, -3]
     finally:
         for file in tmp_path.iterdir():

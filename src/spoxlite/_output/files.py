@@ -11,6 +11,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from spoxlite._output.progress import Advance
 from spoxlite._payloads import wire
@@ -20,16 +21,25 @@ _SYNC_EVERY = 32 << 20
 _RENAMING = threading.Lock()
 
 
-def replace_files(model: Path, pieces: wire.Pieces, data: wire.Pieces, advance: Advance) -> None:
-    """Write the model, and `data` beside it unless that is empty."""
+class Contents(NamedTuple):
+    """What goes into a model's file, and into its data file."""
+
+    model: wire.Pieces
+    data: wire.Pieces
+    data_header: wire.Pieces
+    """Written over the start of `data`, once all of `data` is written."""
+
+
+def replace_files(model: Path, contents: Contents, advance: Advance) -> None:
+    """Write the model, and its data beside it unless that is empty."""
     data_path = model.with_name(model.name + ".data")
     new_model, new_data = _spare_name(model, "tmp"), _spare_name(model, "data.tmp")
     try:
-        if data:
-            _write(new_data, data_path, data, advance)
-        _write(new_model, model, pieces, advance)
+        if contents.data:
+            _write(new_data, data_path, contents.data, contents.data_header, advance)
+        _write(new_model, model, contents.model, [], advance)
         with _RENAMING:
-            if data:
+            if contents.data:
                 _swap_both(model, new_model, data_path, new_data)
             else:
                 is_stale = data_path.is_file() and _mentions(model, data_path.name)
@@ -69,7 +79,9 @@ def _remove(*paths: Path) -> None:
         raise interrupt
 
 
-def _write(path: Path, target: Path, pieces: wire.Pieces, advance: Advance) -> None:
+def _write(
+    path: Path, target: Path, pieces: wire.Pieces, header: wire.Pieces, advance: Advance
+) -> None:
     """Write a new file with the permissions of `target`, and flush it to disk."""
     old_mode = mode_of(target)
     permissions = 0o666 if old_mode is None else stat.S_IMODE(old_mode)
@@ -89,6 +101,8 @@ def _write(path: Path, target: Path, pieces: wire.Pieces, advance: Advance) -> N
                     advance(unreported)
                     flusher.wrote(unreported)
                     unreported = 0
+        file.seek(0)
+        file.write(wire.joined(header))
         file.flush()
         _flush_to_disk(file.fileno())
         advance(unreported)

@@ -11,7 +11,7 @@ import onnx
 from spoxlite._lowering.plan import ModelPlan
 from spoxlite._output import limits
 from spoxlite._output.external import ExternalData, has_big_hashed_tables
-from spoxlite._output.files import mode_of, replace_files
+from spoxlite._output.files import Contents, mode_of, replace_files
 from spoxlite._output.progress import progress_bar
 from spoxlite._output.stream import ModelWriter
 from spoxlite._payloads import wire
@@ -53,33 +53,36 @@ def _check_suffix(target: Path) -> None:
 
 def save(plan: ModelPlan, target: Path, external_data: bool | None, progress: bool | None) -> None:
     """`external_data=None` moves only big hashed tables, unless one file is too small."""
-    pieces, data = _contents(plan, target, external_data)
-    size = wire.size_of(pieces)
+    contents = _contents(plan, target, external_data)
+    size = wire.size_of(contents.model)
     if size > limits.MESSAGE_LIMIT:
-        raise limits.too_large(plan, size, moved=bool(data))
-    if data:
+        raise limits.too_large(plan, size, moved=bool(contents.data))
+    if contents.data:
         checked_target(f"{target}.data")
     else:
         # A link is written through, unless the model must lie beside its data.
         target = Path(os.path.realpath(target))
-    with progress_bar(target.name, size + wire.size_of(data), progress) as advance:
-        replace_files(target, pieces, data, advance)
+    with progress_bar(target.name, size + wire.size_of(contents.data), progress) as advance:
+        replace_files(target, contents, advance)
 
 
-def _contents(
-    plan: ModelPlan, target: Path, external_data: bool | None
-) -> tuple[wire.Pieces, wire.Pieces]:
-    """What goes into the model's file, and what into its data file."""
-    external = None
-    if external_data is None and has_big_hashed_tables(plan):
-        external = ExternalData(plan, _data_name(target), tables_only=True)
+def _contents(plan: ModelPlan, target: Path, external_data: bool | None) -> Contents:
     if not external_data:
-        pieces = ModelWriter(plan, external).pieces()
-        if external_data is False or wire.size_of(pieces) <= limits.MESSAGE_LIMIT:
-            return pieces, external.pieces if external else []
-    external = ExternalData(plan, _data_name(target))
-    return ModelWriter(plan, external).pieces(), external.pieces
+        if external_data is None and has_big_hashed_tables(plan):
+            contents = _in_two_files(plan, target, tables_only=True)
+        else:
+            contents = Contents(ModelWriter(plan).pieces(), [], [])
+        if external_data is False or wire.size_of(contents.model) <= limits.MESSAGE_LIMIT:
+            return contents
+    return _in_two_files(plan, target, tables_only=False)
 
 
-def _data_name(target: Path) -> str:
-    return checked_text(target.name + ".data", "The data file's name")
+def _in_two_files(plan: ModelPlan, target: Path, *, tables_only: bool) -> Contents:
+    location = checked_text(target.name + ".data", "The data file's name")
+    external = ExternalData(plan, location, tables_only=tables_only)
+    model = ModelWriter(plan, external).pieces()
+    if external.is_one_small_weight:
+        # The docs of releases 0.1 and 0.2 assert that such a file is as long as its weight.
+        external = ExternalData(plan, location, tables_only=tables_only, has_header=False)
+        model = ModelWriter(plan, external).pieces()
+    return Contents(model, external.pieces, external.header)

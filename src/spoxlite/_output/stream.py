@@ -1,7 +1,8 @@
 """A plan as the pieces of a serialized model, byte for byte what protobuf would write.
 
 Payloads are neither parsed nor copied: small headers are framed around their blocks.
-Protobuf writes fields in the order of their numbers, and so does this.
+Protobuf writes fields in the order of their numbers, and so does this, but for the guard
+of a data file, which ends the main graph.
 """
 
 from __future__ import annotations
@@ -47,14 +48,17 @@ class ModelWriter:
     def pieces(self) -> Pieces:
         """The whole model."""
         plan = self._plan
+        graph, functions = self._graph(plan.graph), list(map(self._function, plan.functions))
+        if self._external:
+            graph += self._external.guard()
         pieces: Pieces = [
             proto.model_head(plan).SerializeToString(),
-            *nested(ModelProto.GRAPH_FIELD_NUMBER, self._graph(plan.graph)),
+            *nested(ModelProto.GRAPH_FIELD_NUMBER, graph),
             _messages(ModelProto.OPSET_IMPORT_FIELD_NUMBER, proto.opset_imports(plan)),
             _messages(ModelProto.METADATA_PROPS_FIELD_NUMBER, proto.metadata(plan)),
         ]
-        for function in plan.functions:
-            pieces += nested(ModelProto.FUNCTIONS_FIELD_NUMBER, self._function(function))
+        for function in functions:
+            pieces += nested(ModelProto.FUNCTIONS_FIELD_NUMBER, function)
         return pieces
 
     def _function(self, function: FunctionPlan) -> Pieces:

@@ -1,6 +1,6 @@
 """The marks that we leave in our files, and read back.
 
-They are doc strings, since tensors and nodes have no metadata before IR version 10.
+Those in a model are doc strings, since tensors and nodes have no metadata before IR version 10.
 Files of earlier releases have them, so their text must not change.
 """
 
@@ -15,3 +15,6 @@ FUNCTION_CALL_MARK = "Calls a local function."
 
 CUSTOM_OPERATOR_MARK = "A custom operator."
 """On a custom operator's node in a standard domain, which would look like a misspelt one."""
+
+DATA_FILE_MARK = b"spoxlite stamp 1"
+"""In a data file, after the stamp that it starts with."""

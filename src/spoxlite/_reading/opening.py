@@ -9,8 +9,11 @@ from typing import TypeAlias
 
 import onnx
 from google.protobuf.message import DecodeError
+from google.protobuf.unknown_fields import UnknownFieldSet
 
+from spoxlite._payloads.marks import DATA_FILE_MARK
 from spoxlite._payloads.regions import DataFile, FileRegion
+from spoxlite._payloads.stamps import HEADER_SIZE, STAMP_FIELD, STAMP_SIZE, stamp_of
 from spoxlite._types.protos import text_of
 from spoxlite._types.text import shorten, show
 from spoxlite.errors import (
@@ -110,8 +113,15 @@ class DataFolder:
         if int(offset) + size > file.size:
             raise ModelFileError(
                 f"{what} is truncated: {file.path} has {file.size} bytes, not {int(offset) + size}."
+                " It was cut short, or is from another export."
             )
-        return FileRegion(file, int(offset), size)
+        region = FileRegion(file, int(offset), size)
+        if not _is_from_same_export(region, _stamp_in(proto)):
+            raise ModelFileError(
+                f"{what} is not in {file.path}, which is from another export or was changed. "
+                "Copy the model and its data file again, both from one export."
+            )
+        return region
 
     def _find(self, location: str, what: str) -> Path:
         if not self.has_file:
@@ -131,3 +141,22 @@ class DataFolder:
         raise MissingDataError(
             f"{what} is missing: there is no file {shown} in {self._folders[0]}."
         )
+
+
+def _stamp_in(proto: onnx.TensorProto) -> object:
+    """The stamp that the tensor's data file must have, or None if the model does not say."""
+    fields = (field for entry in proto.external_data for field in UnknownFieldSet(entry))
+    return next((field.data for field in fields if field.field_number == STAMP_FIELD), None)
+
+
+def _is_from_same_export(region: FileRegion, stamp: object) -> bool:
+    header = region.file.read(0, min(HEADER_SIZE, region.file.size))
+    has_header = header[STAMP_SIZE:] == DATA_FILE_MARK
+    if stamp is None:
+        # Other tools and older releases start a file with a tensor, where we put the header.
+        # A tool that keeps our offsets, or appends to our file, leaves the header alone.
+        return not has_header or region.offset >= HEADER_SIZE
+    if has_header and header[:STAMP_SIZE] == stamp:
+        return True
+    # A file that is one small weight has no header.
+    return region.offset == 0 and stamp_of(region.file.read(0, region.size)) == stamp
