@@ -18,3 +18,7 @@ CUSTOM_OPERATOR_MARK = "A custom operator."
 
 DATA_FILE_MARK = b"spoxlite stamp 1"
 """In a data file, after the stamp that it starts with."""
+
+GUARD_PREFIX = "spoxlite.stamp."
+"""Starts the name of each value of the guard, which compares these two at run time."""
+STAMP_IN_DATA, STAMP_IN_MODEL = GUARD_PREFIX + "in_data", GUARD_PREFIX + "in_model"

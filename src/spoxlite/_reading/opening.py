@@ -154,8 +154,8 @@ def _is_from_same_export(region: FileRegion, stamp: object) -> bool:
     has_header = header[STAMP_SIZE:] == DATA_FILE_MARK
     if stamp is None:
         # Other tools and older releases start a file with a tensor, where we put the header.
-        # A tool that keeps our offsets, or appends to our file, leaves the header alone.
-        return not has_header or region.offset >= HEADER_SIZE
+        # A tool that keeps our offsets, or appends to our file, reads only the stamp from there.
+        return not has_header or region.offset >= HEADER_SIZE or region.size == STAMP_SIZE
     if has_header and header[:STAMP_SIZE] == stamp:
         return True
     # A file that is one small weight has no header.

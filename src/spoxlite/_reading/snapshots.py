@@ -11,7 +11,7 @@ import onnx
 from spoxlite._attributes import attr_kinds, face
 from spoxlite._attributes.classes import CLASS_OF_CODE, Attr, AttrSparseTensor
 from spoxlite._payloads import wire
-from spoxlite._payloads.marks import MAPPED_MARK
+from spoxlite._payloads.marks import MAPPED_MARK, STAMP_IN_DATA, STAMP_IN_MODEL
 from spoxlite._payloads.records import FLOAT_RECORD, STRING_DATA, Records
 from spoxlite._payloads.regions import FileRegion
 from spoxlite._payloads.tensors import TensorData, frozen, raw_size
@@ -69,6 +69,16 @@ def _source(
 def _broken(proto: onnx.TensorProto) -> ModelFileError:
     name = show(proto.name)
     return ModelFileError(f"The tensor {name} does not hold what its type and shape say.")
+
+
+def check_guard(graph: onnx.GraphProto, folder: DataFolder) -> None:
+    """A tool that read the wrong data file has left the guard as the only sign, and we drop it."""
+    stamps = [each for each in graph.initializer if each.name in (STAMP_IN_DATA, STAMP_IN_MODEL)]
+    if len({read_tensor(stamp, folder).raw() for stamp in stamps}) > 1:
+        raise ModelFileError(
+            "The model's tables were read from a data file that is from another export. "
+            "Copy the model and its data file again, both from one export."
+        )
 
 
 def read_sparse(proto: onnx.SparseTensorProto, name: str, folder: DataFolder) -> Attr:
