@@ -21,6 +21,7 @@ from spoxlite._making.context import PREFIX, emit, setting
 from spoxlite._models.model import Model, model_of
 from spoxlite._ops.domains import BASE_OPSET, ONNX, domain_key
 from spoxlite._ops.operators import ARGUMENT
+from spoxlite._payloads.marks import GUARD_PREFIX
 from spoxlite._reading.opening import ModelSource, open_model
 from spoxlite._reading.parsing import read_metadata, read_model
 from spoxlite._reading.replay import Marked, replay_model
@@ -79,6 +80,8 @@ def _listed_inputs(graph: GraphTemplate, *, has_defaults: bool) -> dict[str, Val
     """Before IR version 4, an input that has an initializer is only a weight."""
     inputs, doubted = {}, repeated_names(map(graph.declared.get, graph.inputs))
     for name in graph.inputs:
+        if name in graph.constants and name.startswith(GUARD_PREFIX):
+            continue
         default = graph.constants[name].node.tensor if name in graph.constants else None
         if name not in graph.constants or (has_defaults and default is not None):
             typ = graph.declared.get(name) or (default.type if default else None)

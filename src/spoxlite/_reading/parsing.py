@@ -83,6 +83,7 @@ def _read_model(model: onnx.ModelProto, folder: DataFolder) -> ModelTemplate:
             inner = _Reader(protos[key].opset_import, reader.opsets, whole)
             functions[key] = inner.function(protos[key])
     validation.check_functions(graph, functions)
+    snapshots.check_guard(model.graph, folder)
     return ModelTemplate(graph, functions, whole.stray_ops)
 
 
