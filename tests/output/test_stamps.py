@@ -152,6 +152,30 @@ def test_a_table_that_auto_moves_is_guarded(tmp_path):
     assert_is_guarded(lambda changed: table(changed, 100_000), tmp_path, external_data="auto")
 
 
+def test_the_guard_is_valid_in_ir_version_3_and_is_not_loaded(tmp_path):
+    def old(changed):
+        model = table(changed).build(opset=11)
+        model.ir_version = 3
+        for each in model.graph.initializer:
+            listed = onnx.helper.make_tensor_value_info(each.name, each.data_type, each.dims)
+            model.graph.input.append(listed)
+        return load(model)
+
+    assert_is_guarded(old, tmp_path)
+    assert load(written(old(0), tmp_path)).build() == old(0).build()
+
+
+@pytest.mark.parametrize("is_read", [True, False])
+def test_a_wrong_pair_that_went_through_another_tool_is_refused(is_read, tmp_path):
+    january = written(table(), tmp_path / "january")
+    shutil.copy(data_of(written(table(1), tmp_path / "february")), data_of(january))
+    model = onnx.load(january, load_external_data=is_read)
+    model.DiscardUnknownFields()
+    onnx.save(model, january)
+    with pytest.raises(ModelFileError, match="from another export"):
+        load(january)
+
+
 def test_a_model_without_tables_or_without_data_has_no_guard(tmp_path):
     x = arg(np.int64, "N")
     tiny = Model({"x": x}, {"y": lookup(x, Table([1], [2], layout="hashed"), default=0)})

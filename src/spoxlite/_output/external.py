@@ -54,10 +54,11 @@ class ExternalData:
         sizes = [data.nbytes for data in self._references]
         return len(sizes) == 1 and sizes[0] < _WORTH_MAPPING and not self._has_tables
 
-    def guard(self) -> wire.Pieces:
+    def guard(self, ir_version: int) -> wire.Pieces:
         """What the main graph needs to check the file, once all tensors are placed."""
-        is_guarded = self._has_tables and self.pieces
-        return guard(self._reference(0, STAMP_SIZE), self._stamp) if is_guarded else []
+        if not (self._has_tables and self.pieces):
+            return []
+        return guard(self._reference(0, STAMP_SIZE), self._stamp, ir_version)
 
     def place_initializer(self, name: str, data: TensorData) -> wire.Pieces | None:
         """The fields that point to the tensor, or None if it stays in the model."""

@@ -50,7 +50,7 @@ class ModelWriter:
         plan = self._plan
         graph, functions = self._graph(plan.graph), list(map(self._function, plan.functions))
         if self._external:
-            graph += self._external.guard()
+            graph += self._external.guard(plan.ir_version)
         pieces: Pieces = [
             proto.model_head(plan).SerializeToString(),
             *nested(ModelProto.GRAPH_FIELD_NUMBER, graph),
