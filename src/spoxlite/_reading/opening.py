@@ -145,7 +145,8 @@ class DataFolder:
 
 def _stamp_in(proto: onnx.TensorProto) -> object:
     """The stamp that the tensor's data file must have, or None if the model does not say."""
-    fields = (field for entry in proto.external_data for field in UnknownFieldSet(entry))
+    unknown = map(UnknownFieldSet, proto.external_data)
+    fields = (each[index] for each in unknown for index in range(len(each)))
     return next((field.data for field in fields if field.field_number == STAMP_FIELD), None)
 
 
