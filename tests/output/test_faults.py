@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import inspect
 import itertools
 import os
 import subprocess
@@ -118,11 +119,14 @@ def test_a_full_disk_leaves_the_old_model(old, new, tmp_path):
     assert run_model(tmp_path / "m.onnx") == [11]
 
 
-_KILLED = """
-import os, signal, sys
-from tests.output.test_faults import fail_at, write
+# Importing this module would start onnxruntime's thread, and a fork beside a thread can hang.
+_KILLED = f"""
+import itertools, os, signal, sys, numpy as np, spoxlite
+STEPS = {STEPS}
+{inspect.getsource(write)}
+{inspect.getsource(fail_at)}
 for step in range(40):
-    path = f"{sys.argv[1]}/{step}/m.onnx"
+    path = os.path.join(sys.argv[1], str(step), "m.onnx")
     os.mkdir(os.path.dirname(path))
     write(path, 1, sys.argv[2] == "True")
     if not os.fork():
