@@ -32,12 +32,20 @@ def flow():
     return {"total": total, "steps": steps}
 
 
-def joined(layout):
+def joined(layout, **options):
     frame = {"city": ["Oslo", "Łódź", *map(str, range(200))], "rate": np.arange(202.0)}
     frame["country"] = ["Norge", "Polska", *["?"] * 200]
-    table = spoxlite.Table.from_frame(frame, key="city", name="cities", layout=layout)
+    table = spoxlite.Table.from_frame(frame, key="city", name="cities", layout=layout, **options)
     row = spoxlite.lookup(city, table, default={"rate": -1, "country": ""})
     return row | {"known": table.contains(city)}
+
+
+def ordered():
+    frame = {"city": ["Oslo", "Oslo", "Łódź"], "since": [-1.0, 0.0, 0.5], "tax": [1, 2, 3]}
+    taxes = spoxlite.Table.from_frame(frame, key="city", asof="since", name="taxes")
+    bands = spoxlite.Table(np.float32([1, 2, 4]), [5, 6, 7], name="bands", layout="sorted")
+    band = spoxlite.lookup(x, bands, default=0)
+    return spoxlite.lookup([city, x[:, 0]], taxes, default=0) | {"band": band}
 
 
 def main(folder):
@@ -54,7 +62,10 @@ def main(folder):
         "external": (dense, {"external_data": True}),
         "converted": (dense, {"opset": 11}),
         "tables": (tables, {}),
-        "hashed": (joined("hashed"), {"external_data": True}),
+        "cities_hashed": (joined("hashed"), {"external_data": True}),
+        "cities_encoder": (joined("encoder"), {}),
+        "cities_exact": (joined("hashed", exact=True), {"external_data": True}),
+        "asof": (ordered(), {}),
         "flow": (flow(), {}),
         "functions": (calls, {}),
     }

@@ -1,7 +1,8 @@
 """Programs keep working, and stored data keeps opening.
 
 Each release has a folder here, which never changes: the code of its docs in `pages`, digests of
-its examples, and `files` that it wrote through export_files.py.
+its examples, and `files` that it wrote through export_files.py. `format-3` has the first files
+with a manifest of tables and stamped data.
 """
 
 import hashlib
@@ -56,9 +57,33 @@ def _through_load(old, new):
 @each("*/files/*.onnx")
 @pytest.mark.parametrize("copy", [_through_inline, _through_load])
 def test_a_file_gives_the_results_that_it_gave(path, copy, tmp_path):
-    assert onnx.load(path).producer_version == path.parents[1].name
+    assert path.parents[1].name in (onnx.load(path).producer_version, "format-3")
     copy(path, tmp_path / "new.onnx")
     onnx.checker.check_model(tmp_path / "new.onnx", full_check=True)
     results = run_model(tmp_path / "new.onnx", **FEEDS)
     for result, expected in zip(results, run_model(path, **FEEDS), strict=True):
         assert_same(result, expected, rtol=0, atol=0)
+
+
+@each("0.[12].0/files/*.onnx")
+@pytest.mark.filterwarnings("error")
+def test_a_file_without_a_manifest_has_no_tables(path):
+    assert not spoxlite.load(path).tables
+
+
+@each("format-3/files/cities_*.onnx")
+def test_a_stored_table_is_read_back_and_refreshed(path):
+    model = spoxlite.load(path)
+    new = {"city": ["Rome"], "rate": [0.5], "country": ["Italia"]}
+    refreshed = spoxlite.substitute(
+        model, {model.tables["cities"]: spoxlite.Table.from_frame(new, key="city")}
+    )
+    assert refreshed.run(FEEDS)["rate"].tolist() == [-1, -1, 0.5]
+    counts = spoxlite.diff(model, refreshed).tables["cities"]
+    assert (counts.added, counts.removed, counts.changed) == (1, 202, 0)
+
+
+def test_stored_ordered_tables_are_read_back():
+    tables = spoxlite.load(HERE / "format-3/files/asof.onnx").tables
+    assert tables["taxes"].columns()["city"].tolist() == ["Oslo", "Oslo", "Łódź"]
+    assert tables["bands"].columns()["value"].tolist() == [5, 6, 7]

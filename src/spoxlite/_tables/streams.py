@@ -43,11 +43,11 @@ def from_frame(frame: Any, key: object, values: object, asof: object, spec: Spec
     source = table_data.from_frame(pa.Table.from_batches([], stream.schema), key, values, asof)
     drops_text = spec.layout == "hashed" and not spec.exact
     keys = [
-        _Reader(label, column, _for_key(column, drops_text and label != asof))
+        _ColumnReader(label, column, _for_key(column, drops_text and label != asof))
         for label, column in zip(source.key_labels, source.keys, strict=True)
     ]
     others = [
-        _Reader(label, column, _for_values(column)) for label, column in source.values.items()
+        _ColumnReader(label, column, _for_values(column)) for label, column in source.values.items()
     ]
     count = 0
     for batch in stream.scan(list(dict.fromkeys([*source.key_labels, *source.values]))):
@@ -185,7 +185,7 @@ def _type_of(column: Column) -> pyarrow.DataType:
     return column.data.type  # type: ignore[attr-defined]
 
 
-class _Reader(NamedTuple):
+class _ColumnReader(NamedTuple):
     """Takes one column from each batch."""
 
     label: Any
