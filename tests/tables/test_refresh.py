@@ -341,3 +341,50 @@ def test_diff_shows_samples_and_sees_defaults_but_not_the_order_of_rows():
     ]
     other = diff(old, model({"a": 1.0, "b": np.nan, "c": 3.0}, default=1.0))
     assert "default: 0.0 became 1.0" in str(other) and not other.tables["t"]
+
+
+def refreshed(model, table):
+    return load(substitute(model, {model.tables["t"]: table}).build())
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("between", [{5: 1.0}, {}])
+def test_no_table_decides_a_branch_for_good(between, layout):
+    first = Table({0: 1.0, 5: 1.0}, name="t", layout=layout)
+    branches = {"then_branch": lambda: [op.const(100)], "else_branch": lambda: [op.const(200)]}
+    model = Model({}, {"y": op.if_(first.contains(op.const(0)), **branches)[0]})
+    model = refreshed(model, Table(between, layout=layout))
+    assert model.run()["y"] == 200
+    assert refreshed(Model({}, model()), first).run()["y"] == 100
+
+
+def test_the_levels_of_a_multiindex_go_by_name():
+    frame = pd.DataFrame({"a": [1, 2], "b": [2, 1], "v": [5.0, 9.0]})
+    xs = {name: arg(np.int64, "N") for name in "ab"}
+    table = Table(frame.set_index(["a", "b"])["v"], name="t")
+    model = refreshed(
+        Model(xs, {"y": lookup(xs, table, default=0)}), Table(frame.set_index(["b", "a"])["v"])
+    )
+    assert model.run(frame[["a", "b"]])["y"].tolist() == [5, 9]
+
+
+@pytest.mark.parametrize(("values", "default"), [(["a"], "007"), (f32([[1, 2]]), 3)])
+def test_an_empty_table_keeps_the_types(values, default):
+    x, table = arg(np.int64, "N"), Table([1], values, name="t")
+    model = Model({"x": x}, {"y": lookup(x, table, default=default)})
+    empty = refreshed(model, Table({}))
+    assert_same(empty.run({"x": [1]})["y"], model.run({"x": [2]})["y"])
+    assert not diff(model, refreshed(empty, table)).tables["t"]
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_keys_that_x_rounds_are_no_difference(layout):
+    x, table = arg(f32, "N"), Table({0.1: 1.0, 0.2: 2.0}, name="t", layout=layout)
+    model = Model({"x": x}, {"y": lookup(x, table, default=0)})
+    assert not diff(model, model.build())
+
+
+def test_hashed_strings_raise_the_opset_of_a_file():
+    x = arg(str, "N")
+    model = load(spoxlite.build({"x": x}, {"y": lookup(x, Table({"a": 1}, name="t"), default=0)}))
+    assert refreshed(model, Table({"a": 2}, layout="hashed")).run({"x": ["a"]})["y"] == 2

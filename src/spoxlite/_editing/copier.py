@@ -35,7 +35,7 @@ from spoxlite._graph.nodes import (
     are_alike,
 )
 from spoxlite._graph.origin import Origin, Region, nearest_of
-from spoxlite._graph.walk import bodies_of, nodes_within, walk, wholly_among
+from spoxlite._graph.walk import PassOver, bodies_of, nodes_within, walk, wholly_among
 from spoxlite._inference.flow_rules import truth
 from spoxlite._inference.infer import can_infer, faults, infer, infer_or_guess
 from spoxlite._making.context import REGION, made_at, setting
@@ -303,7 +303,7 @@ class Copier:
         old, new = (node.inputs[0], inputs[0]) if node.op.is_a("If") else (None, None)
         if old is None or new is None or (taken := truth(new.info)) is None:
             return self.owner(node, inputs, attrs, stamp)
-        if not self.decides(old, new):
+        if not self.decides(old, new) or _follows_from_a_table(new):
             # The other branch need not make sense for the new shapes.
             with suppress(Misfit):
                 return self.owner(node, inputs, attrs, stamp)
@@ -445,6 +445,12 @@ class _Rebinding(Copier):
         if not (is_own and any(isinstance(attr, AttrRef) for attr in node.attrs)):
             return node.attrs
         return tuple(face.rebound(attr, self._attrs) for attr in node.attrs)
+
+
+def _follows_from_a_table(known: Value) -> bool:
+    """Whether a known value rests on a table's data, which a refresh may change."""
+    unknown = PassOver(lambda n: not n.holdings and all(i.entries is None for i in n.outputs))
+    return any(node.holdings for node in walk([known], unknown))
 
 
 def inheriting(old: Value, new: Value, *, keeps_own: bool = True) -> Value:

@@ -108,7 +108,9 @@ def plan_cut(graph: Cut, options: Options) -> ModelPlan:
 def _warn_of_written_out(plan: ModelPlan) -> None:
     """The file had no operator newer than its opset, so an edit put those in, perhaps to fuse."""
     opset = plan.opsets.get(ONNX, 0)
-    if ops := {node.op for node in plan.written_out if node.op.version > opset}:
+    newer = {node.op for node in plan.written_out if node.op.version > opset}
+    # A CastLike becomes one Cast.
+    if ops := {op for op in newer if not op.is_a("CastLike")}:
         names = ", ".join(sorted({op.name for op in ops}))
         needed = max(op.version for op in ops)
         warn_user(

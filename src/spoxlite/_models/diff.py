@@ -41,7 +41,7 @@ class Diff:
     def __init__(self, differences: Seq[str], remark: str, tables: dict[str, TableDiff]) -> None:
         self.differences = tuple(differences)
         """Every difference, a line each. The text shows only the first 20."""
-        self.tables: Mapping[str, TableDiff] = ByName(tables, "table in both models")
+        self.tables: Mapping[str, TableDiff] = ByName(tables, "shared table")
         """For each table that both models have under one name, how its entries changed."""
         self._remark = remark
 

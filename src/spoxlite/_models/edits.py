@@ -23,7 +23,8 @@ from spoxlite._inference.mixed import MixedList
 from spoxlite._making.context import emit
 from spoxlite._models.graphs import AnyGraph, Graph, Readable
 from spoxlite._models.inputs import inputs_after_edit
-from spoxlite._models.model import model_of, parts_of
+from spoxlite._models.model import Model, cut_of, model_of, parts_of
+from spoxlite._ops.domains import ONNX
 from spoxlite._ops.operators import ARGUMENT, INITIALIZER, PARAMETER
 from spoxlite._payloads.arrays import to_tensor
 from spoxlite._payloads.foreign import has_dtype
@@ -60,7 +61,16 @@ def substitute(graph: _Graph, replacements: Mapping[Any, object]) -> _Graph:
         results = substituted(cut, pairs, expressions)
         if tables:
             refuse_remains(_survey(results), tables)
-    return _like(whole, cut, results, pairs)  # type: ignore[no-any-return]
+    edited = _like(whole, cut, results, pairs)
+    return _able_to_join(edited) if tables and whole.model else edited  # type: ignore[no-any-return]
+
+
+def _able_to_join(model: Model) -> Any:
+    """Hashed strings need StringConcat, which the opset of last month's file may lack."""
+    options, nodes = parts_of(model)[2], walk(cut_of(model).outputs.values(), bodies=True)
+    needed = max((node.op.version for node in nodes if node.op.is_a("StringConcat")), default=0)
+    kept = options.opset if options.keeps_opset and isinstance(options.opset, Mapping) else {}
+    return model.replace(opset=needed) if kept.get(ONNX, needed) < needed else model
 
 
 def _survey(results: Iterable[Value]) -> Survey:

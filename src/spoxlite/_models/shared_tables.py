@@ -14,7 +14,7 @@ from spoxlite._making.context import emit
 from spoxlite._models.model import Model, cut_of, with_results
 from spoxlite._ops.operators import Op
 from spoxlite._payloads.tensors import TensorData
-from spoxlite._tables.comparing import TableDiff, compare_tables
+from spoxlite._tables.comparing import TableDiff, as_searched, compare_tables
 from spoxlite._tables.contents import Asked, Contents, key_labels
 from spoxlite._tables.uses import Survey, Use
 from spoxlite._types.text import shorten, show
@@ -41,7 +41,11 @@ class SharedTables:
             columns = [(label, label) for label in ours if label in theirs]
             if len(ours) == len(theirs) == 1 and None in (*ours, *theirs):
                 columns = [(ours[0], theirs[0])]
-            compared[name] = compare_tables(*tables, columns)
+            a, b = (
+                as_searched(t, self._surveys[m].uses[t])
+                for m, t in zip(self._models, tables, strict=True)
+            )
+            compared[name] = compare_tables(a, b, columns)
         return compared
 
     def _columns_read(self, model: Model, table: Contents) -> list[Hashable]:

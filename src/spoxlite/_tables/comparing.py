@@ -13,12 +13,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from spoxlite._payloads.records import Records
-from spoxlite._payloads.tensors import TensorData, decoded
+from spoxlite._payloads.tensors import TensorData, decoded, held
 from spoxlite._tables.contents import Contents, Entries, key_labels
 from spoxlite._tables.search import Fingerprinted, Kept
 from spoxlite._tables.table_data import Column
+from spoxlite._tables.uses import Use
 from spoxlite._tables.words import float_bits, hash_strings
-from spoxlite._types.dtypes import FLOAT64, INT64, STRING, Array
+from spoxlite._types.dtypes import FLOAT64, FLOATS, INT64, STRING, Array
 from spoxlite._types.text import printable, shorten, show
 
 _BLOCK = 1 << 18
@@ -44,6 +45,20 @@ class TableDiff:
     def __repr__(self) -> str:
         counts = f"{self.added:,} added, {self.removed:,} removed, {self.changed:,} changed"
         return "\n  ".join(map(printable, [counts, *self.samples]))
+
+
+def as_searched(table: Contents, uses: Seq[Use]) -> Contents:
+    """The table with its keys rounded to the narrowest floats that it is searched for.
+
+    A file has only those keys.
+    """
+    entries = table.entries()
+    for place in range(len(table.spec.keys) - (table.spec.match != "equal")):
+        floats = [use.xs[place].dtype for use in uses if use.xs[place].dtype in FLOATS]
+        if floats and isinstance(part := entries.keys[place], TensorData):
+            narrowest = min(floats, key=lambda dtype: dtype.itemsize)
+            entries.keys[place] = held(part.array().astype(narrowest, copy=False))
+    return Contents(table.owner, table.spec, lambda: entries)
 
 
 def compare_tables(a: Contents, b: Contents, columns: Seq[tuple[Hashable, Hashable]]) -> TableDiff:

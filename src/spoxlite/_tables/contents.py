@@ -8,26 +8,29 @@ from contextlib import AbstractContextManager, nullcontext
 from copy import copy
 from dataclasses import dataclass
 from enum import Enum
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
+
+import numpy as np
 
 from spoxlite._arrays.picking import kernel_dtype
 from spoxlite._graph.nodes import Value
 from spoxlite._inference.broadcasting import broadcast
 from spoxlite._making.context import PREFIX, scope
 from spoxlite._output.progress import entries_bar
+from spoxlite._payloads.arrays import to_tensor
 from spoxlite._payloads.records import Records
 from spoxlite._payloads.tensors import TensorData
 from spoxlite._tables.encoder import EncoderIndex
 from spoxlite._tables.keys import Keys
 from spoxlite._tables.layouts import layout_of
 from spoxlite._tables.order_keys import with_intervals
-from spoxlite._tables.ordered import as_compared
+from spoxlite._tables.ordered import as_compared, is_by_interval
 from spoxlite._tables.search import Fingerprinted, Kept, Owner, Spec, Weights
 from spoxlite._tables.table_data import Column, TableData
 from spoxlite._tables.value_columns import ValueColumn
 from spoxlite._tables.workarounds import rounded
-from spoxlite._types.dtypes import DType, dtype_name
+from spoxlite._types.dtypes import DType, as_dtype, dtype_name
 from spoxlite._types.kinds import Shape, Tensor
 from spoxlite._types.text import ErrorsOf, shorten
 from spoxlite.errors import BadTypeError, BadValueError
@@ -97,10 +100,33 @@ class Contents:
         twin.indexed = Indexed(keys, {label: column.uncut() for label, column in values.items()})
         return twin
 
+    def emptied(self, name: str | None) -> Contents:
+        """A table of the same columns, without rows."""
+        if not self.spec.rows:
+            return self
+        spec = self.spec._replace(rows=0)
+        return Contents(Owner(name), spec, partial(no_entries, spec))
+
     @property
     def labels(self) -> list[Hashable]:
         """The names of the value columns."""
         return [label for label, _, _ in self.spec.values]
+
+
+def key_dtypes(spec: Spec) -> list[DType]:
+    """The dtype of each of `Entries.keys`."""
+    dtypes = [as_dtype(dtype) for _, dtype in spec.keys]
+    return dtypes + dtypes[-1:] * is_by_interval(spec)
+
+
+def no_entries(spec: Spec) -> Entries:
+    """The columns of a table without rows."""
+
+    def empty(dtype: DType, *shape: int) -> TensorData:
+        return to_tensor(np.empty((0, *shape), dtype), "values")
+
+    values = {label: empty(as_dtype(dtype), *shape) for label, dtype, shape in spec.values}
+    return Entries(list(map(empty, key_dtypes(spec))), values)
 
 
 def key_labels(spec: Spec) -> list[Hashable]:
@@ -115,7 +141,7 @@ def as_column(name: str, kept: Kept) -> Column:
     """What a table keeps, in a form that is read as a user's data is."""
     if isinstance(kept, Fingerprinted):
         return Column(name, kept)
-    is_text = isinstance(kept.source, Records) and len(kept.shape) == 1
+    is_text = isinstance(kept.source, Records) and len(kept.shape) == 1 and kept.size
     return Column(name, kept.source if is_text else kept.array())
 
 

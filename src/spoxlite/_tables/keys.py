@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence as Seq
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -158,7 +158,7 @@ class Keys:
 
     def _index(self, dtypes: tuple[DType, ...], advance: Advance) -> None:
         if not self.count:
-            self._index_for[dtypes] = _EmptyIndex()
+            self._index_for[dtypes] = _EmptyIndex(self._weights)
             return
         parts = list(map(self._converted, self._parts, self.names, dtypes))
         # Most dtypes leave the keys as they are, and then share their weights.
@@ -178,11 +178,13 @@ class Keys:
         return numbers.astype(self._layout.stored_dtype(dtype), copy=False)
 
 
-class _EmptyIndex:
+class _EmptyIndex(NamedTuple):
     """Runtimes refuse an empty encoder, and a Gather from nothing."""
 
+    weights: Weights
+
     def search(self, xs: Seq[Value]) -> Found:
-        row = emit.constant(0)
+        row = self.weights.held(emit.constant(0), "no_rows")
         for x in xs:
             row = emit("Expand", row, emit("Shape", x))
         return Found(row, emit("Less", row, 0))

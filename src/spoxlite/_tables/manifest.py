@@ -26,9 +26,8 @@ from spoxlite._payloads.records import Records
 from spoxlite._payloads.tensors import TensorData, held
 from spoxlite._reading.replay import Marked
 from spoxlite._tables.checksums import checksum
-from spoxlite._tables.contents import Asked, Contents, Entries, TableRead
+from spoxlite._tables.contents import Asked, Contents, Entries, TableRead, key_dtypes, no_entries
 from spoxlite._tables.layouts import layout_of
-from spoxlite._tables.ordered import is_by_interval
 from spoxlite._tables.search import Fingerprinted, Kept, Owner, Spec, Stored
 from spoxlite._tables.uses import Survey, Use
 from spoxlite._tables.value_columns import read_values
@@ -217,17 +216,15 @@ class _StoredTable(NamedTuple):
     """What one use of each column reads. Every use has the keys."""
 
     def entries(self) -> Entries:
-        spec, dtypes = self.spec, [as_dtype(dtype) for _, dtype in self.spec.keys]
-        dtypes += dtypes[-1:] * is_by_interval(spec)
-        if spec.rows:
-            keys = layout_of(spec).read_back(self._stored(next(iter(self.by_column))), spec)
-        else:
-            keys = [to_tensor([], "keys", dtype) for dtype in dtypes]
+        spec = self.spec
+        if not spec.rows:
+            return no_entries(spec)
+        keys = layout_of(spec).read_back(self._stored(next(iter(self.by_column))), spec)
         values = {
             label: read_values(self._stored(column), as_dtype(dtype), (spec.rows, *shape))
             for column, (label, dtype, shape) in enumerate(spec.values)
         }
-        return Entries(list(map(_in_dtype, keys, dtypes)), values)
+        return Entries(list(map(_in_dtype, keys, key_dtypes(spec))), values)
 
     def _stored(self, column: int | None) -> Stored:
         return {role: _as_tensor(payload) for role, payload in self.by_column[column].items()}

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from spoxlite._payloads.arrays import to_tensor
-from spoxlite._payloads.frames import is_instance
+from spoxlite._payloads.frames import extension_name, is_instance
 from spoxlite._tables.search import Spec
 from spoxlite._tables.table_data import Column, TableData
 from spoxlite._types.text import show
@@ -32,10 +32,13 @@ def as_of(spec: Spec, time: Column, tolerance: object) -> Spec:
 def with_intervals(source: TableData, spec: Spec) -> tuple[TableData, Spec]:
     """If the last key is of intervals, the same table with a column for each of their ends."""
     *groups, last = source.keys
-    if spec.match != "equal" or not _has_intervals(last.data):
+    data: Any = last.data
+    if extension_name(getattr(data, "type", None)) == "pandas.interval":
+        data = data.to_pandas()
+    if spec.match != "equal" or not _has_intervals(data):
         return source, spec
     try:
-        data: Any = last.data if hasattr(last.data, "dtype") else list(last.data)  # type: ignore[call-overload]
+        data = data if hasattr(data, "dtype") else list(data)
         intervals = sys.modules["pandas"].IntervalIndex(data)
     except (TypeError, ValueError) as error:
         raise EntryError(f"{last.name} is no column of intervals: {error}") from None

@@ -171,9 +171,11 @@ def from_keys(keys: Any, values: object) -> TableData:
     elif values is None and isinstance(keys, set | frozenset):
         # A set of strings has another order in each process, and the file must not.
         keys = sorted(keys, key=repr)
-    if values is None:
-        return TableData(_key_columns(keys), {})
-    return TableData(_key_columns(keys), {None: Column.of("values", values)})
+    levels = list(keys.names) if is_instance(keys, "pandas", "MultiIndex") else [None]
+    labels = [] if None in levels or len(set(levels)) < len(levels) else levels
+    key_columns = _key_columns(keys)
+    columns: dict[Hashable, Column] = {} if values is None else {None: Column.of("values", values)}
+    return TableData(key_columns, columns, key_labels=labels)
 
 
 def _has_row_numbers(series: Any) -> bool:

@@ -78,7 +78,10 @@ def refreshed(survey: Survey, tables: Mapping[Contents, Contents]) -> dict[NodeR
     for old, new in tables.items():
         if old not in survey.uses and old.owner not in survey.damaged:
             raise BadValueError(f"The graph does not read the table{_titled(old)}.")
-        if new.name is None:
+        if not new.spec.rows:
+            # The columns of an empty frame often have no types, and the graph's must stay.
+            new = old.emptied(new.name or old.name)
+        elif new.name is None:
             new = copy(new)
             new.name = old.name
         order = _key_order(old, new)
@@ -139,7 +142,7 @@ def _key_order(old: Contents, new: Contents) -> list[int]:
     order = list(map(ours.index, theirs)) if are_named else list(range(len(ours)))
     for place, label, (_, dtype) in zip(order, key_labels(new.spec), new.spec.keys, strict=True):
         had = old.spec.keys[place][1]
-        if (had == "str") != (dtype == "str") and old.spec.rows and new.spec.rows:
+        if (had == "str") != (dtype == "str") and old.spec.rows:
             raise BadValueError(
                 f"The key {show(label)} was {had}, but is {dtype} in the new table."
             )
@@ -158,7 +161,7 @@ def _column_for(label: Hashable, old: Contents, new: Contents) -> Hashable:
             f"but the new one has {_listed(new.labels)}."
         )
     was, now = (t.spec.values[t.labels.index(k)][1:] for t, k in ((old, label), (new, own)))
-    if was != now and old.spec.rows and new.spec.rows:
+    if was != now and old.spec.rows:
         before, after = (f"{dtype}{list(shape) or ''}" for dtype, shape in (was, now))
         raise BadValueError(
             f"The column {name} was {before}, but is {after} in the new table. Cast it."
