@@ -37,6 +37,7 @@ from spoxlite._runtime.diagnosis import check_loads
 from spoxlite._runtime.sessions import Provider, SessionSettings
 from spoxlite._tables.table import Table, table_of
 from spoxlite._tables.uses import Survey
+from spoxlite._types.collector import collector_paused
 from spoxlite._types.shared import Shared
 from spoxlite._types.text import ErrorsOf
 from spoxlite.errors import MissingNameError
@@ -193,7 +194,7 @@ class Model(Shared):
         for name, value in bound.items():
             info = claims.declared(value.info, inputs[name].type)
             given[inputs[name].identity] = value if info is value.info else value.with_info(info)
-        with ErrorsOf("The model does not take these inputs"):
+        with ErrorsOf("The model does not take these inputs"), collector_paused():
             results = called(list(self._cut.outputs.values()), given, claims)
         return dict(zip(self._outputs, map(Var, results), strict=True))
 
