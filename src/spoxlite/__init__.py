@@ -12,8 +12,8 @@ from spoxlite._models.diff import Diff, diff
 from spoxlite._models.edits import nodes, rewrite, substitute
 from spoxlite._models.loading import inline, load
 from spoxlite._models.model import Model
-from spoxlite._tables.bisection import interp, searchsorted
 from spoxlite._tables.comparing import TableDiff
+from spoxlite._tables.curves import interp, searchsorted
 from spoxlite._tables.table import Table, lookup
 from spoxlite._toolkit.draw import Drawing, draw
 from spoxlite._toolkit.running import check_runtime, run

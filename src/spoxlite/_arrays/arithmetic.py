@@ -1,253 +1,175 @@
-"""NumPy's arithmetic and comparisons, in ONNX operators.
-
-The recipes keep to the kernels that onnxruntime has, and to those that are exact.
-"""
+"""The ufuncs of arithmetic, on the kernels that onnxruntime has and that are exact."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import partial
-from typing import NamedTuple, TypeAlias
+import math
 
 import numpy as np
 
-from spoxlite._graph.nodes import Value
-from spoxlite._making.context import emit
-from spoxlite._making.makers import make_from_bodies
-from spoxlite._ops.standard import plainest_op
-from spoxlite._types import sizes
-from spoxlite._types.dtypes import BOOL, FLOAT32, DType, integer_range
-from spoxlite._types.kinds import Tensor
-from spoxlite.errors import BadValueError
+from spoxlite._arrays import integers
+from spoxlite._arrays.kernels import bridged, where
+from spoxlite._arrays.terms import RECIPES, Term, in_at_least, node, one_node, recipe
+from spoxlite._types.dtypes import BOOL, FLOAT32, FLOAT64, STRING
+from spoxlite.errors import BadTypeError
 
-NARROWEST_MATMUL = np.dtype(np.int32)
-"""onnxruntime 1.32 has no MatMul for narrower integers."""
-
-NARROWEST_FMOD = FLOAT32
-"""onnxruntime 1.32 has no Mod for bfloat16, and rounds each step in float16."""
-
-_Recipe: TypeAlias = Callable[..., Value]
+RECIPES.update(sqrt=one_node("Sqrt"), fabs=one_node("Abs"))
 
 
-class _Recipes(NamedTuple):
-    """One ufunc: the general recipe, and those for kinds of dtype that need another."""
-
-    general: _Recipe
-    bools: _Recipe | None = None
-    signed: _Recipe | None = None
-    unsigned: _Recipe | None = None
+def _looks_like(neutral: int, *operands: Term) -> bool:
+    """onnxruntime 1.32 drops `x * c` and `x + c` where `c` would do nothing as a float32."""
+    numbers = [each.number for each in operands if each.dtype == FLOAT64]
+    near = [each for each in numbers if each not in (None, neutral) and abs(each or 0) < 2]
+    return any(np.float32(each) == neutral for each in near)
 
 
-def compute(ufunc: np.ufunc, *operands: Value) -> Value:
-    """`ufunc(*operands)`, for operands of one dtype."""
-    recipes = _RECIPES[ufunc]
-    by_kind = {"b": recipes.bools, "i": recipes.signed, "u": recipes.unsigned}
-    recipe = by_kind.get(operands[0].dtype.kind) or recipes.general
-    return recipe(*operands)
+@recipe("add")
+def add(a: Term, b: Term) -> Term:
+    if _looks_like(0, a, b):
+        return node("Sum", a, b)
+    return node({BOOL: "Or", STRING: "StringConcat"}.get(a.dtype, "Add"), a, b)
 
 
-def _node(name: str, *first_operands: int) -> _Recipe:
-    return partial(emit, name, *first_operands)
+@recipe("subtract")
+def subtract(a: Term, b: Term) -> Term:
+    return node("Sum", a, -b) if _looks_like(0, b) else node("Sub", a, b)
 
 
-def _same(value: Value) -> Value:
-    return value
+@recipe("multiply")
+def multiply(a: Term, b: Term) -> Term:
+    if _looks_like(1, a, b):
+        return node("Mul", -a, -b)
+    return node("And" if a.dtype == BOOL else "Mul", a, b)
 
 
-def _in_at_least(dtype: DType, recipe: _Recipe) -> _Recipe:
-    """Compute in `dtype` where the operands are narrower."""
-
-    def widened(*operands: Value) -> Value:
-        own = operands[0].dtype
-        if own.itemsize >= dtype.itemsize:
-            return recipe(*operands)
-        wide = [emit.cast(operand, dtype) for operand in operands]
-        return emit.cast(recipe(*wide), own)
-
-    return widened
+@recipe("divide")
+def divide(a: Term, b: Term) -> Term:
+    return node("Div", -a, -b) if _looks_like(1, b) else node("Div", a, b)
 
 
-def _invert_unsigned(x: Value) -> Value:
-    _, all_ones = integer_range(x.dtype)
-    return emit("Sub", all_ones, x)
+@recipe("negative")
+def negative(x: Term) -> Term:
+    return node("Sub", 0, x) if x.dtype.kind == "u" else node("Neg", x)
 
 
-def _is_never_negative(value: Value) -> bool:
-    entries = value.info.sizes
-    if value.dtype.kind == "u":
-        return True
-    return entries is not None and all(sizes.at_least(entry, 0) for entry in entries)
+@recipe("positive")
+def positive(x: Term) -> Term:
+    return x
 
 
-def safe_divisor(divisor: Value) -> Value:
-    """The divisor with 1 for 0 and for -1.
-
-    onnxruntime 1.32 fails on an integer division by 0, and dies on the lowest one over -1.
-    """
-    entries = divisor.info.constant
-    if entries and 0 not in entries and -1 not in entries:
-        return divisor
-    is_unsafe = emit("Equal", divisor, 0)
-    if divisor.dtype.kind == "i":
-        is_unsafe = emit("Or", is_unsafe, emit("Equal", divisor, -1))
-    # It has no Where for most integer types.
-    correction = emit("Mul", emit.cast(is_unsafe, divisor.dtype), emit("Sub", 1, divisor))
-    return emit("Add", divisor, correction)
+@recipe("conjugate")
+def conjugate(x: Term) -> Term:
+    if x.dtype.kind == "c":
+        raise BadTypeError("ONNX has no arithmetic on complex numbers.")
+    return x
 
 
-def _remainder_of_integers(a: Value, b: Value) -> Value:
-    return emit("Mod", a, safe_divisor(b))
+@recipe("absolute")
+def absolute(x: Term) -> Term:
+    return x if x.dtype.kind in "bu" else node("Abs", x)
 
 
-def _floor_divide_integers(a: Value, b: Value) -> Value:
-    divisor = safe_divisor(b)
-    quotient = emit("Div", a, divisor)
-    if not (_is_never_negative(a) and _is_never_negative(b)):
-        # Div rounds towards zero. It is one too high where its remainder is not Mod's.
-        remainder = emit("Sub", a, emit("Mul", quotient, divisor))
-        is_too_high = emit("Not", emit("Equal", remainder, emit("Mod", a, divisor)))
-        quotient = emit("Sub", quotient, emit.cast(is_too_high, a.dtype))
-    if divisor is b:
-        return quotient
-    # For 0 and -1 the quotient is `a` so far, and NumPy's is `a * b`.
-    b_or_one = emit("Add", emit("Sub", b, divisor), 1)
-    return emit("Mul", quotient, b_or_one)
+@recipe("sign")
+def sign(x: Term) -> Term:
+    # onnxruntime 1.32 loses a NaN in float16.
+    return node("Sign", x.astype(FLOAT32) if x.dtype == np.float16 else x).astype(x.dtype)
 
 
-def _truncated_remainder(a: Value, b: Value) -> tuple[Value, Value]:
-    """C's fmod, and where its sign is not the divisor's."""
-    remainder = emit("Mod", a, b, fmod=1)
-    signs = emit("Mul", emit("Sign", remainder), emit("Sign", b))
-    return remainder, emit("Less", signs, 0)
+@recipe("square")
+def square(x: Term) -> Term:
+    return x * x
 
 
-def _remainder_of_floats(a: Value, b: Value) -> Value:
-    remainder, has_wrong_sign = _truncated_remainder(a, b)
-    return emit("Where", has_wrong_sign, emit("Add", remainder, b), remainder)
+@recipe("reciprocal")
+def reciprocal(x: Term) -> Term:
+    return node("Reciprocal", x) if x.is_float else x * (abs(x) == 1)
 
 
-def _floor_divide_floats(a: Value, b: Value) -> Value:
+@recipe("power", "float_power")
+def power(base: Term, exponent: Term) -> Term:
+    if base.dtype.kind in "iu":
+        return integers.power(base, exponent)
+    if exponent.number == 0.5 and not exponent.ndim:
+        return node("Sqrt", base)  # As NumPy does, which shows at -inf.
+    return node("Pow", base, exponent)
+
+
+@recipe("fmod")
+def fmod(a: Term, b: Term) -> Term:
+    return _fmod_of_floats(a, b) if a.is_float else integers.fmod(a, b)
+
+
+@recipe("remainder")
+def remainder(a: Term, b: Term) -> Term:
+    return _remainder_of_floats(a, b) if a.is_float else integers.remainder(a, b)
+
+
+@recipe("floor_divide")
+def floor_divide(a: Term, b: Term) -> Term:
+    return _floor_divide_floats(a, b) if a.is_float else integers.floor_divide(a, b)
+
+
+@recipe("divmod")
+def divmod_(a: Term, b: Term) -> tuple[Term, Term]:
+    return divmod(a, b)
+
+
+# onnxruntime 1.32 has no Mod for bfloat16, and rounds each step in float16.
+@in_at_least(FLOAT32)
+def _fmod_of_floats(a: Term, b: Term) -> Term:
+    return node("Mod", a, b, fmod=1)
+
+
+def _signs_differ(a: Term, b: Term) -> Term:
+    return sign(a) * sign(b) < 0
+
+
+@in_at_least(FLOAT32)
+def _remainder_of_floats(a: Term, b: Term) -> Term:
+    rest = fmod(a, b)
+    return where(_signs_differ(rest, b), rest + b, rest)
+
+
+@in_at_least(FLOAT32)
+def _floor_divide_floats(a: Term, b: Term) -> Term:
     """Floor of `a / b` is wrong where the quotient rounds up to a whole number: 1 // 0.1."""
-    remainder, has_wrong_sign = _truncated_remainder(a, b)
-    towards_zero = emit("Div", emit("Sub", a, remainder), b)
-    nearly_whole = emit("Sub", towards_zero, emit.cast(has_wrong_sign, a.dtype))
-    floor = emit("Floor", nearly_whole)
-    rounds_up = emit("Greater", emit("Sub", nearly_whole, floor), 0.5)
-    whole = emit("Add", floor, emit.cast(rounds_up, a.dtype))
-    return emit("Where", emit("Equal", b, 0), emit("Div", a, b), whole)
+    rest = fmod(a, b)
+    nearly_whole = (a - rest) / b - _signs_differ(rest, b)
+    floor = node("Floor", nearly_whole)
+    return where(b == 0, a / b, floor + (nearly_whole - floor > 0.5))
 
 
-def _power_of_integers(base: Value, exponent: Value) -> Value:
-    """By squaring, since onnxruntime's Pow goes through floating point."""
-    exponents = [int(entry) for entry in exponent.info.constant or ()]
-    if min(exponents, default=0) < 0:
-        raise BadValueError("power: an integer cannot be raised to a negative integer power.")
-    if exponent.type == Tensor(base.dtype, ()) and any(exponents):
-        return _unrolled_power(base, exponents[0])
-    bits = max(exponents).bit_length() if exponents else 8 * base.dtype.itemsize
-    ones = emit("Add", emit("Mul", emit("Add", base, exponent), 0), 1)
-    inputs = (emit.constant(bits), emit.constant(True), ones, base, exponent)
-    loop = make_from_bodies(plainest_op("Loop"), inputs, (), body=_one_bit_of_power)
-    return Value(loop, 0, ones.info.without_entries())
+@recipe("maximum")
+def maximum(a: Term, b: Term) -> Term:
+    return a | b if a.dtype == BOOL else bridged("Max", a, b)
 
 
-def _unrolled_power(base: Value, exponent: int) -> Value:
-    result = base if exponent > 1 else emit("Identity", base)
-    for bit in f"{exponent:b}"[1:]:
-        result = emit("Mul", result, result)
-        if bit == "1":
-            result = emit("Mul", result, base)
-    return result
+@recipe("minimum")
+def minimum(a: Term, b: Term) -> Term:
+    return a & b if a.dtype == BOOL else bridged("Min", a, b)
 
 
-def _one_bit_of_power(
-    counter: Value, onward: Value, result: Value, square: Value, bits: Value
-) -> list[Value]:
-    lowest_bit = emit("Mod", bits, 2)
-    square_or_one = emit("Add", emit("Mul", lowest_bit, emit("Sub", square, 1)), 1)
-    result = emit("Mul", result, square_or_one)
-    return [onward, result, emit("Mul", square, square), emit("Div", bits, 2)]
+@recipe("fmax")
+def fmax(a: Term, b: Term) -> Term:
+    return where((a >= b) | node("IsNaN", b), a, b) if a.is_float else maximum(a, b)
 
 
-def _with_integers(general: _Recipe, integers: _Recipe) -> _Recipes:
-    return _Recipes(general, bools=integers, signed=integers, unsigned=integers)
+@recipe("fmin")
+def fmin(a: Term, b: Term) -> Term:
+    return where((a <= b) | node("IsNaN", b), a, b) if a.is_float else minimum(a, b)
 
 
-_RECIPES: dict[np.ufunc, _Recipes] = {
-    # The Identity is where an edit that makes the operand signed puts its Abs.
-    np.absolute: _Recipes(_node("Abs"), bools=_node("Identity"), unsigned=_node("Identity")),
-    np.add: _Recipes(_node("Add"), bools=_node("Or")),
-    np.bitwise_and: _Recipes(_node("BitwiseAnd"), bools=_node("And")),
-    np.bitwise_or: _Recipes(_node("BitwiseOr"), bools=_node("Or")),
-    np.bitwise_xor: _Recipes(_node("BitwiseXor"), bools=_node("Xor")),
-    np.divide: _Recipes(_node("Div")),
-    np.floor_divide: _with_integers(
-        _in_at_least(NARROWEST_FMOD, _floor_divide_floats), _floor_divide_integers
-    ),
-    np.invert: _Recipes(_invert_unsigned, bools=_node("Not"), signed=_node("Sub", -1)),
-    np.matmul: _with_integers(_node("MatMul"), _in_at_least(NARROWEST_MATMUL, _node("MatMul"))),
-    np.multiply: _Recipes(_node("Mul"), bools=_node("And")),
-    np.negative: _Recipes(_node("Neg"), unsigned=_node("Sub", 0)),
-    np.positive: _Recipes(_same),
-    np.power: _with_integers(_node("Pow"), _power_of_integers),
-    np.remainder: _with_integers(
-        _in_at_least(NARROWEST_FMOD, _remainder_of_floats), _remainder_of_integers
-    ),
-    np.subtract: _Recipes(_node("Sub")),
-}
+@recipe("heaviside")
+def heaviside(x: Term, at_zero: Term) -> Term:
+    return where(x == 0, at_zero, (sign(x) + 1) / 2)
 
 
-# Comparisons
-
-COMPARISONS: dict[np.ufunc, str] = {
-    np.equal: "Equal",
-    np.not_equal: "Equal",
-    np.less: "Less",
-    np.less_equal: "LessOrEqual",
-    np.greater: "Greater",
-    np.greater_equal: "GreaterOrEqual",
-}
-_UINT8, _UINT64 = np.dtype(np.uint8), np.dtype(np.uint64)
+@recipe("radians", "deg2rad")
+@in_at_least(FLOAT32)
+def radians(x: Term) -> Term:
+    return x * (math.pi / 180)
 
 
-def compare(ufunc: np.ufunc, a: Value, b: Value) -> Value:
-    """`ufunc(a, b)`, for operands of one dtype."""
-    name = COMPARISONS[ufunc]
-    if a.dtype == BOOL and name != "Equal":
-        # ONNX gives bools no order.
-        a, b = emit.cast(a, _UINT8), emit.cast(b, _UINT8)
-    result = emit(name, a, b)
-    return emit("Not", result) if ufunc is np.not_equal else result
-
-
-def compare_integers(ufunc: np.ufunc, a: object, b: object) -> Value:
-    """`ufunc(a, b)` for integers. It is exact even where no dtype holds both sides."""
-    # Python reflects `3 < x`.
-    assert isinstance(a, Value)
-    if type(b) is int:
-        return _compare_with_number(ufunc, a, b)
-    if not isinstance(b, Value):
-        b = emit.constant(b, name="the operand")
-    common = np.promote_types(a.dtype, b.dtype)
-    if common.kind == "f":
-        return _compare_signed_with_uint64(ufunc, a, b)
-    return compare(ufunc, emit.cast(a, common), emit.cast(b, common))
-
-
-def _compare_with_number(ufunc: np.ufunc, a: Value, number: int) -> Value:
-    low, high = integer_range(a.dtype)
-    if low <= number <= high:
-        return compare(ufunc, a, emit.constant(number, a.dtype))
-    # Every element is on the same side of the number. These give that answer in a's shape.
-    answer = ufunc(0, 1 if number > high else -1)
-    return emit("LessOrEqual" if answer else "Greater", a, high)
-
-
-def _compare_signed_with_uint64(ufunc: np.ufunc, a: Value, b: Value) -> Value:
-    a_is_signed = a.dtype.kind == "i"
-    is_negative = emit("Less", a if a_is_signed else b, 0)
-    as_unsigned = compare(ufunc, emit.cast(a, _UINT64), emit.cast(b, _UINT64))
-    answer_if_negative = ufunc(-1, 0) if a_is_signed else ufunc(0, -1)
-    if answer_if_negative:
-        return emit("Or", is_negative, as_unsigned)
-    return emit("And", emit("Not", is_negative), as_unsigned)
+@recipe("degrees", "rad2deg")
+@in_at_least(FLOAT32)
+def degrees(x: Term) -> Term:
+    return x * (180 / math.pi)

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from spoxlite._arrays.promotion import apply_ufunc
+from spoxlite._arrays.numpy_calls import apply_operator
 from spoxlite._graph.nodes import Value
 from spoxlite._making.context import made_at, user_origin
 from spoxlite.errors import BadTypeError, SpoxliteError
@@ -46,6 +46,6 @@ class Equality:
             ]
             # The nodes belong where the comparison stands, and so stay outside a later loop.
             with made_at(self._origin):
-                return apply_ufunc(self._ufunc, *operands)
+                return apply_operator(self._ufunc, *operands)
         except SpoxliteError as error:
             return error

@@ -1,69 +1,53 @@
-"""Python's operators: NumPy 2's promotion picks the dtype, and `arithmetic` the nodes."""
+"""The dtype in which NumPy 2 computes, where Python's numbers yield to any dtype of their kind."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from collections.abc import Sequence as Seq
-from functools import cache, partial
 from typing import TypeAlias
 
 import numpy as np
 
-from spoxlite._arrays.arithmetic import COMPARISONS, compare, compare_integers, compute
-from spoxlite._arrays.overloading import OVERLOADING, Overloading, as_in_spox
 from spoxlite._attributes.classes import Attr
 from spoxlite._graph.nodes import Value
 from spoxlite._inference.literals import natural_dtype
 from spoxlite._making.context import emit
-from spoxlite._making.expressions import expressed
-from spoxlite._payloads.arrays import to_tensor
 from spoxlite._payloads.tensors import TensorData
-from spoxlite._types.dtypes import FLOAT64, STRING, DType, dtype_name
+from spoxlite._types.dtypes import BOOL, FLOAT64, STRING, DType, as_dtype, dtype_name, integer_range
 from spoxlite._types.kinds import Tensor
 from spoxlite._types.text import ErrorsOf
 from spoxlite.errors import BadTypeError
 
-_OperandType: TypeAlias = DType | type
-"""A dtype, or for a Python number its type, which yields to any dtype of its kind."""
+_Kind: TypeAlias = DType | type
+"""A dtype, or for a Python number its type."""
+
+_COMPARISONS = (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal)
+_ON_TEXT = (np.add, np.equal, np.not_equal)
 
 
-def apply_ufunc(ufunc: np.ufunc, *operands: object) -> Value:
-    """`ufunc(*operands)`, where each is a Value or a literal."""
-    snapshots = [_snapshot(operand, ufunc.__name__) for operand in operands]
-    return expressed(_maker(ufunc, OVERLOADING.get()), *snapshots)
-
-
-def _snapshot(operand: object, name: str) -> object:
-    """An array is copied once, for both its Constant and the record of the expression."""
-    is_array = type(operand) is np.ndarray and operand.dtype.kind in "biuf" and operand.ndim
-    return to_tensor(operand, f"{name}: the operand") if is_array else operand
-
-
-@cache
-def _maker(ufunc: np.ufunc, mode: Overloading | None) -> Callable[..., Value]:
-    return partial(_applied, ufunc, mode)
-
-
-def _applied(ufunc: np.ufunc, mode: Overloading | None, *operands: object) -> Value:
+def promoted(ufunc: np.ufunc, operands: Seq[object], result: DType | None = None) -> list[Value]:
+    """Values and literals, in the dtypes of the loop that NumPy would choose for `ufunc`."""
     name = ufunc.__name__
-    kinds = [_kind_of(operand, name) for operand in operands]
-    if (overloaded := as_in_spox(mode, ufunc, operands)) is not None:
-        return overloaded
+    kinds = [kind_of(operand, name) for operand in operands]
+    if ufunc in _COMPARISONS and int in kinds:
+        operands = _without_unfit_integer(operands, kinds)
+        kinds = [kind_of(operand, name) for operand in operands]
+    dtypes = _loop(ufunc, kinds, result)
+    with ErrorsOf(name):
+        return list(map(as_value, operands, dtypes))
+
+
+def common_dtype(*operands: object) -> DType:
+    """`np.result_type` of Values and literals."""
+    kinds = [kind_of(operand, "it") for operand in operands]
     if all(kind == STRING for kind in kinds):
-        if ufunc is np.add:
-            return emit("StringConcat", *operands)
-        if ufunc in (np.equal, np.not_equal):
-            return compare(ufunc, *(_as_dtype(operand, STRING, name) for operand in operands))
-    if ufunc in COMPARISONS and all(map(_is_integer, kinds)):
-        return compare_integers(ufunc, *operands)
-    dtype = _promoted(ufunc, kinds)
-    values = [_as_dtype(operand, dtype, name) for operand in operands]
-    if ufunc in COMPARISONS:
-        return compare(ufunc, *values)
-    return compute(ufunc, *values)
+        return STRING
+    if STRING in kinds:
+        raise BadTypeError(f"text does not mix with numbers, and it has {_listed(kinds)}.")
+    return as_dtype(np.result_type(*(kind() if isinstance(kind, type) else kind for kind in kinds)))
 
 
-def _kind_of(operand: object, name: str) -> _OperandType:
+def kind_of(operand: object, name: str) -> _Kind:
+    """What promotion sees of a Value or a literal."""
     if isinstance(operand, Value):
         if not isinstance(operand.type, Tensor):
             raise BadTypeError(f"{name} needs tensors, not {operand.type or 'an unknown type'}.")
@@ -75,25 +59,46 @@ def _kind_of(operand: object, name: str) -> _OperandType:
     return FLOAT64 if dtype is None else dtype
 
 
-def _is_integer(kind: _OperandType) -> bool:
-    return kind.kind in "iu" if isinstance(kind, np.dtype) else kind is int
-
-
-def _promoted(ufunc: np.ufunc, kinds: Seq[_OperandType]) -> DType:
-    """The dtype in which NumPy would compute."""
-    if STRING not in kinds:
-        try:
-            return ufunc.resolve_dtypes((*kinds, None))[0]
-        except TypeError:
-            pass
-    names = [dtype_name(kind) if isinstance(kind, np.dtype) else kind.__name__ for kind in kinds]
-    raise BadTypeError(f"{ufunc.__name__} is not defined for {' and '.join(names)}.")
-
-
-def _as_dtype(operand: object, dtype: DType, name: str) -> Value:
+def as_value(operand: object, dtype: DType) -> Value:
+    """A Value cast to `dtype`, or a literal as a constant of it."""
     if isinstance(operand, Value):
         return emit.cast(operand, dtype)
+    if dtype == BOOL and kind_of(operand, "it") != BOOL:
+        return emit.cast(emit.constant(operand), BOOL)
     if isinstance(operand, TensorData) and operand.dtype != dtype:
         operand = operand.array()
-    with ErrorsOf(name):
-        return emit.constant(operand, dtype, "the operand")
+    return emit.constant(operand, dtype, "the operand")
+
+
+def _without_unfit_integer(operands: Seq[object], kinds: Seq[_Kind]) -> Seq[object]:
+    """An int beyond the dtype that it is compared with is as good as an infinity."""
+    dtype = kinds[1 - kinds.index(int)]
+    if not isinstance(dtype, np.dtype) or dtype.kind not in "biu":
+        return operands
+    low, high = integer_range(dtype if dtype.kind != "b" else np.dtype(int))
+    return [
+        np.float64(np.inf if each > 0 else -np.inf)
+        if type(each) is int and not low <= each <= high
+        else each
+        for each in operands
+    ]
+
+
+def _loop(ufunc: np.ufunc, kinds: Seq[_Kind], result: DType | None) -> Seq[DType]:
+    if STRING not in kinds:
+        signature = (None,) * ufunc.nin + (result,) * ufunc.nout
+        try:
+            return ufunc.resolve_dtypes((*kinds, *[None] * ufunc.nout), signature=signature)
+        except TypeError:
+            pass
+    elif ufunc in _ON_TEXT and result is None and all(kind == STRING for kind in kinds):
+        return [STRING, STRING]
+    wanted = "" if result is None else f" with dtype={dtype_name(result)}"
+    has_name = STRING in kinds and len(set(kinds)) > 1
+    hint = " If the text is a length from x.shape, write np.shape(x) there." if has_name else ""
+    raise BadTypeError(f"{ufunc.__name__} is not defined for {_listed(kinds)}{wanted}.{hint}")
+
+
+def _listed(kinds: Seq[_Kind]) -> str:
+    names = [dtype_name(kind) if isinstance(kind, np.dtype) else kind.__name__ for kind in kinds]
+    return " and ".join(names[:4])

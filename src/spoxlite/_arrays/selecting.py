@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence as Seq
 from types import EllipsisType
 
+from spoxlite._arrays.advice import ONE_ARRAY_INDEX
 from spoxlite._arrays.indexing import index
 from spoxlite._arrays.picking import gather_loses_strings
 from spoxlite._graph.nodes import Value
@@ -20,15 +21,16 @@ from spoxlite.errors import BadIndexError, BadTypeError
 
 def select(x: Value, key: Seq[object]) -> Value:
     """`x[*key]`, for any key."""
-    return expressed(_selected, x, *key)
+    return expressed(selected, x, *key)
 
 
-def _selected(x: Value, *key: object) -> Value:
+def selected(x: Value, *key: object) -> Value:
+    """The nodes of `x[*key]`."""
     places = [place for place, part in enumerate(key) if _is_array(part)]
     if not places:
         return index(x, key)
     if len(places) > 1:
-        raise BadTypeError("An index may have one list, array or mask. For more, see op.gather_nd.")
+        raise BadTypeError(ONE_ARRAY_INDEX)
     (place,) = places
     selector = _as_selector(key[place])
     is_mask = selector.dtype == BOOL

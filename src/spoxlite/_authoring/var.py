@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import operator
 import threading
 from collections.abc import Callable, Hashable, Iterable
 from collections.abc import Sequence as Seq
-from contextlib import suppress
+from functools import reduce
 from numbers import Number
-from typing import TYPE_CHECKING, Any, NoReturn, Protocol, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, NoReturn, Protocol, Self, TypeAlias, cast
 from weakref import WeakValueDictionary, ref
 
 import numpy as np
@@ -15,46 +16,40 @@ import numpy.typing as npt
 import onnx
 
 from spoxlite import settings
+from spoxlite._arrays import advice
+from spoxlite._arrays.advice import refusing
+from spoxlite._arrays.axes import Axes, all_axes, listed
+from spoxlite._arrays.conditions import astype
 from spoxlite._arrays.equality import Equality
-from spoxlite._arrays.numpy_calls import REFLECTED, refusal
-from spoxlite._arrays.promotion import apply_ufunc
+from spoxlite._arrays.methods import ArrayMethods
+from spoxlite._arrays.numpy_calls import apply_operator, call_function, call_ufunc, name_of
 from spoxlite._arrays.selecting import select
+from spoxlite._arrays.terms import Term
 from spoxlite._attributes.classes import Attr
 from spoxlite._graph.nodes import NodeRecord, Value
 from spoxlite._graph.pickling import prelude
 from spoxlite._inference.mixed import MixedList
 from spoxlite._making.context import emit, warn_user
+from spoxlite._making.expressions import mapped
 from spoxlite._ops.operators import ARGUMENT, PARAMETER
 from spoxlite._runtime.values import value_of
 from spoxlite._types.algebra import shape_within, visible
-from spoxlite._types.dtypes import FLOATS, STRING, DType, as_dtype
+from spoxlite._types.dtypes import DType
 from spoxlite._types.kinds import Map, Optional, Sequence, Shape, Tensor, Type
 from spoxlite._types.shared import Shared
-from spoxlite._types.text import shorten
+from spoxlite._types.text import ErrorsOf, shorten
 from spoxlite.errors import BadTypeError, PitfallWarning, SpoxliteError
 
 if TYPE_CHECKING:
     from spoxlite._authoring.node import Node
 
 
-def _unary(ufunc: np.ufunc) -> Callable[[Var], Var]:
-    return lambda self: Var(apply_ufunc(ufunc, unwrap(self)))
-
-
-def _binary(ufunc: np.ufunc) -> Callable[[Var, VarLike], Var]:
-    return lambda self, other: Var(apply_ufunc(ufunc, unwrap(self), unwrap(other)))
-
-
-def _reflected(ufunc: np.ufunc) -> Callable[[Var, VarLike], Var]:
-    return lambda self, other: Var(apply_ufunc(ufunc, unwrap(other), unwrap(self)))
-
-
-class Var(Shared):
+class Var(Shared, ArrayMethods):
     """A value in a graph. It never changes, and is hashed by identity.
 
-    Get one from `argument`, `initializer` or an operator. Python's arithmetic,
-    comparisons and indexing work as they do on a NumPy array. Only the truth of `==` and
-    `!=` differs: it is identity, so a Var can be found in a list or be a dict's key.
+    Get one from `argument`, `initializer` or an operator. NumPy's functions and Python's
+    arithmetic, comparisons and indexing work as they do on an array. Only the truth of `==`
+    and `!=` differs: it is identity, so a Var can be found in a list or be a dict's key.
     """
 
     __slots__ = ("__weakref__", "_graph_value")
@@ -131,26 +126,19 @@ class Var(Shared):
         is_its_own = shape_within(self._graph_value.type) is not None and self.ndim in (0, 1)
         return self if is_its_own else Var(emit("Transpose", self._graph_value))
 
-    def astype(self, dtype: npt.DTypeLike) -> Var:
+    @property
+    def size(self) -> int | Var:
+        """The number of entries: an int if the shape is fixed, and else a scalar Var."""
+        return _size(self)
+
+    def astype(self, dtype: npt.DTypeLike, *, copy: bool = True) -> Var:
         """The tensor cast to `dtype`. That takes no node if it has the dtype already.
 
-        Text is read and written by the runtime's Cast, and not as in NumPy.
+        Text is read and written by the runtime's Cast, and not as in NumPy. A Var never changes,
+        so `copy` makes no difference.
         """
-        own, target = self.dtype, as_dtype(dtype)
-        if own in FLOATS and target == STRING:
-            warn_user(
-                "astype(str) is Cast, not NumPy's: onnxruntime keeps 8 digits, and writes 1.0 as "
-                "'1'. Write x.astype(np.int64).astype(str) for whole numbers, or else "
-                "op.cast(x, to=str).",
-                PitfallWarning,
-            )
-        elif own == STRING and target in FLOATS:
-            warn_user(
-                f"astype({target}) of text is Cast, not NumPy's: onnxruntime reads '1,234.5' as 1 "
-                "and '7x' as 7. Write op.cast(x, to=...) if the text is sure to be clean.",
-                PitfallWarning,
-            )
-        return Var(emit.cast(self._graph_value, target))
+        self.unwrap_tensor()
+        return Var(astype(Term(self._graph_value), dtype).value)
 
     @property
     def value(self) -> Any:
@@ -194,52 +182,109 @@ class Var(Shared):
     def __iter__(self) -> NoReturn:
         raise BadTypeError("A Var cannot be iterated. Index it, or use op.split or op.scan.")
 
+    def _operate(self, ufunc: np.ufunc, *operands: object) -> Self:
+        return cast(Self, Var(apply_operator(ufunc, *map(unwrap, operands))))
+
+    def _call(self, name: str, args: Any, options: dict[str, Any]) -> Any:
+        if name in _QUESTIONS:
+            return _QUESTIONS[name](*args, **options)
+        given = {key: _with_values(each) for key, each in options.items()}
+        return mapped(call_function(name, _with_values(args), given, self._graph_value), Var)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
+        is_plain = method == "__call__" and not options and ufunc in _OPERATORS
+        # This is also how NumPy asks for `array * var`.
+        if is_plain and isinstance(operands[0], np.ndarray | np.generic):
+            if ufunc in (np.equal, np.not_equal):
+                return self == operands[0] if ufunc is np.equal else self != operands[0]
+            return self._operate(ufunc, *operands)
+        given = {key: _with_values(each) for key, each in options.items()}
+        return mapped(call_ufunc(ufunc, method, _with_values(operands), given), Var)
+
     # With these in sight, a type checker would take `array * var` for an array.
     if not TYPE_CHECKING:
 
-        def __array__(self, *args: object, **kwargs: object) -> NoReturn:
-            raise BadTypeError(
-                "A Var is not data. Use its .value, or an operator such as op.concat."
-            )
+        def __array_function__(self, function, types, args, options):
+            if name_of(function) in _NEED_NO_DATA:
+                return function._implementation(*args, **options)
+            return self._call(name_of(function), args, options)
 
-        def __array_ufunc__(
-            self, ufunc: np.ufunc, method: str, *operands: object, **options: object
-        ) -> Var:
-            # This is how NumPy asks for `array * var`.
-            is_reflected = isinstance(operands[0], np.ndarray | np.generic) and operands[-1] is self
-            if method != "__call__" or options or not is_reflected or ufunc not in REFLECTED:
-                name = ufunc.__name__
-                raise refusal(name if method == "__call__" else f"{name}.{method}")
-            return getattr(self, REFLECTED[ufunc])(operands[0])
-
-        def __array_function__(
-            self, function: Any, types: object, args: Any, kwargs: Any
-        ) -> object:
-            # A few, such as np.shape and np.result_type, need no data.
-            with suppress(AttributeError, TypeError, ValueError):
-                return function._implementation(*args, **kwargs)
-            raise refusal(function.__name__)
+        __array__ = refusing(advice.NOT_DATA)
+        __len__ = refusing(advice.NO_LENGTH)
+        __setitem__ = refusing(advice.NO_ASSIGNMENT)
+        __float__ = __int__ = refusing(advice.NO_NUMBER)
+        sort = refusing(advice.NO_SORTING_IN_PLACE)
 
     def __getitem__(self, key: object) -> Var:
         parts = key if isinstance(key, tuple) else (key,)
         return Var(select(self._graph_value, [_unwrap_index(part) for part in parts]))
 
-    __add__, __radd__ = _binary(np.add), _reflected(np.add)
-    __sub__, __rsub__ = _binary(np.subtract), _reflected(np.subtract)
-    __mul__, __rmul__ = _binary(np.multiply), _reflected(np.multiply)
-    __truediv__, __rtruediv__ = _binary(np.divide), _reflected(np.divide)
-    __floordiv__ = _binary(np.floor_divide)
-    __rfloordiv__ = _reflected(np.floor_divide)
-    __mod__, __rmod__ = _binary(np.remainder), _reflected(np.remainder)
-    __pow__, __rpow__ = _binary(np.power), _reflected(np.power)
-    __matmul__, __rmatmul__ = _binary(np.matmul), _reflected(np.matmul)
-    __and__, __rand__ = _binary(np.bitwise_and), _reflected(np.bitwise_and)
-    __or__, __ror__ = _binary(np.bitwise_or), _reflected(np.bitwise_or)
-    __xor__, __rxor__ = _binary(np.bitwise_xor), _reflected(np.bitwise_xor)
-    __lt__, __le__ = _binary(np.less), _binary(np.less_equal)
-    __gt__, __ge__ = _binary(np.greater), _binary(np.greater_equal)
-    __neg__, __pos__ = _unary(np.negative), _unary(np.positive)
-    __abs__, __invert__ = _unary(np.absolute), _unary(np.invert)
+
+_OPERATORS = frozenset(
+    [np.add, np.subtract, np.multiply, np.divide, np.floor_divide, np.equal, np.not_equal]
+)
+"""Those whose operator may mean something else than the ufunc: see `overloading` and `__eq__`."""
+
+_NEED_NO_DATA = frozenset(
+    ["can_cast", "common_type", "iscomplexobj", "isrealobj", "result_type", "rollaxis"]
+    + [f"{part}_indices_from" for part in ("diag", "tril", "triu")]
+)
+
+
+def _with_values(nest: object) -> Any:
+    return mapped(nest, lambda each: each._graph_value if isinstance(each, Var) else each)
+
+
+class _Length(Var):
+    """What `np.shape` gives for a length that is not fixed. It also stands for its dimension."""
+
+    __slots__ = ("dimension",)
+
+    dimension: str | None
+
+    def __new__(cls, x: Var, axis: int, dimension: str | None) -> _Length:
+        made = object.__new__(cls)
+        made._graph_value = emit("Gather", emit("Shape", x._graph_value), axis)
+        made.dimension = dimension
+        _remember(made, made._graph_value)
+        return made
+
+    def _is(self, other: object) -> bool:
+        dimension = other.dimension if isinstance(other, _Length) else other
+        return self is other or (isinstance(dimension, str | None) and dimension == self.dimension)
+
+    def __eq__(self, other: object) -> Any:
+        return self._is(other) if isinstance(other, str | None) else super().__eq__(other)
+
+    def __ne__(self, other: object) -> Any:
+        return not self._is(other) if isinstance(other, str | None) else super().__ne__(other)
+
+    __hash__ = object.__hash__
+    __index__ = refusing(advice.NO_FIXED_LENGTH)
+
+
+def _shape(a: Var) -> tuple[int | Var, ...] | Var:
+    if a.shape is None:
+        return Var(emit("Shape", a._graph_value))
+    return tuple(
+        dim if isinstance(dim, int) else _Length(a, axis, dim) for axis, dim in enumerate(a.shape)
+    )
+
+
+def _ndim(a: Var) -> int | Var:
+    return Var(emit("Size", emit("Shape", a._graph_value))) if a.ndim is None else a.ndim
+
+
+def _size(a: Var, axis: Axes = None) -> int | Var:
+    shape = _shape(a)
+    if isinstance(shape, Var):
+        return Var(emit("Size", a._graph_value)) if axis is None else shape[listed(axis)].prod()
+    with ErrorsOf("np.size"):
+        return reduce(operator.mul, [shape[each] for each in all_axes(axis, len(shape))] or [1])
+
+
+_QUESTIONS: dict[str, Callable[..., object]] = {"shape": _shape, "ndim": _ndim, "size": _size}
+"""Their answers are Python's ints where those are known, as the Var's own `shape` has them."""
 
 
 _DATA = (int, float, str, bytes, list, tuple, range, Attr, Number)

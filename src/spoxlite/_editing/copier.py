@@ -218,7 +218,8 @@ class Copier:
         old = values_in(expression)
         new = [self.read(value, node) for value in old]
         expression = on_values(expression, new)
-        if node in self.new_expressions or not all(map(allows_the_same_nodes, old, new)):
+        still_fits = all(map(partial(allows_the_same_nodes, expression), old, new))
+        if node in self.new_expressions or not still_fits:
             return self._chosen_again(node, expression)
         made = self._on_new_operands(node)
         if made is not node and isinstance(made, NodeRecord):

@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,14 +18,18 @@ from spoxlite._payloads.foreign import as_numpy, has_dtype
 from spoxlite._payloads.tensors import TensorData
 from spoxlite._types.algebra import with_shape, without_lengths
 
-_Made = TypeVar("_Made", Value, list[Value])
+_Made = TypeVar("_Made", Value, list[Value], tuple[Value, ...])
 _FLAT = frozenset([Value, TensorData, bool, int, float, str])
+
+
+class ByLengths(partial[Any]):
+    """A call whose nodes may depend on its operands' lengths too, as those of a mean do."""
 
 
 def expressed(make: Callable[..., _Made], *operands: object) -> _Made:
     """`make(*operands)`. The node of each result, which nobody has seen yet, records the call."""
     made = make(*operands)
-    kept = operands if _FLAT.issuperset(map(type, operands)) else _mapped(operands, _unchanging)
+    kept = operands if _FLAT.issuperset(map(type, operands)) else mapped(operands, _unchanging)
     if isinstance(made, Value):
         # `+x` and `x[:]` give x itself, whatever its type.
         if made is not operands[0]:
@@ -37,7 +42,7 @@ def expressed(make: Callable[..., _Made], *operands: object) -> _Made:
 
 def _unchanging(operand: object) -> object:
     """The user may write to an array afterwards."""
-    if isinstance(operand, Value | TensorData | np.generic) or not has_dtype(operand):
+    if isinstance(operand, Value | TensorData | np.generic | type) or not has_dtype(operand):
         return operand
     return np.array(as_numpy(operand, "the operand"))
 
@@ -45,7 +50,7 @@ def _unchanging(operand: object) -> object:
 def values_in(expression: Expression) -> list[Value]:
     """The operands that are Values, in order."""
     found: list[object] = []
-    _mapped(expression.operands, found.append)
+    mapped(expression.operands, found.append)
     return [each for each in found if isinstance(each, Value)]
 
 
@@ -62,23 +67,26 @@ def on_values(expression: Expression, values: list[Value]) -> Expression:
     def swapped(operand: object) -> object:
         return next(remaining) if isinstance(operand, Value) else operand
 
-    return expression._replace(operands=_mapped(expression.operands, swapped))
+    return expression._replace(operands=mapped(expression.operands, swapped))
 
 
-def allows_the_same_nodes(old: Value, new: Value) -> bool:
+def allows_the_same_nodes(expression: Expression, old: Value, new: Value) -> bool:
     """Whether all still holds that a choice may rest on: the dtype, the rank, known integers."""
+    if isinstance(expression.make, ByLengths) and old.info.key != new.info.key:
+        return False
     before, after = (without_lengths(each.info.believed.type) for each in (old, new))
     if old.info.sizes not in (None, new.info.sizes) or after is None:
         return False
     return before in (after, with_shape(after, None))
 
 
-def _mapped(nest: Any, change: Callable[[object], object]) -> Any:
+def mapped(nest: Any, change: Callable[[object], object]) -> Any:
+    """Operands, with `change` applied to all that lies in their lists, tuples and slices."""
     kind = type(nest)
     if kind is tuple or kind is list:
-        return kind([_mapped(each, change) for each in nest])
+        return kind([mapped(each, change) for each in nest])
     if kind is slice:
-        return slice(*_mapped([nest.start, nest.stop, nest.step], change))
+        return slice(*mapped([nest.start, nest.stop, nest.step], change))
     if kind is MixedList:
-        return MixedList(_mapped(nest.entries, change))
+        return MixedList(mapped(nest.entries, change))
     return change(nest)

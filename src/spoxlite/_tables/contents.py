@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spoxlite._arrays.picking import kernel_dtype
+from spoxlite._arrays.workarounds import rounded
 from spoxlite._graph.nodes import Value
 from spoxlite._inference.broadcasting import broadcast
 from spoxlite._making.context import PREFIX, scope
@@ -29,7 +30,6 @@ from spoxlite._tables.ordered import as_compared, is_by_interval
 from spoxlite._tables.search import Fingerprinted, Kept, Owner, Spec, Weights
 from spoxlite._tables.table_data import Column, TableData
 from spoxlite._tables.value_columns import ValueColumn
-from spoxlite._tables.workarounds import rounded
 from spoxlite._types.dtypes import DType, as_dtype, dtype_name
 from spoxlite._types.kinds import Shape, Tensor
 from spoxlite._types.text import ErrorsOf, shorten

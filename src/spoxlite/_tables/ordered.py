@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from spoxlite._arrays.picking import kernel_dtype, take
+from spoxlite._arrays.workarounds import widened
 from spoxlite._graph.nodes import Value
 from spoxlite._making.context import emit
 from spoxlite._output.progress import Advance
@@ -33,7 +34,6 @@ from spoxlite._tables.search import (
 )
 from spoxlite._tables.string_columns import as_tensor, records_of, strings_at
 from spoxlite._tables.table_data import Column, distinct_strings
-from spoxlite._tables.workarounds import widened
 from spoxlite._types.dtypes import FLOATS, INT64, STRING, Array, DType
 from spoxlite.errors import BadTypeError, BadValueError
 

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from spoxlite._arrays.picking import kernel_dtype, take, where
+from spoxlite._arrays.workarounds import rounded
 from spoxlite._authoring.var import unwrap
 from spoxlite._graph.nodes import Value
 from spoxlite._inference.broadcasting import may_broadcast_to
@@ -24,7 +25,6 @@ from spoxlite._tables.string_columns import (
     store_strings,
 )
 from spoxlite._tables.table_data import Column
-from spoxlite._tables.workarounds import rounded
 from spoxlite._types.algebra import shape_within
 from spoxlite._types.dtypes import FLOATS, INTEGERS, STRING, DType, dtype_name
 from spoxlite._types.kinds import Tensor

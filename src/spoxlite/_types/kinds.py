@@ -78,6 +78,7 @@ def checked_type(typ: object, what: str) -> Type:
 
 
 def _checked_dim(dim: object) -> Dim:
+    dim = getattr(dim, "dimension", dim)  # np.shape gives a Var for a name.
     if dim is None:
         return None
     if isinstance(dim, str):

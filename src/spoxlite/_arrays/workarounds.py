@@ -1,4 +1,4 @@
-"""What keeps a table exact in onnxruntime, unless another runtime is named.
+"""What keeps a comparison of numbers exact in onnxruntime, unless another runtime is named.
 
 Each entry gives the release in which it was seen.
 """

@@ -1,45 +1,23 @@
-"""`searchsorted` and `interp`: binary search in constant, sorted numbers."""
+"""Binary search in constant, sorted numbers."""
 
 from __future__ import annotations
-
-from collections.abc import Iterable
-from typing import Literal
 
 import numpy as np
 
 from spoxlite._arrays.picking import take, where
-from spoxlite._attributes.classes import Attr
-from spoxlite._authoring.operands import checked_value
-from spoxlite._authoring.var import Var
+from spoxlite._arrays.workarounds import rounded, widened, with_two_lines
 from spoxlite._graph.nodes import Value
 from spoxlite._making.context import emit
-from spoxlite._making.expressions import expressed
 from spoxlite._payloads.tensors import TensorData, held
-from spoxlite._tables.table_data import Column
-from spoxlite._tables.workarounds import rounded, widened, with_two_lines
 from spoxlite._types.dtypes import BOOL, FLOAT32, FLOAT64, FLOATS, INT64, Array, DType
 from spoxlite._types.kinds import Tensor
-from spoxlite._types.text import ErrorsOf, show
+from spoxlite._types.text import show
 from spoxlite.errors import BadTypeError, BadValueError
 
 
-def searchsorted(
-    edges: Iterable[object] | Attr, x: Var, *, side: Literal["left", "right"] = "left"
-) -> Var:
-    """For each element of `x`, where it would go among the sorted `edges`, as in NumPy.
-
-    That is the int64 count of edges below it, or with `side="right"`, of those not above it.
-    NaN comes last. A query takes one step for each doubling of the edges.
-    """
-    with ErrorsOf("searchsorted"):
-        if side not in ("left", "right"):
-            raise BadValueError(f"side must be 'left' or 'right', not {show(side)}.")
-        value, array = _checked_numbers(x), _sorted_numbers("edges", edges)
-        return Var(expressed(_count_passed, held(array), value, side))
-
-
-def _count_passed(edges: TensorData, x: Value, side: str) -> Value:
-    dtype = _compared_as(edges.dtype, _fit_for_search(x).dtype)
+def count_passed(edges: TensorData, x: Value, side: str) -> Value:
+    """`np.searchsorted`."""
+    dtype = _compared_as(edges.dtype, fit_for_search(x).dtype)
     array = edges.array().astype(dtype, copy=False)
     # Only where it is needed, since `widened` takes a later opset than a Cast.
     is_wide = x.dtype == np.uint32 or (array < -(2**31)).any() or (array >= 2**31).any()
@@ -52,47 +30,37 @@ def _count_passed(edges: TensorData, x: Value, side: str) -> Value:
     return count
 
 
-def interp(x: Var, xp: Iterable[object] | Attr, fp: Iterable[object] | Attr) -> Var:
-    """The straight lines through the points (`xp`, `fp`) at `x`, in float64, as in NumPy.
-
-    `xp` must be sorted. Outside it, the result is the first or last of `fp`.
-    """
-    with ErrorsOf("interp"):
-        value = _checked_numbers(x)
-        xs = _sorted_numbers("xp", xp).astype(FLOAT64, copy=False)
-        ys = _numbers("fp", fp).astype(FLOAT64, copy=False)
-        if len(xs) != len(ys) or not len(xs):
-            raise BadValueError(f"xp has {len(xs)} entries and fp {len(ys)}. Give a point or more.")
-        if np.isnan(xs[-1]):
-            raise BadValueError(
-                f"xp[{np.isnan(xs).argmax()}] is NaN, which is no place for a point."
-            )
-        return Var(expressed(_interpolated, value, held(xs), held(ys)))
-
-
-def _interpolated(x: Value, xp: TensorData, fp: TensorData) -> Value:
-    x = emit.cast(rounded(_fit_for_search(x)), FLOAT64)
+def interpolated(x: Value, xp: TensorData, fp: TensorData) -> Value:
+    """`np.interp`."""
+    x = emit.cast(rounded(fit_for_search(x)), FLOAT64)
     xs, ys = with_two_lines(xp.array(), fp.array())
     if len(xs) == 1:
         return emit("Expand", ys[0], emit("Shape", x))
     stored_xs, stored_ys = emit.weight(held(xs)), emit.weight(held(ys))
     lower = _last_passed(stored_xs, x, 0, len(xs) - 1, "right")
     upper = emit("Add", lower, 1)
-    x0, x1 = (take(stored_xs, end) for end in (lower, upper))
-    y0, y1 = (take(stored_ys, end) for end in (lower, upper))
+    y = on_lines(x, stored_xs, stored_ys, lower, upper, may_give_nan=_may_give_nan(xs, ys))
+    return emit("Where", emit("GreaterOrEqual", x, xs[-1]), ys[-1], y)
+
+
+def on_lines(
+    x: Value, xs: Value, ys: Value, lower: Value, upper: Value, *, may_give_nan: bool
+) -> Value:
+    """The height at `x` of the line between two points, or before it that of the `lower` one."""
+    x0, x1 = (take(xs, end) for end in (lower, upper))
+    y0, y1 = (take(ys, end) for end in (lower, upper))
     slope = emit("Div", emit("Sub", y1, y0), emit("Sub", x1, x0))
 
     def along_from(start: Value, height: Value) -> Value:
         return emit("Add", emit("Mul", slope, emit("Sub", x, start)), height)
 
     y = along_from(x0, y0)
-    if _may_give_nan(xs, ys):
+    if may_give_nan:
         # NumPy then goes from the other end, and if that fails too, keeps a level line level.
         y = where(emit("Equal", y, y), y, along_from(x1, y1))
         is_level = emit("And", emit("Equal", y0, y1), emit("Equal", x, x))
         y = emit("Where", is_level, emit("Where", emit("Equal", y, y), y, y0), y)
-    y = emit("Where", emit("LessOrEqual", x, x0), y0, y)
-    return emit("Where", emit("GreaterOrEqual", x, xs[-1]), ys[-1], y)
+    return emit("Where", emit("LessOrEqual", x, x0), y0, y)
 
 
 def _may_give_nan(xs: Array, ys: Array) -> bool:
@@ -117,31 +85,20 @@ def _last_passed(edges: Value, x: Value, start: int, stop: int, side: str) -> Va
     return position
 
 
-def _is_real(dtype: DType) -> bool:
+def is_real(dtype: DType) -> bool:
+    """Whether its numbers can be searched."""
     return dtype.kind in "biu" or (dtype in FLOATS and dtype.itemsize > 1)
 
 
-def _checked_numbers(x: object) -> Value:
-    return _fit_for_search(checked_value(x, "x"))
-
-
-def _fit_for_search(value: Value) -> Value:
-    if not isinstance(value.type, Tensor) or not _is_real(value.dtype):
+def fit_for_search(value: Value) -> Value:
+    """The value, which must hold real numbers."""
+    if not isinstance(value.type, Tensor) or not is_real(value.dtype):
         raise BadTypeError(f"x must be a tensor of numbers, not {value.type or 'of unknown type'}.")
     return value
 
 
-def _numbers(name: str, data: object) -> Array:
-    array = Column.of(name, data).tensor().array()
-    if not _is_real(array.dtype) or array.ndim != 1:
-        raise BadTypeError(
-            f"{name} must be a column of numbers, not {Tensor(array.dtype, array.shape)}."
-        )
-    return array
-
-
-def _sorted_numbers(name: str, data: object) -> Array:
-    array = _numbers(name, data)
+def checked_order(name: str, array: Array) -> Array:
+    """The array, which must be sorted."""
     before, after = array[:-1], array[1:]
     is_in_order = (before <= after) | (after != after)
     if not is_in_order.all():
@@ -157,3 +114,12 @@ def _compared_as(a: DType, b: DType) -> DType:
     """A dtype that runtimes have comparisons for, and that orders as NumPy's choice does."""
     common = np.promote_types(*(FLOAT32 if d in FLOATS and d.itemsize < 4 else d for d in (a, b)))
     return INT64 if common == BOOL or (common.kind in "iu" and common != np.uint64) else common
+
+
+def check_points(xs: Array, ys: Array) -> None:
+    """Refuse what `interp` cannot draw lines through."""
+    checked_order("xp", xs)
+    if len(xs) != len(ys) or not len(xs):
+        raise BadValueError(f"xp has {len(xs)} entries and fp {len(ys)}. Give a point or more.")
+    if np.isnan(xs[-1]):
+        raise BadValueError(f"xp[{np.isnan(xs).argmax()}] is NaN, which is no place for a point.")

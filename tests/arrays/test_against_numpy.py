@@ -1,0 +1,119 @@
+"""Each recipe in plain onnxruntime, beside NumPy."""
+
+import os
+import warnings
+import zlib
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from spoxlite import Var
+from tests.arrays.draws import DTYPES, FLOATS, NAMES, Data, Draw, draw_call, function_named
+from tests.support import arg, assert_enough, evaluate, needs_recent
+
+pytestmark = needs_recent("older kernels are less exact, and some fail on an empty tensor")
+
+RTOL = {"float16": 2e-3, "float32": 4e-6, "float64": 1e-12}
+ADDS_UP = "sum mean var std average prod dot mat vec einsum norm polyval interp quantile percentile"
+ON_TEXT = "append argsort atleast_2d broadcast_to concatenate expand_dims flip isin ravel repeat"
+ON_TEXT += " reshape roll sort split stack take take_along_axis tile transpose unique zeros_like"
+
+
+def with_operands(nest, change):
+    if isinstance(nest, dict):
+        return {key: with_operands(each, change) for key, each in nest.items()}
+    if isinstance(nest, list | tuple):
+        return type(nest)(with_operands(each, change) for each in nest)
+    if isinstance(nest, Data):
+        return nest.array
+    return change(nest) if isinstance(nest, np.ndarray) else nest
+
+
+def as_argument(d, array, feeds, is_fixed):
+    """Each length is fixed, named after itself, or unknown."""
+    dims = [dim if is_fixed else d.one(dim, f"n{dim}", None) for dim in array.shape]
+    var = arg(array.dtype, *dims)
+    feeds[var] = array
+    return var
+
+
+def slack(name, arrays, expected):
+    """The absolute error that is allowed on top, where the problem is badly conditioned."""
+    floats = [each.dtype for each in [expected, *arrays] if each.dtype.kind == "f"]
+    rough = max(RTOL[dtype.name] for dtype in floats)
+    if name in ("sin", "cos", "logaddexp", "logaddexp2"):
+        return RTOL[expected.dtype.name] / 4
+    if "ufunc." in name or any(word in name for word in ADDS_UP.split()):
+        sizes = [abs(each[np.isfinite(each)].astype(float)).max(initial=1) for each in arrays]
+        return 8 * rough * max(sizes)
+    return 2 * float(np.finfo(expected.dtype).smallest_subnormal)
+
+
+def assert_is_numpys(name, found, expected, arrays):
+    assert found.shape == expected.shape
+    if expected.dtype.kind == "U":
+        assert found.tolist() == expected.tolist()
+        return
+    assert found.dtype == expected.dtype
+    if expected.dtype.kind != "f":
+        np.testing.assert_array_equal(found, expected)
+        return
+    rtol, atol = RTOL[expected.dtype.name], slack(name, arrays, expected)
+    np.testing.assert_allclose(found.astype(float), expected.astype(float), rtol, atol)
+
+
+def is_undefined(name, args, options):
+    """NumPy leaves these to C, which leaves them to the machine."""
+    first = args[0] if args else None
+    if name == "reciprocal":
+        return first.dtype.kind != "f" and not first.all()
+    is_cast = options.get("dtype") == "int32" and name == "sum" and first.dtype.kind == "f"
+    return is_cast and not np.isfinite(first).all()
+
+
+def compare(name, d, compared):
+    function, (args, options) = function_named(name), draw_call(name, d)
+    arrays = []
+    data, keywords = with_operands([args, options], lambda array: arrays.append(array) or array)
+    try:
+        expected = function(*data, **keywords)
+    except (TypeError, ValueError, IndexError, OverflowError, ZeroDivisionError):
+        return
+    if is_undefined(name, data, keywords):
+        return
+    feeds, is_fixed = {}, name == "polyval" or d.one(True, False, False)
+    variables, keywords = with_operands(
+        [args, options], lambda a: as_argument(d, a, feeds, is_fixed)
+    )
+    results = function(*variables, **keywords)
+    assert isinstance(results, Var) or type(results) is type(expected)
+    if isinstance(results, Var):
+        results, expected = [results], [expected]
+    for found, wanted in zip(evaluate(results, feeds), expected, strict=True):
+        assert_is_numpys(name, found, np.asarray(wanted), arrays)
+        compared["entries"] += found.size
+    compared["calls"] += 1
+
+
+def check(name, rounds):
+    if function_named(name) is None:
+        pytest.skip(f"this NumPy has no {name}")
+    compared = Counter()
+    dtypes = [*DTYPES, *FLOATS, *["U2"] * (name in ON_TEXT.split())]
+    for turn, dtype in enumerate(dtypes * rounds):
+        d = Draw(np.random.default_rng([zlib.crc32(name.encode()), turn]), dtype)
+        with warnings.catch_warnings(), np.errstate(all="ignore"):
+            warnings.simplefilter("ignore", RuntimeWarning)
+            try:
+                compare(name, d, compared)
+            except Exception as error:
+                d = Draw(np.random.default_rng([zlib.crc32(name.encode()), turn]), dtype)
+                error.add_note(f"{name}, draw {turn}: {with_operands(draw_call(name, d), repr)}")
+                raise
+    assert_enough(compared, calls=3 * rounds, entries=6 * rounds)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_each_recipe_gives_numpys_dtype_shape_and_numbers(name):
+    check(name, rounds=int(os.environ.get("NUMPY_ROUNDS", 2)))
