@@ -220,6 +220,8 @@ def isin(d):
     x = d.array((20,), hard=True)
     dtype = d.dtype if d.dtype.kind == "U" else d.other_dtype()
     members = d.array(d.one((0,), (3,), (2, 2), (30,)), dtype, hard=True)
+    if x.dtype.kind in "iu" and members.dtype.kind == "f":
+        x = d.array((20,))  # NumPy finds two integers that round to one float among each other.
     return call(x, maybe_data(d, members), **d.some(invert=[True]))
 
 

@@ -9,17 +9,25 @@ import numpy as np
 from spoxlite._arrays import integers
 from spoxlite._arrays.kernels import bridged, where
 from spoxlite._arrays.terms import RECIPES, Term, in_at_least, node, one_node, recipe
+from spoxlite._types.algebra import static_shape
 from spoxlite._types.dtypes import BOOL, FLOAT32, FLOAT64, STRING
 from spoxlite.errors import BadTypeError
 
-RECIPES.update(sqrt=one_node("Sqrt"), fabs=one_node("Abs"))
+RECIPES.update(float_power=one_node("Pow"), sqrt=one_node("Sqrt"), fabs=one_node("Abs"))
 
 
 def _looks_like(neutral: int, *operands: Term) -> bool:
     """onnxruntime 1.32 drops `x * c` and `x + c` where `c` would do nothing as a float32."""
-    numbers = [each.number for each in operands if each.dtype == FLOAT64]
-    near = [each for each in numbers if each not in (None, neutral) and abs(each or 0) < 2]
-    return any(np.float32(each) == neutral for each in near)
+    for operand in operands:
+        shape = static_shape(operand.value.type) if operand.dtype == FLOAT64 else None
+        if shape is None or math.prod(shape) != 1:
+            continue
+        (number,) = operand.value.info.constant or [None]
+        if number is None and operand.is_literal:
+            return True
+        if number and number != neutral and abs(number) < 2 and np.float32(number) == neutral:
+            return True
+    return False
 
 
 @recipe("add")
@@ -84,7 +92,7 @@ def reciprocal(x: Term) -> Term:
     return node("Reciprocal", x) if x.is_float else x * (abs(x) == 1)
 
 
-@recipe("power", "float_power")
+@recipe("power")
 def power(base: Term, exponent: Term) -> Term:
     if base.dtype.kind in "iu":
         return integers.power(base, exponent)

@@ -18,9 +18,14 @@ from spoxlite.errors import BadValueError
 _OPERATORS = {np.maximum: "ReduceMax", np.minimum: "ReduceMin"}
 
 
-def _plain_extreme(ufunc: np.ufunc, x: Term, axes: Seq[int], keepdims: bool) -> Term:
+def _plain_extreme(
+    ufunc: np.ufunc, x: Term, axes: Seq[int], keepdims: bool, initial: object = None
+) -> Term:
     name = _OPERATORS[ufunc]
-    return restored(name, reduced(name, carried(name, x), axes, keepdims), x.dtype)
+    found = reduced(name, carried(name, x), axes, keepdims)
+    if initial is not None:
+        found = compute(ufunc, found, carried(name, term(initial, x.dtype)))
+    return restored(name, found, x.dtype)
 
 
 def _require_entries(x: Term, axes: Seq[int]) -> None:
@@ -36,11 +41,14 @@ def _extreme(
     axes = all_axes(axis, x.ndim)
     if initial is None:
         _require_entries(x, axes)
-    found = _plain_extreme(ufunc, x, axes, keepdims)
-    if x.is_float and axes:
-        # The sum of the magnitudes is below no entry, and is NaN if one of them is.
-        found = node("Min", found, reduced("ReduceL1", x, axes, keepdims))
-    return found if initial is None else compute(ufunc, found, term(initial, x.dtype))
+    found = _plain_extreme(ufunc, x, axes, keepdims, initial)
+    if not (x.is_float and axes):
+        return found
+    # The sum of the magnitudes is NaN if an entry is, and else the bound changes nothing.
+    bound = reduced("ReduceL1", x, axes, keepdims)
+    if initial is not None:
+        bound += abs(term(initial, x.dtype))
+    return node("Min", found, bound)
 
 
 def _extreme_of_present(
@@ -50,9 +58,10 @@ def _extreme_of_present(
     if not x.is_float:
         return _extreme(ufunc, x, axis, keepdims=keepdims, initial=initial)
     axes, is_missing = all_axes(axis, x.ndim), isnan(x)
-    found = _plain_extreme(ufunc, where(is_missing, neutral(ufunc, x.dtype), x), axes, keepdims)
+    present = where(is_missing, neutral(ufunc, x.dtype), x)
+    found = _plain_extreme(ufunc, present, axes, keepdims, initial)
     if initial is not None:
-        return compute(ufunc, found, term(initial, x.dtype))
+        return found
     _require_entries(x, axes)
     return where(all_(is_missing, axes, keepdims=keepdims), np.nan, found)
 

@@ -47,6 +47,7 @@ class Term(Operators):
     def __init__(self, value: Value, is_literal: bool = False) -> None:
         self.value = value
         self.is_literal = is_literal
+        """Whether it is made of data alone, with no Var."""
 
     @property
     def dtype(self) -> DType:
@@ -79,7 +80,7 @@ class Term(Operators):
 
     def astype(self, dtype: npt.DTypeLike) -> Term:
         """The tensor as `dtype`, which takes no node if it has that already."""
-        return Term(emit.cast(self.value, as_dtype(dtype)))
+        return Term(emit.cast(self.value, as_dtype(dtype)), self.is_literal)
 
     def _operate(self, ufunc: np.ufunc, *operands: object) -> Term:
         return compute(ufunc, *operands)
@@ -128,10 +129,16 @@ def one_node(name: str) -> Callable[..., Term]:
 
 def compute(ufunc: np.ufunc, *operands: object, dtype: DType | None = None) -> Term:
     """`ufunc(*operands)`, where each is a Term, a Value or a literal."""
-    given = list(map(bare, operands))
-    values = promoted(ufunc, given, dtype)
-    are_literals = [not isinstance(each, Value | MixedList) for each in given]
-    return cast(Term, RECIPES[ufunc.__name__](*map(Term, values, are_literals)))
+    values = promoted(ufunc, list(map(bare, operands)), dtype)
+    are_literals = list(map(_is_literal, operands))
+    result: Term = RECIPES[ufunc.__name__](*map(Term, values, are_literals))
+    return Term(result.value, True) if all(are_literals) and ufunc.nout == 1 else result
+
+
+def _is_literal(operand: object) -> bool:
+    if isinstance(operand, Term):
+        return operand.is_literal
+    return not (isinstance(operand, Value | MixedList) or has_terms(operand))
 
 
 def term(operand: object, dtype: npt.DTypeLike | None = None) -> Term:
@@ -141,7 +148,7 @@ def term(operand: object, dtype: npt.DTypeLike | None = None) -> Term:
     given = bare(operand)
     own = kind_of(given, "it")
     value = as_value(given, as_dtype(own if dtype is None else dtype))
-    return Term(value, is_literal=not isinstance(given, Value))
+    return Term(value, _is_literal(operand))
 
 
 def in_common(*operands: object) -> list[Term]:
