@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import NamedTuple
+
+from benchmarks.features import FEATURES
 
 
 class Ratio(NamedTuple):
@@ -75,6 +78,16 @@ def _layouts(
     ]
 
 
+def _beside_peer(job: str, names: Iterable[str], median: float | None) -> list[Ratio]:
+    """For a job whose figures are ratios already."""
+    peer, rows = job.partition(".")[2].split()
+    targets = dict.fromkeys(names) | {"median": median}
+    return [
+        Ratio(f"{name}, {rows} rows / {peer}", f"{job}:{name}", f"{job}:peer", at_most=target)
+        for name, target in targets.items()
+    ]
+
+
 CASES: dict[str, list[Ratio]] = {
     "tables": [
         Ratio("Spox / export", SPOX, EXPORT, 18),
@@ -99,6 +112,10 @@ CASES: dict[str, list[Ratio]] = {
         *_layouts("strings", batch=1.25, making=3),
         *_layouts("int64", batch=2.5, making=3),
         *_layouts("36-characters", batch=None, making=3),
+    ],
+    "numpy": [
+        *_beside_peer("features.numpy 1", FEATURES, None),
+        *_beside_peer("features.numpy 10000", FEATURES, 2),
     ],
     "scale": [
         Ratio("150 / 15 million keys", LARGE, SMALL, at_most=12),

@@ -1,6 +1,5 @@
 """Each recipe in plain onnxruntime, beside NumPy."""
 
-import os
 import warnings
 import zlib
 from collections import Counter
@@ -90,7 +89,9 @@ def compare(name, d, compared):
     assert isinstance(results, Var) or type(results) is type(expected)
     if isinstance(results, Var):
         results, expected = [results], [expected]
-    for found, wanted in zip(evaluate(results, feeds), expected, strict=True):
+    needs_later = "U" in [array.dtype.kind for array in arrays] or "bitwise" in repr(args) + name
+    opset = None if needs_later else d.one(None, 17, 21)
+    for found, wanted in zip(evaluate(results, feeds, opset=opset), expected, strict=True):
         assert_is_numpys(name, found, np.asarray(wanted), arrays)
         compared["entries"] += found.size
     compared["calls"] += 1
@@ -116,4 +117,54 @@ def check(name, rounds):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_each_recipe_gives_numpys_dtype_shape_and_numbers(name):
-    check(name, rounds=int(os.environ.get("NUMPY_ROUNDS", 2)))
+    check(name, rounds=1)
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("name", NAMES)
+def test_each_recipe_on_more_draws(name):
+    check(name, rounds=6)
+
+
+EXACT_STEPS = [
+    lambda x, d: x + x[..., ::-1],
+    lambda x, d: x * d.one(3, 0.5, np.int8(2), 1 + 2**-30),
+    lambda x, d: np.where(x > 1, x, d.one(0, 2.5)),
+    lambda x, d: np.clip(x, 0, 7),
+    lambda x, d: np.nan_to_num(x, posinf=4, neginf=-4),
+    lambda x, d: np.floor(x / 4),
+    lambda x, d: np.maximum(x, x.max(axis=-1, keepdims=True, initial=0) // 2),
+    lambda x, d: np.sort(x, axis=d.axis(x.ndim)),
+    lambda x, d: np.argsort(x, kind="stable"),
+    lambda x, d: np.concatenate([x, np.ones_like(x)], axis=d.axis(x.ndim)),
+    lambda x, d: np.stack([x, x]).min(axis=0),
+    lambda x, d: np.roll(x, 1, axis=0).T,
+    lambda x, d: np.diff(x, prepend=0),
+    lambda x, d: np.cumsum(np.isnan(x), axis=0),
+    lambda x, d: np.digitize(x, [-1, 0, 2]),
+    lambda x, d: np.pad(x, 1),
+    lambda x, d: x[x != 0][None],
+    lambda x, d: np.unique(x),
+    lambda x, d: np.repeat(x, 2, axis=-1),
+    lambda x, d: np.full(np.shape(x), np.size(x), like=x) - x,
+]
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_chains_of_functions_agree_at_each_opset():
+    compared = Counter()
+    for seed in range(150):
+        d = Draw(np.random.default_rng(seed), DTYPES[seed % len(DTYPES)])
+        array, feeds = d.array(d.shape(1)), {}
+        if array.dtype == np.float16:
+            continue  # Its rounding between nodes is a stated limit.
+        x = as_argument(d, array, feeds, is_fixed=False)
+        for step in range(5):
+            change = d.one(*EXACT_STEPS)
+            array, x = (
+                change(a, Draw(np.random.default_rng([seed, step]), bool)) for a in (array, x)
+            )
+        found = evaluate(x, feeds, opset=d.one(None, 17, 18, 21))
+        assert_is_numpys("chain", found, array, [])
+        compared.update(chains=1, entries=found.size)
+    assert_enough(compared, chains=130, entries=3000)

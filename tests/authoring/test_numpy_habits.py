@@ -1,4 +1,3 @@
-import re
 import subprocess
 import sys
 
@@ -13,9 +12,7 @@ from hypothesis.extra import numpy as hnp
 import spoxlite
 import spoxlite.opset.ai.onnx.ml.v3 as ml
 import spoxlite.opset.ai.onnx.v21 as op
-import spoxlite.opset.ai.onnx.v29 as newest
 from spoxlite import Tensor
-from spoxlite._arrays.numpy_calls import refusal
 from spoxlite.errors import PitfallWarning, RunError, SpoxliteError
 from tests.support import SHORTEST_AXIS, arg, assert_same, build, evaluate
 
@@ -134,34 +131,6 @@ def test_an_index_that_does_not_fit_is_refused():
     assert x[[]].shape == (0, "N")
 
 
-@pytest.mark.parametrize(
-    ("call", "words"),
-    [
-        (np.sqrt, "np.sqrt computes on data, and a Var has none yet. Use op.sqrt."),
-        (np.abs, "op.abs"),
-        (np.sum, "op.reduce_sum"),
-        (lambda x: np.maximum(x, 0), "op.max"),
-        (lambda x: np.maximum(np.ones(2), x), "op.max"),
-        (lambda x: np.concatenate([x, x]), "op.concat"),
-        (lambda x: np.where(x > 0, x, 0), "op.where"),
-        (lambda x: np.clip(x, 0, 1), "op.clip"),
-        (lambda x: np.reshape(x, -1), "op.reshape"),
-        (lambda x: np.add(np.ones(2), x, out=np.ones(2)), "op.add"),
-        (np.median, "the operators of spoxlite.opset"),
-        (np.asarray, "not data"),
-    ],
-)
-def test_a_numpy_call_says_which_operator_to_use(call, words):
-    with pytest.raises(TypeError, match=words):
-        call(arg(f32, 2))
-
-
-def test_each_suggested_operator_exists():
-    functions = [name for name in dir(np) if callable(getattr(np, name)) and name.islower()]
-    suggested = re.findall(r"\bop\.(\w+)", " ".join(str(refusal(name)) for name in functions))
-    assert len(suggested) > 80 and set(suggested) <= set(newest.__all__)
-
-
 class OnlyDLPack:
     def __init__(self, array):
         self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
@@ -261,6 +230,11 @@ assert_type(spoxlite.lookup(x, Table({1: 2}), default=0), Var)
 assert_type(spoxlite.lookup(x, Table.from_frame({}, key="k"), default=0), dict[str, Var])
 assert_type(spoxlite.substitute(spoxlite.load("m.onnx"), {x: array}), Model)
 assert_type(spoxlite.rewrite([x], lambda node: None), list[Var])
+assert_type(x.reshape("N", -1).sum(axis=(0, 1), keepdims=True).clip(0, x).round(2), Var)
+assert_type((x > 0).nonzero(), tuple[Var, ...])
+assert_type(1 << x.argmax(0), Var)
+np.log1p(x)
+x.sum(axes=0)  # type: ignore[call-arg]
 op.softmax(x, axis=0.5)  # type: ignore[arg-type]
 """
 

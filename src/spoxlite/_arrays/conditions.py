@@ -78,7 +78,7 @@ def round_(a: object, decimals: int = 0) -> Term:
     if not x.is_float:
         raise BadTypeError(f"{x.value.type} has no decimals.")
     with np.errstate(over="ignore"):
-        scale = x.dtype.type(np.float64(10) ** abs(decimals))
+        scale = term(x.dtype.type(np.float64(10) ** abs(decimals)))
     scaled = Term(rounded((x * scale if decimals > 0 else x / scale).value))
     return node("Round", scaled) / scale if decimals > 0 else node("Round", scaled) * scale
 
@@ -108,7 +108,7 @@ def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool 
     y = y if isinstance(y, Term) else float(y)
     distance = abs(compute(np.subtract, x, y))
     is_finite = isfinite(y) if isinstance(y, Term) else math.isfinite(y)
-    is_close = ((distance <= atol + rtol * abs(y)) & is_finite) | compute(np.equal, x, y)
+    is_close: Term = ((distance <= atol + rtol * abs(y)) & is_finite) | compute(np.equal, x, y)
     return is_close | (isnan(term(x)) & isnan(term(y))) if equal_nan else is_close
 
 

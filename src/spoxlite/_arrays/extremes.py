@@ -15,7 +15,7 @@ from spoxlite._arrays.terms import RECIPES, Term, compute, node, recipe, term
 from spoxlite._types.dtypes import BOOL
 from spoxlite.errors import BadValueError
 
-_OPERATORS = {np.maximum: "ReduceMax", np.minimum: "ReduceMin"}
+_OPERATORS: dict[np.ufunc, str] = {np.maximum: "ReduceMax", np.minimum: "ReduceMin"}
 
 
 def _plain_extreme(

@@ -68,7 +68,7 @@ def arange(start: Any = None, stop: Any = None, step: Any = None, dtype: _DType 
     if all(term(each).dtype.kind in "biu" for each in ends):
         return node("Range", *(term(each, INT64) for each in ends)).astype(target)
     # Range would add up its steps, and their errors with them.
-    start, stop, step = (term(each, FLOAT64) for each in ends)
-    count = node("Ceil", (stop - start) / step).astype(INT64)
-    first, second = start.astype(target), (start + step).astype(target)
+    begin, end, stride = (term(each, FLOAT64) for each in ends)
+    count = node("Ceil", (end - begin) / stride).astype(INT64)
+    first, second = begin.astype(target), (begin + stride).astype(target)
     return first + positions(count).astype(target) * (second - first)

@@ -10,7 +10,7 @@ import numpy as np
 from spoxlite._arrays.terms import RECIPES, Term, node, recipe
 from spoxlite._types.dtypes import BOOL, FLOAT32, integer_range
 
-_COMPARISONS = {
+_COMPARISONS: dict[np.ufunc, str] = {
     np.equal: "Equal",
     np.less: "Less",
     np.less_equal: "LessOrEqual",

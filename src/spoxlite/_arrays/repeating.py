@@ -54,12 +54,14 @@ def tile(A: object, reps: object) -> Term:
 @recipe("repeat")
 def repeat(a: object, repeats: Any, axis: int | None = None) -> Term:
     x, axis = flat_unless(term(a), axis)
-    if is_several(repeats):
-        if not has_terms(repeats):
-            _counts([int(np.min(repeats, initial=0))], "repeats")
+    if is_several(repeats) and has_terms(repeats):
         counts = expanded(term(repeats, INT64), [length(x, axis)])
         return x[at(axis, searchsorted(cumsum(counts), positions(sum_(counts)), "right"))]
-    (count,) = _counts(shape_from(repeats), "repeats")
+    if len(given := _counts(shape_from(repeats), "repeats")) != 1:
+        # The Reshape fails unless there is a count for each entry.
+        x = reshaped(x, [*lengths(x)[:axis], len(given), *lengths(x)[axis + 1 :]])
+        return x[at(axis, np.repeat(np.arange(len(given)), np.array(given, INT64)))]
+    (count,) = given
     copies = expanded(unsqueezed(x, [axis + 1]), [count, *[1] * (x.ndim - axis - 1)])
     shape = lengths(x)
     shape[axis] *= count

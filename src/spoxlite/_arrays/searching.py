@@ -163,6 +163,6 @@ def _is_among(x: Term, given: Array) -> Term:
         encoder = emit.inferred(standard_op("LabelEncoder", 2, ML), (x.value,), attrs)
         return Term(encoder.value()).astype(BOOL)
     if len(members) <= _FEW:
-        return reduce(operator.or_, (x == member for member in members))
+        return reduce(operator.or_, [compute(np.equal, x, member) for member in members])
     # An entry beyond all members is compared with the last one.
     return x == term(members)[searchsorted(members[:-1], x)]

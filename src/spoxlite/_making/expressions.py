@@ -80,7 +80,7 @@ def allows_the_same_nodes(expression: Expression, old: Value, new: Value) -> boo
     return before in (after, with_shape(after, None))
 
 
-def mapped(nest: Any, change: Callable[[object], object]) -> Any:
+def mapped(nest: Any, change: Callable[[Any], object]) -> Any:
     """Operands, with `change` applied to all that lies in their lists, tuples and slices."""
     kind = type(nest)
     if kind is tuple or kind is list:
