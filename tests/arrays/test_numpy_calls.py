@@ -308,7 +308,7 @@ def test_numpy_runs_in_subgraphs_functions_and_files(tmp_path):
     x = arg(float, "N", 3)
     (branched,) = op.if_(x.sum() > 0, then_branch=lambda: [features(x)], else_branch=lambda: [x])
     (looped,) = op.loop(2, v_initial=[x], body=lambda i, on, v: [on, features(v) / (i + 1)])
-    called = spoxlite.function(domain="test")(features)(x)
+    called = spoxlite.function("Features", domain="test")(features)(x)
     spoxlite.export({"x": x}, {"a": branched, "b": looped, "c": called}, tmp_path / "m.onnx")
     found = spoxlite.load(tmp_path / "m.onnx").run({"x": ROWS})
     once = features(ROWS)
