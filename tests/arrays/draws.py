@@ -146,10 +146,10 @@ def on(make, arguments=lambda d, x: call()):
     return draw
 
 
-def quantile(scale):
+def quantile(scale, grid=((0.5,), (0.1,))):
     def draw(d):
         x = d.array(d.shape(shortest=1))
-        q = d.one(0, 1, 0.5, 0.3, np.array([0.25, 1, 0.9]), np.array([[0.5], [0.1]])) * scale
+        q = d.one(0, 1, 0.5, 0.3, np.array([0.25, 1, 0.9]), np.array(grid)) * scale
         methods = ["linear", "lower", "higher", "nearest", "midpoint"]
         given = maybe_data(d, q) if isinstance(q, np.ndarray) else q
         return call(x, given, d.axes(x.ndim), **d.some(keepdims=[True], method=methods))
@@ -193,7 +193,7 @@ def stack(d):
 
 def reshape(d, x):
     shape = d.rng.permutation(x.shape).tolist()
-    return call(d.one(-1, shape, (1, *shape), (*shape[:-1], -1), (x.size,)))
+    return call(d.one(-1, shape, (1, *shape), (*shape[:-1], -1), (x.size,)), d.one("C", "F"))
 
 
 def edges(d):
@@ -415,6 +415,10 @@ FUNCTIONS = {
     "nan_to_num": on(hard, lambda d, x: call(**d.some(nan=[-1], posinf=[9], neginf=[-9.5]))),
     "nanmax": EXTREME,
     "nanmean": reduction(Draw.array),
+    "nanmedian": reduction(Draw.array),
+    # NumPy misplaces the axes of a q that has two.
+    "nanpercentile": quantile(100, [0.5]),
+    "nanquantile": quantile(1, [0.5]),
     "nanmin": EXTREME,
     "nanstd": SPREAD,
     "nansum": reduction(initial=[1]),
@@ -431,7 +435,7 @@ FUNCTIONS = {
     "prod": reduction(dtype=["float64"], initial=[2]),
     "ptp": reduction(hard),
     "quantile": quantile(1),
-    "ravel": on(hard),
+    "ravel": on(hard, lambda d, x: call(**d.some(order=["C", "F"]))),
     "repeat": on(hard, repeat),
     "reshape": on(hard, reshape),
     "roll": on(hard, lambda d, x: call(d.one(1, -7, (1, 2), np.array(2)), d.axis_or_none(x.ndim))),

@@ -128,6 +128,63 @@ def test_constants_that_the_optimizer_takes_for_0_or_1_are_kept():
     assert (evaluate(x * spoxlite.initializer(near), {x: ROWS}) == ROWS * near).all()
 
 
+def normalized(x, exponent):
+    deviations = x.mean(1, keepdims=True) - x
+    spread = np.sqrt((deviations**exponent).mean(1, keepdims=True) + 1e-5)
+    return deviations / spread * np.ones(3, "f4") + np.zeros(3, "f4")
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x.T @ x[:, 0],
+        lambda x: np.dot(np.exp(x.T / 9), x[:, 0]),
+        lambda x: x[0] @ x.T,
+        lambda x: np.stack([x, -x]).transpose(0, 2, 1) @ x[:, 1],
+        lambda x: np.stack([x, -x]).transpose(1, 0, 2) @ x[0],
+        lambda x: (x.T @ x) * 0.1 + (x.T / 3) @ x,
+        lambda x: normalized(x, 2),
+        lambda x: normalized(x, 4),
+        lambda x: normalized(x, 2) * np.ones(3),
+        lambda x: (x * 2**34 + 2**20).astype(np.int64).astype(np.int16),
+        lambda x: (x / 7).astype(np.float16).astype(np.float64),
+        lambda x: np.ones((1, 1)) / (x[:, 0] + 3) * x[:, 1],
+        lambda x: np.average(x[:, :1], 1, [1 + 1e-9]),
+    ],
+)
+def test_onnxruntimes_optimizer_changes_no_result(function, dtype):
+    x, array = arg(dtype, "N", 3), ROWS.astype(dtype)
+    rtol = 1e-5 if dtype == "f4" else 1e-13
+    assert_same(evaluate(function(x), {x: array}), function(array), rtol, atol=0)
+
+
+def test_a_length_widens_no_float32():
+    def scaled(x):
+        rows = np.shape(x)[0]
+        return x / x.size + np.maximum(x, rows) * (1 / (rows - 1)) + np.float32(2) * rows
+
+    x, array = arg("f4", "N", 3), ROWS.astype("f4")
+    assert_same(evaluate(scaled(x), {x: array}), scaled(array))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: np.median(x, 0),
+        lambda x: np.percentile(x, 30, 1),
+        lambda x: np.sort(np.roll(x, 1, 0), 0),
+        lambda x: np.cumprod(x, 1) + x.var(ddof=1) + x.astype(int).sum(),
+        lambda x: np.pad(x, 2, "wrap"),
+    ],
+)
+def test_a_file_holds_no_length_that_the_user_did_not_write(function):
+    x, wider = arg(float, 1, 2), arg(float, "N", 3)
+    model = spoxlite.load(build({"x": x}, {"y": function(x)}))
+    resized = spoxlite.substitute(model, {model.inputs["x"]: wider})
+    assert_same(resized.run({"x": ROWS})["y"], function(ROWS))
+
+
 def test_a_spread_far_from_zero_is_stable():
     agrees(lambda x: np.stack([x.var(axis=1), np.nanstd(x, axis=1, ddof=1)]), ROWS * 3 + 1e9)
 
@@ -217,8 +274,12 @@ def added_in_place(x):
         (lambda x: np.sum(x, 0, None, ROWS[0]), "by keyword"),
         (lambda x: x.mean(where=x > 0), "np.where"),
         (lambda x: np.exp(x, where=ROWS > 0), "np.where"),
-        (lambda x: x.reshape(-1, order="F"), "transpose"),
-        (lambda x: np.ravel(x, "F"), "by keyword"),
+        (lambda x: x.T.reshape(-1, order="A"), "no layout"),
+        (lambda x: np.ravel(x.T, "K"), "no layout"),
+        (lambda x: np.full_like(x, x.shape[0]), "np.shape"),
+        (lambda x: np.arange(np.shape(x)[0]), "like=x"),
+        (lambda x: np.divide(1, x, out=x, where=x != 0), "np.where"),
+        (list, "Index it"),
         (lambda x: np.nan_to_num(x, copy=False), "use the result"),
         (lambda x: np.quantile(x, 0.5, method="hazen"), "linear"),
         (lambda x: np.quantile(x, 2), "range"),
@@ -270,7 +331,7 @@ def test_each_piece_of_advice_works(code):
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_the_manuals_replacements_give_what_they_replace():
     pairs = re.findall(r"^\| `(.+)` \| `(.+)` \|$", MANUAL.split("## What to write")[1], re.M)
-    assert len(pairs) == 9
+    assert len(pairs) == 10
     for refused, instead in pairs:
         if " = " not in refused:
             assert_same(*results_of(instead, refused))

@@ -233,7 +233,6 @@ assert_type(spoxlite.rewrite([x], lambda node: None), list[Var])
 assert_type(x.reshape("N", -1).sum(axis=(0, 1), keepdims=True).clip(0, x).round(2), Var)
 assert_type((x > 0).nonzero(), tuple[Var, ...])
 assert_type(1 << x.argmax(0), Var)
-np.log1p(x)
 x.sum(axes=0)  # type: ignore[call-arg]
 op.softmax(x, axis=0.5)  # type: ignore[arg-type]
 """

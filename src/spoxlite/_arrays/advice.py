@@ -33,10 +33,7 @@ INSTEAD = {
     "nanargmax": "np.where(np.isnan(x), -np.inf, x).argmax(axis=1)",
     "nanargmin": "np.where(np.isnan(x), np.inf, x).argmin(axis=1)",
     "nancumsum": "np.where(np.isnan(x), 0, x).cumsum(axis=1)",
-    "nanmedian": "np.median(x[~np.isnan(x)])",
-    "nanpercentile": "np.percentile(x[~np.isnan(x)], 90)",
     "nanprod": "np.where(np.isnan(x), 1, x).prod(axis=1)",
-    "nanquantile": "np.quantile(x[~np.isnan(x)], 0.9)",
     "partition": "np.sort(x)",
     "piecewise": "np.select([x < 0, x > 1], [0, 1], x)",
     "putmask": "np.where(x < 0, 0, x)",
@@ -48,14 +45,20 @@ INSTEAD = {
 
 IN_PLACE_OF_ARGUMENT = {
     "out": "A Var never changes, so use the result: `y = y + x`.",
-    "where": "Choose with np.where, as in `np.where(y != 0, x / y, 0)`.",
-    "order": "For Fortran's order, transpose: `x.T.reshape(-1)`.",
+    "where": (
+        "Choose with np.where, as in `np.where(y != 0, x / y, 0)`. For a reduction, hide the "
+        "rest as NaN: `np.nanmean(np.where(x > 0, x, np.nan), axis=1)`."
+    ),
     "casting": "Cast the operands: `x.astype(np.float32)`.",
 }
 
 NOT_DATA = (
-    "A Var is not data. Leave out np.asarray, and for a list of Vars write `np.stack([x, y])`. "
-    "Index an array by a Var as `spoxlite.initializer(table)[codes]`. A constant Var has a .value."
+    "A Var is not data, and this call wants an array. Leave out np.asarray, join Vars with "
+    "`np.stack([x, y])`, cast with `x.astype(np.float32)`, and index an array as "
+    "`spoxlite.initializer(table)[codes]`. Write another library's function with NumPy's."
+)
+NO_ITERATION = (
+    "A Var cannot be iterated or unpacked. Index it, as in `x[:, 0]`, or use op.split or op.scan."
 )
 NO_LENGTH = "A Var has no len(), since a length may not be fixed. Write `np.shape(x)[0]`."
 NO_SUCH_NAME = "For a length that is not fixed, write `np.shape(x)[0]` in place of x.shape[0]."

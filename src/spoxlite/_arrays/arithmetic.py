@@ -51,7 +51,9 @@ def multiply(a: Term, b: Term) -> Term:
 
 @recipe("divide")
 def divide(a: Term, b: Term) -> Term:
-    return node("Div", -a, -b) if _looks_like(1, b) else node("Div", a, b)
+    # It also turns `1 / x * y` into `y / x`, and forgets the axes of the 1.
+    is_at_risk = _looks_like(1, b) or (a.number == 1 and a.ndim > 0)
+    return node("Div", -a, -b) if is_at_risk else node("Div", a, b)
 
 
 @recipe("negative")

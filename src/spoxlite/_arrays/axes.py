@@ -70,20 +70,25 @@ def at(axis: int, part: object) -> tuple[object, ...]:
     return (*[slice(None)] * axis, part)
 
 
-def length(x: Term, axis: int) -> Length:
-    """The length of an axis: an int if it is fixed, and else a scalar."""
-    dim = x.shape[axis]
-    return dim if isinstance(dim, int) else node("Shape", x)[axis]
+def length(x: Term, axis: int) -> Term:
+    """The length of an axis. Even a fixed one is read from `x`, so that a file can be resized."""
+    return node("Gather", node("Shape", x), axis)
 
 
 def lengths(x: Term, axes: Seq[int] | None = None) -> list[Length]:
     """The lengths of some axes, or of all."""
-    return [length(x, axis) for axis in (range(x.ndim) if axes is None else axes)]
+    shape = node("Shape", x)
+    return [node("Gather", shape, axis) for axis in (range(x.ndim) if axes is None else axes)]
 
 
-def size(x: Term, axes: Seq[int] | None = None) -> Length:
+def size(x: Term, axes: Seq[int]) -> Term:
     """The product of those lengths."""
-    return reduce(operator.mul, lengths(x, axes) or [1])
+    return term(reduce(operator.mul, lengths(x, axes) or [1]))
+
+
+def may_be_empty(x: Term, axes: Seq[int]) -> bool:
+    """Whether one of these axes is not known to have entries."""
+    return not all(isinstance(x.shape[axis], int) and x.shape[axis] for axis in axes)
 
 
 def checked_length(given: object, name: str) -> Length:
@@ -146,13 +151,12 @@ def merged_last(x: Term, axes: Seq[int]) -> Term:
 
 def expanded(x: Term, shape: Seq[Length] | Term) -> Term:
     """Broadcast with a shape."""
-    if isinstance(shape, Term):
-        return node("Expand", x, shape)
+    wanted = shape if isinstance(shape, Term) else vector(shape)
     # onnxruntime 1.32 drops an Expand that turns a length of 1 into 0.
-    ends = [0 if isinstance(dim, int) and not dim else None for dim in shape]
+    ends = [0 if dim == 0 else None for dim in wanted.value.info.sizes or ()]
     if 0 in ends:
         x = x[(..., *map(slice, ends[max(len(ends) - x.ndim, 0) :]))]
-    return node("Expand", x, vector(shape))
+    return node("Expand", x, wanted)
 
 
 def filled_like(x: Term, fill: object) -> Term:

@@ -16,14 +16,14 @@ from spoxlite._arrays.sorting import nonzero
 from spoxlite._arrays.terms import Term, compute, has_terms, in_common, node, recipe, term
 from spoxlite._arrays.workarounds import rounded
 from spoxlite._making.context import warn_user
-from spoxlite._types.dtypes import BOOL, FLOAT64, FLOATS, STRING, as_dtype, integer_range
+from spoxlite._types.dtypes import BOOL, FLOAT64, FLOATS, STRING, DType, as_dtype, integer_range
 from spoxlite.errors import BadTypeError, BadValueError, PitfallWarning
 
 
 @recipe("where")
 def where_(condition: object, x: object = None, y: object = None) -> Term | tuple[Term, ...]:
     if (x is None) != (y is None):
-        raise BadValueError("give both x and y, or neither.")
+        raise BadValueError("give both x and y, or neither. A missing float is np.nan, not None.")
     return nonzero(condition) if x is None else where(condition, x, y)
 
 
@@ -138,4 +138,12 @@ def astype(x: Term, dtype: npt.DTypeLike) -> Term:
             "and '7x' as 7. Write op.cast(x, to=...) if the text is sure to be clean.",
             PitfallWarning,
         )
+    if x.is_made_by("Cast") and target != x.dtype and _may_be_skipped(x, target):
+        x = node("Reshape", x, node("Shape", x))
     return x.astype(target)
+
+
+def _may_be_skipped(x: Term, target: DType) -> bool:
+    """onnxruntime 1.32 makes one Cast of two, even if the first rounds or the second wraps."""
+    narrows = x.dtype.kind in "iu" and target.kind in "iu" and target.itemsize < x.dtype.itemsize
+    return narrows or x.dtype == np.float16

@@ -32,8 +32,8 @@ from spoxlite._arrays.extremes import max_, min_
 from spoxlite._arrays.folds import reduced
 from spoxlite._arrays.kernels import bridged
 from spoxlite._arrays.sums import sum_
-from spoxlite._arrays.terms import Term, in_common, recipe, term
-from spoxlite._types.algebra import dims_differ
+from spoxlite._arrays.terms import Term, in_common, node, recipe, term
+from spoxlite._types.algebra import dims_differ, shape_within
 from spoxlite._types.dtypes import FLOAT64
 from spoxlite._types.text import show
 from spoxlite.errors import BadValueError
@@ -41,7 +41,15 @@ from spoxlite.errors import BadValueError
 
 @recipe("matmul")
 def matmul(a: Term, b: Term) -> Term:
+    if a.is_float and _rank(b) == 1 and _rank(a) != 1:
+        # onnxruntime 1.32 takes a Transpose into the MatMul after it, wrongly if `b` is a vector.
+        return node("Squeeze", node("MatMul", a, b[:, None]), [-1])
     return bridged("MatMul", a, b)
+
+
+def _rank(x: Term) -> int | None:
+    shape = shape_within(x.value.info.believed.type)
+    return None if shape is None else len(shape)
 
 
 @recipe("matvec")

@@ -11,14 +11,16 @@ from spoxlite._arrays.advice import NO_SUCH_NAME
 from spoxlite._arrays.axes import Length, expanded, positions, shape_from
 from spoxlite._arrays.promotion import common_dtype
 from spoxlite._arrays.terms import Term, bare, node, recipe, term
-from spoxlite._types.dtypes import FLOAT64, INT64, as_dtype
-from spoxlite.errors import BadValueError
+from spoxlite._types.dtypes import FLOAT64, INT64, STRING, as_dtype
+from spoxlite.errors import BadTypeError, BadValueError
 
 _DType = npt.DTypeLike | None
 
 
 def _filled(shape: list[Length] | Term, fill: object, dtype: _DType) -> Term:
     if dtype is not None and not isinstance(fill, Term | list | tuple):
+        if isinstance(fill, str) and as_dtype(dtype) != STRING:
+            raise BadTypeError(f"the fill is text, and the dtype is not. {NO_SUCH_NAME}")
         fill = np.asarray(fill).astype(as_dtype(dtype))
     return expanded(term(fill) if dtype is None else term(fill).astype(dtype), shape)
 

@@ -80,9 +80,9 @@ def split(ary: object, indices_or_sections: object, axis: int = 0) -> list[Term]
     if is_several(indices_or_sections):
         ends = [None, *listed(indices_or_sections), None]
         return [x[at(axis, slice(start, stop))] for start, stop in pairwise(ends)]
-    count, total = whole(indices_or_sections, "the number of sections"), length(x, axis)
+    count, total = whole(indices_or_sections, "the number of sections"), x.shape[axis]
     if count < 1 or (isinstance(total, int) and total % count):
         raise BadValueError(f"axis {axis} of {x.value.type} has no {count} equal sections.")
-    inputs = (x.value, vector([total // count] * count).value)
+    inputs = (x.value, vector([length(x, axis) // count] * count).value)
     made = emit.inferred(plainest_op("Split"), inputs, (AttrInt64(axis, "axis"),), count)
     return list(map(Term, made.values()))

@@ -118,7 +118,7 @@ class ArrayMethods(Operators):
         """The sums of products over the last axis, and the last but one of `b`."""
 
     @_as_function
-    def ravel(self) -> Self:
+    def ravel(self, order: Literal["C", "F"] = "C") -> Self:
         """All entries on one axis."""
 
     @_as_function
@@ -163,11 +163,11 @@ class ArrayMethods(Operators):
     def nonzero(self) -> tuple[Self, ...]:
         """For each axis, the positions of the entries that are not zero."""
 
-    def flatten(self, order: Literal["C"] = "C") -> Self:
+    def flatten(self, order: Literal["C", "F"] = "C") -> Self:
         """All entries on one axis."""
         return cast(Self, self._call("ravel", (self,), {"order": order}))
 
-    def reshape(self, *shape: _Dim | Seq[_Dim], order: Literal["C"] = "C") -> Self:
+    def reshape(self, *shape: _Dim | Seq[_Dim], order: Literal["C", "F"] = "C") -> Self:
         """The entries in another shape, which may have -1, scalar Vars and this Var's names."""
         given = shape[0] if len(shape) == 1 else shape
         return cast(Self, self._call("reshape", (self, given), {"order": order}))

@@ -50,7 +50,7 @@ _WITHOUT_EFFECT: dict[str, tuple[object, ...]] = {
     "casting": ("same_kind",),
     "copy": (True, False, None),
     "device": (None, "cpu"),
-    "order": ("C", "K", "A", None),
+    "order": ("C", "F", "K", "A", None),
     "out": (None,),
     "overwrite_input": (True, False),
     "subok": (True, False),
@@ -163,7 +163,8 @@ def _recorded(name: str, shown: str, args: Any, options: dict[str, Any]) -> Any:
 def _checked_options(name: str, shown: str, args: Any, options: dict[str, Any]) -> dict[str, Any]:
     """The keywords that the recipe takes. Any other must ask for nothing."""
     signature, kept = _signature(name), {}
-    for key, given in options.items():
+    # Where both are given, the advice for `where` serves for `out` too.
+    for key, given in sorted(options.items(), key=lambda option: option[0] != "where"):
         is_plain = isinstance(given, str | bool | None)
         if key in signature.parameters:
             if given is not _NOT_GIVEN:

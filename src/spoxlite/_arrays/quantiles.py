@@ -10,19 +10,23 @@ import numpy as np
 
 from spoxlite._arrays.axes import (
     Axes,
-    Length,
     all_axes,
     expanded,
+    flat,
     lengths,
+    may_be_empty,
     merged_last,
+    other_axes,
     permuted,
+    reshaped,
     size,
     unsqueezed,
 )
 from spoxlite._arrays.kernels import where
 from spoxlite._arrays.logic import isnan
 from spoxlite._arrays.sorting import sort
-from spoxlite._arrays.terms import Term, compute, has_terms, node, recipe, term
+from spoxlite._arrays.sums import sum_
+from spoxlite._arrays.terms import RECIPES, Term, compute, has_terms, node, term
 from spoxlite._types.dtypes import BOOL, FLOAT32, FLOAT64, INT64
 from spoxlite._types.text import show
 from spoxlite.errors import BadTypeError, BadValueError
@@ -30,36 +34,39 @@ from spoxlite.errors import BadTypeError, BadValueError
 _ROUNDINGS = {"lower": "Floor", "higher": "Ceil", "nearest": "Round"}
 
 
-def _sorted_rows(x: Term, axes: list[int]) -> Term:
-    """The entries along `axes`, in order on the last axis. Of none, the one at 0 is NaN."""
-    rows = sort(merged_last(x, axes))
-    count = size(x, axes)
-    if isinstance(count, int) and count:
-        return rows
-    rows = rows if x.is_float else rows.astype(FLOAT64)
-    filler = expanded(term(np.nan, rows.dtype), [*lengths(rows)[:-1], 1])
-    return node("Concat", rows, filler, axis=-1)
+class _Sorted:
+    """The entries along some axes, in order on one last axis."""
+
+    def __init__(self, x: Term, axes: list[int], skips_nan: bool) -> None:
+        self._rows = sort(merged_last(x, axes))
+        self._may_have_nan = x.is_float and not skips_nan
+        self.count = size(x, axes)[None]
+        if x.is_float and skips_nan:
+            self.count = sum_(~isnan(self._rows), -1, keepdims=True)
+        self.last = compute(np.maximum, self.count - 1, 0)
+        if x.is_float and may_be_empty(x, axes):
+            filler = expanded(term(np.nan, x.dtype), [*lengths(self._rows)[:-1], 1])
+            self._rows = node("Concat", self._rows, filler, axis=-1)
+
+    def at(self, places: Term) -> Term:
+        """The entries at some places, which are the same for all rows or each row's own."""
+        if places.ndim == 1:
+            return self._rows[..., places]
+        return node("GatherElements", self._rows, places, axis=-1)
+
+    def unless_nan(self, result: Term) -> Term:
+        """NaN for a row that has one, which is then its last entry."""
+        return where(isnan(self.at(self.last)), np.nan, result) if self._may_have_nan else result
 
 
-@recipe("median")
-def median(a: object, axis: Axes = None, *, keepdims: bool = False) -> Term:
+def _median(skips_nan: bool, a: object, axis: Axes = None, *, keepdims: bool = False) -> Term:
     x = term(a)
-    x, axes = (x if x.is_float else x.astype(FLOAT64)), all_axes(axis, x.ndim)
-    rows, count = _sorted_rows(x, axes), size(x, axes)
-    if x.dtype.itemsize < 4:
-        rows = rows.astype(FLOAT32)
-    middle = rows[..., count // 2]
-    is_odd = count % 2 == 1
-    if is_odd is not True:
-        between = (rows[..., (count - 1) // 2] + middle) / 2
-        middle = between if is_odd is False else where(is_odd, middle, between)
-    if term(a).is_float:
-        middle = _unless_nan(rows[..., count - 1], middle)
-    return unsqueezed(middle.astype(x.dtype), axes if keepdims else [])
-
-
-def _unless_nan(largest: Term, result: Term) -> Term:
-    return where(isnan(largest), np.nan, result)
+    axes, dtype = all_axes(axis, x.ndim), x.dtype if x.is_float else FLOAT64
+    rows = _Sorted(x.astype(np.promote_types(dtype, FLOAT32)), axes, skips_nan)
+    low, high = rows.at(rows.last // 2), rows.at(rows.count // 2)
+    middle = where(rows.count % 2 == 1, high, (low + high) / 2)
+    middle = rows.unless_nan(middle) if x.is_float else middle
+    return unsqueezed(node("Squeeze", middle, [-1]).astype(dtype), axes if keepdims else [])
 
 
 def _quantiles(
@@ -71,25 +78,23 @@ def _quantiles(
     method: str = "linear",
     keepdims: bool = False,
 ) -> Term:
-    x = term(a)
+    x, in_percent = term(a), "percentile" in numpy.__name__
     axes = all_axes(axis, x.ndim)
-    if method == "linear" and numpy is np.quantile and term(q).dtype.kind in "biu":
+    if method == "linear" and not in_percent and term(q).dtype.kind in "biu":
         method = "lower"  # At 0 and 1 there is nothing to interpolate.
     dtype = _checked_dtype(numpy, x, q, method)
-    shares = term(q).astype(FLOAT64)
-    shares = shares / 100 if numpy is np.percentile else shares
-    count = size(x, axes)
-    last = compute(np.maximum, count - 1, 0)
-    rows = _sorted_rows(x, axes) if x.is_float else sort(merged_last(x, axes))
+    shares = term(q).astype(FLOAT64) / 100 if in_percent else term(q).astype(FLOAT64)
+    rows = _Sorted(x, axes, skips_nan="nan" in numpy.__name__)
+    places = flat(shares) * rows.last
     if method in _ROUNDINGS:
-        result = rows[..., node(_ROUNDINGS[method], shares * last).astype(INT64)]
+        result = rows.at(node(_ROUNDINGS[method], places).astype(INT64))
     else:
-        result = _interpolated(rows, shares * last, last, method, dtype)
-    if x.is_float:
-        result = _unless_nan(rows[(..., last, *[None] * shares.ndim)], result)
+        result = _interpolated(rows, places, method, dtype)
     # The axes of q come first.
-    result = permuted(result, np.roll(range(result.ndim), shares.ndim).tolist())
-    return unsqueezed(result, [axis + shares.ndim for axis in axes] if keepdims else [])
+    result = permuted(rows.unless_nan(result), np.roll(range(result.ndim), 1).tolist())
+    kept = [1 if each in axes else dim for each, dim in enumerate(lengths(x))]
+    kept = kept if keepdims else lengths(x, other_axes(axes, x.ndim))
+    return reshaped(result, [*lengths(shares), *kept])
 
 
 def _checked_dtype(numpy: Callable[..., Any], x: Term, q: Any, method: str) -> np.dtype[Any]:
@@ -105,15 +110,21 @@ def _checked_dtype(numpy: Callable[..., Any], x: Term, q: Any, method: str) -> n
         raise BadValueError(f"{error}.") from None
 
 
-def _interpolated(rows: Term, place: Term, last: Length, method: str, dtype: np.dtype[Any]) -> Term:
+def _interpolated(rows: _Sorted, place: Term, method: str, dtype: np.dtype[Any]) -> Term:
     floor = node("Floor", place)
     below = floor.astype(INT64)
-    low, high = rows[..., below], rows[..., compute(np.minimum, below + 1, last)]
+    low, high = rows.at(below), rows.at(compute(np.minimum, below + 1, rows.last))
     share = place - floor if method == "linear" else (place > floor) * 0.5
     low, high, is_late = low.astype(dtype), high.astype(dtype), share >= 0.5
     # From the nearer end, so that both ends are exact.
     return where(is_late, high, low) + (high - low) * (share - is_late).astype(dtype)
 
 
-recipe("quantile")(partial(_quantiles, np.quantile))
-recipe("percentile")(partial(_quantiles, np.percentile))
+RECIPES.update(
+    median=partial(_median, False),
+    nanmedian=partial(_median, True),
+    quantile=partial(_quantiles, np.quantile),
+    nanquantile=partial(_quantiles, np.nanquantile),
+    percentile=partial(_quantiles, np.percentile),
+    nanpercentile=partial(_quantiles, np.nanpercentile),
+)

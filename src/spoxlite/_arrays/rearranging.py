@@ -32,8 +32,14 @@ from spoxlite.errors import BadValueError
 
 
 @recipe("reshape")
-def reshape(a: object, shape: Any = None, *, newshape: Any = None) -> Term:
+def reshape(a: object, shape: Any = None, order: str | None = "C", *, newshape: Any = None) -> Term:
     x, shape = term(a), newshape if shape is None else shape
+    if order == "F":
+        return transpose(reshape(transpose(x), listed(shape)[::-1]))
+    if order not in ("C", None):
+        raise BadValueError(
+            f"a Var has no layout in memory, so order is 'C' or 'F', not {show(order)}."
+        )
     if isinstance(shape, Term) and shape.ndim == 1:
         return reshaped(x, shape.astype(INT64))
     wanted = shape_from(shape)
@@ -47,8 +53,8 @@ def reshape(a: object, shape: Any = None, *, newshape: Any = None) -> Term:
 
 
 @recipe("ravel")
-def ravel(a: object) -> Term:
-    return flat(term(a))
+def ravel(a: object, order: str | None = "C") -> Term:
+    return flat(term(a)) if order == "C" else reshape(a, -1, order)
 
 
 @recipe("copy")

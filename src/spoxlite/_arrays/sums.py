@@ -17,6 +17,7 @@ from spoxlite._arrays.axes import (
     expanded,
     flat_unless,
     lengths,
+    may_be_empty,
     merged_last,
     one_axis,
     other_axes,
@@ -142,11 +143,11 @@ def _as_floats(a: object, dtype: _DType) -> tuple[Term, DType]:
 
 
 def _mean(x: Term, axes: Seq[int], keepdims: bool) -> Term:
-    count = size(x, axes)
-    if isinstance(count, int) and count:
-        return reduced("ReduceMean", x, axes, keepdims)
-    # ReduceMean would give 0 for no entries.
-    return reduced("ReduceSum", x, axes, keepdims) / term(count, x.dtype)
+    # ReduceMean gives 0 for no entries. After a Pow, onnxruntime 1.32 takes it for a part of
+    # LayerNormalization, whatever the exponent and the signs are.
+    if may_be_empty(x, axes) or x.is_made_by("Pow"):
+        return reduced("ReduceSum", x, axes, keepdims) / size(x, axes).astype(x.dtype)
+    return reduced("ReduceMean", x, axes, keepdims)
 
 
 @recipe("mean")
@@ -178,7 +179,7 @@ def var(
     squares = deviations * deviations
     if not ddof:
         return _mean(squares, axes, keepdims).astype(target)
-    freedom = compute(np.maximum, term(size(x, axes), x.dtype) - ddof, 0)
+    freedom = compute(np.maximum, size(x, axes).astype(x.dtype) - ddof, 0)
     return (reduced("ReduceSum", squares, axes, keepdims) / freedom).astype(target)
 
 
@@ -199,7 +200,7 @@ def average(
     axes = all_axes(axis, x.ndim)
     if weights is None:
         result = mean(x, axes, keepdims=keepdims)
-        total = term(size(x, axes)).astype(result.dtype)
+        total = size(x, axes).astype(result.dtype)
     else:
         x, given, *_ = in_common(x, term(weights), *([] if x.is_float else [np.float64(0)]))
         aligned = _aligned(given, x, None if axis is None else axes)

@@ -78,6 +78,13 @@ class Term(Operators):
         entries = self.value.info.constant if self.is_literal else None
         return entries[0] if entries and len(entries) == 1 else None
 
+    def is_made_by(self, operator: str) -> bool:
+        """Whether it is the result of this operator, as it is or cast."""
+        maker = self.value.node
+        while maker.op.name in ("Cast", "Identity") and maker.op.name != operator:
+            maker = cast(Value, maker.inputs[0]).node
+        return maker.op.name == operator
+
     def astype(self, dtype: npt.DTypeLike) -> Term:
         """The tensor as `dtype`, which takes no node if it has that already."""
         return Term(emit.cast(self.value, as_dtype(dtype)), self.is_literal)
@@ -119,7 +126,8 @@ def has_terms(operand: object) -> bool:
 
 def node(name: str, *operands: object, **attributes: object) -> Term:
     """One ONNX operator."""
-    return Term(emit(name, *map(bare, operands), **attributes))
+    is_literal = all(map(_is_literal, operands))
+    return Term(emit(name, *map(bare, operands), **attributes), is_literal)
 
 
 def one_node(name: str) -> Callable[..., Term]:
@@ -130,9 +138,7 @@ def one_node(name: str) -> Callable[..., Term]:
 def compute(ufunc: np.ufunc, *operands: object, dtype: DType | None = None) -> Term:
     """`ufunc(*operands)`, where each is a Term, a Value or a literal."""
     values = promoted(ufunc, list(map(bare, operands)), dtype)
-    are_literals = list(map(_is_literal, operands))
-    result: Term = RECIPES[ufunc.__name__](*map(Term, values, are_literals))
-    return Term(result.value, True) if all(are_literals) and ufunc.nout == 1 else result
+    return cast(Term, RECIPES[ufunc.__name__](*map(Term, values, map(_is_literal, operands))))
 
 
 def _is_literal(operand: object) -> bool:

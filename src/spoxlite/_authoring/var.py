@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import operator
 import threading
 from collections.abc import Callable, Hashable, Iterable
 from collections.abc import Sequence as Seq
-from functools import reduce
 from numbers import Number
 from typing import TYPE_CHECKING, Any, NoReturn, Protocol, Self, TypeAlias, cast
 from weakref import WeakValueDictionary, ref
@@ -18,7 +16,6 @@ import onnx
 from spoxlite import settings
 from spoxlite._arrays import advice
 from spoxlite._arrays.advice import refusing
-from spoxlite._arrays.axes import Axes, all_axes, listed
 from spoxlite._arrays.conditions import astype
 from spoxlite._arrays.equality import Equality
 from spoxlite._arrays.methods import ArrayMethods
@@ -37,7 +34,7 @@ from spoxlite._types.algebra import shape_within, visible
 from spoxlite._types.dtypes import DType
 from spoxlite._types.kinds import Map, Optional, Sequence, Shape, Tensor, Type
 from spoxlite._types.shared import Shared
-from spoxlite._types.text import ErrorsOf, shorten
+from spoxlite._types.text import shorten
 from spoxlite.errors import BadTypeError, PitfallWarning, SpoxliteError
 
 if TYPE_CHECKING:
@@ -67,7 +64,7 @@ class Var(Shared, ArrayMethods):
             if var is None:
                 var = object.__new__(Var)
                 var._graph_value = value
-                _remember(var, value)
+                remember(var, value)
             return var
 
     @property
@@ -129,7 +126,7 @@ class Var(Shared, ArrayMethods):
     @property
     def size(self) -> int | Var:
         """The number of entries: an int if the shape is fixed, and else a scalar Var."""
-        return _size(self)
+        return cast("int | Var", QUESTIONS["size"](self))
 
     def astype(self, dtype: npt.DTypeLike, *, copy: bool = True) -> Var:
         """The tensor cast to `dtype`. That takes no node if it has the dtype already.
@@ -180,14 +177,17 @@ class Var(Shared, ArrayMethods):
         return left, right
 
     def __iter__(self) -> NoReturn:
-        raise BadTypeError("A Var cannot be iterated. Index it, or use op.split or op.scan.")
+        raise BadTypeError(advice.NO_ITERATION)
 
     def _operate(self, ufunc: np.ufunc, *operands: object) -> Self:
+        other = operands[-1]
+        if isinstance(other, Var) and type(other)._operate is not Var._operate:
+            return cast(Self, other._operate(ufunc, *operands))
         return cast(Self, Var(apply_operator(ufunc, *map(unwrap, operands))))
 
     def _call(self, name: str, args: Any, options: dict[str, Any]) -> Any:
-        if name in _QUESTIONS:
-            return _QUESTIONS[name](*args, **options)
+        if name in QUESTIONS:
+            return QUESTIONS[name](*args, **options)
         given = {key: _with_values(each) for key, each in options.items()}
         return mapped(call_function(name, _with_values(args), given, self._graph_value), Var)
 
@@ -235,57 +235,8 @@ def _with_values(nest: object) -> Any:
     return mapped(nest, lambda each: each._graph_value if isinstance(each, Var) else each)
 
 
-class _Length(Var):
-    """What `np.shape` gives for a length that is not fixed. It also stands for its dimension."""
-
-    __slots__ = ("dimension",)
-
-    dimension: str | None
-
-    def __new__(cls, x: Var, axis: int, dimension: str | None) -> _Length:
-        made = object.__new__(cls)
-        made._graph_value = emit("Gather", emit("Shape", x._graph_value), axis)
-        made.dimension = dimension
-        _remember(made, made._graph_value)
-        return made
-
-    def _is(self, other: object) -> bool:
-        dimension = other.dimension if isinstance(other, _Length) else other
-        return self is other or (isinstance(dimension, str | None) and dimension == self.dimension)
-
-    def __eq__(self, other: object) -> Any:
-        return self._is(other) if isinstance(other, str | None) else super().__eq__(other)
-
-    def __ne__(self, other: object) -> Any:
-        return not self._is(other) if isinstance(other, str | None) else super().__ne__(other)
-
-    __hash__ = object.__hash__
-    __index__ = refusing(advice.NO_FIXED_LENGTH)
-
-
-def _shape(a: Var) -> tuple[int | Var, ...] | Var:
-    if a.shape is None:
-        return Var(emit("Shape", a._graph_value))
-    return tuple(
-        dim if isinstance(dim, int) else _Length(a, axis, dim) for axis, dim in enumerate(a.shape)
-    )
-
-
-def _ndim(a: Var) -> int | Var:
-    return Var(emit("Size", emit("Shape", a._graph_value))) if a.ndim is None else a.ndim
-
-
-def _size(a: Var, axis: Axes = None) -> int | Var:
-    shape = _shape(a)
-    if isinstance(shape, Var):
-        return Var(emit("Size", a._graph_value)) if axis is None else shape[listed(axis)].prod()
-    with ErrorsOf("np.size"):
-        return reduce(operator.mul, [shape[each] for each in all_axes(axis, len(shape))] or [1])
-
-
-_QUESTIONS: dict[str, Callable[..., object]] = {"shape": _shape, "ndim": _ndim, "size": _size}
-"""Their answers are Python's ints where those are known, as the Var's own `shape` has them."""
-
+QUESTIONS: dict[str, Callable[..., Any]] = {}
+"""The functions that give no tensor but a length, which `lengths` enters."""
 
 _DATA = (int, float, str, bytes, list, tuple, range, Attr, Number)
 
@@ -318,7 +269,7 @@ class _Comparison(Var):
         value = self._equality.value()
         with _HANDING_OUT:
             if _known_var(value) is None:
-                _remember(self, value)
+                remember(self, value)
         return value
 
     def __bool__(self) -> bool:
@@ -360,7 +311,8 @@ def _known_var(value: Value) -> Var | None:
     return None if value.node.var is None else cast(Var | None, value.node.var())
 
 
-def _remember(var: Var, value: Value) -> None:
+def remember(var: Var, value: Value) -> None:
+    """Make `Var(value)` give this Var, for as long as somebody holds it."""
     if (key := _other_key(value)) is not None:
         _OTHER_VARS[key] = var
     else:
