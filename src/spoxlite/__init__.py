@@ -1,5 +1,8 @@
 """Write ONNX graphs in Python, and export them quickly at any size."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from spoxlite import attributes, errors, settings
 from spoxlite._authoring.custom import custom_op
 from spoxlite._authoring.functions import function
@@ -45,6 +48,7 @@ __all__ = [
     "build",
     "check_runtime",
     "custom_op",
+    "dates",
     "diff",
     "draw",
     "errors",
@@ -64,5 +68,16 @@ __all__ = [
     "settings",
     "substitute",
     "summary",
+    "text",
     "trace",
 ]
+
+if TYPE_CHECKING:
+    from spoxlite import dates, text
+else:
+
+    def __getattr__(name):
+        # They import an opset module, which most programs would wait for in vain.
+        if name in ("dates", "text"):
+            return import_module(f"spoxlite.{name}")
+        raise AttributeError(f"module 'spoxlite' has no attribute {name!r}")
