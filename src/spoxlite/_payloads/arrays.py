@@ -139,8 +139,8 @@ def _flatten(value: object, name: str) -> _Flat:
     if isinstance(value, list | tuple):
         if value and is_foreign_tensor(value[0]):
             value = [as_numpy(row, name) for row in value]
-        is_column = not value or not _is_nested(value[0])
-        return _Flat(None, value) if is_column else _flatten_rows(value, name)
+        is_column = not value or not is_nested(value[0])
+        return _Flat(None, value) if is_column else flatten_rows(value, name)
     refuse_unordered(value, name)
     if frame_blocks(value) is not None:
         return _flatten_column(value, name)
@@ -174,23 +174,24 @@ def _flatten_column(column: object, name: str) -> _Flat:
 
 
 def _holds_rows(block: Block) -> bool:
-    return not isinstance(block, PackedText) and len(block) > 0 and _is_nested(block[0])
+    return not isinstance(block, PackedText) and len(block) > 0 and is_nested(block[0])
 
 
-def _is_nested(entry: object) -> bool:
+def is_nested(entry: object) -> bool:
     """Whether an entry is a row."""
     return hasattr(entry, "__len__") and (
         isinstance(entry, list | tuple | range) or getattr(entry, "ndim", 0) > 0
     )
 
 
-def _flatten_rows(nested: Iterable[object], name: str) -> _Flat:
+def flatten_rows(nested: Iterable[object], name: str) -> _Flat:
+    """Rows of one length, nested to any depth, as their shape and their entries."""
     rows: list[Any] = list(nested)
     shape = [len(rows)]
-    while rows and _is_nested(rows[0]):
+    while rows and is_nested(rows[0]):
         width = len(rows[0])
         for position, row in enumerate(rows):
-            if not _is_nested(row):
+            if not is_nested(row):
                 raise refused(position, row, ", not a row.").at(name, 0, tuple(shape))
             if len(row) != width:
                 raise wrong_length(position, len(row), width).at(name, 0, tuple(shape))

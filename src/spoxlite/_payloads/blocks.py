@@ -55,6 +55,15 @@ class BadEntry(Exception):
         return EntryError(f"{name} {self.problem}")
 
 
+def word_for_null(entry: object) -> str | None:
+    """What a null is called, such as NA or NaT, or None for any other entry. NaN counts."""
+    if isinstance(entry, float | np.floating):
+        return "NaN" if entry != entry else None
+    if isinstance(entry, np.datetime64 | np.timedelta64):
+        return "NaT" if np.isnat(entry) else None
+    return _WORD_FOR_GAP.get(type(entry).__name__)
+
+
 def missing(position: int, word: str) -> BadEntry:
     """A missing entry, which its library calls `word`, such as NA or null."""
     return BadEntry(position, f"is {word}. Drop or fill missing values first.")

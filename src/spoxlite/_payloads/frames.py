@@ -98,15 +98,16 @@ def _arrow_blocks(column: pyarrow.Array | pyarrow.ChunkedArray) -> Iterator[Bloc
     for chunk in filled or [pa.nulls(0, column.type)]:
         dictionary = None
         if pa.types.is_dictionary(chunk.type):
-            dictionary, chunk = _without_views(chunk.dictionary), chunk.indices
+            dictionary, chunk = without_views(chunk.dictionary), chunk.indices
         for start in block_starts(chunk):
             part = chunk.slice(start, BLOCK)
             if dictionary is not None:
                 part = dictionary.take(part)
-            yield _arrow_block(_without_views(part))
+            yield _arrow_block(without_views(part))
 
 
-def _without_views(array: pyarrow.Array) -> pyarrow.Array:
+def without_views(array: pyarrow.Array) -> pyarrow.Array:
+    """Text with offsets in place of views. Any other array stays as it is."""
     plain = {"string_view": "large_string", "binary_view": "large_binary"}.get(str(array.type))
     return array.cast(plain) if plain else array
 

@@ -2,16 +2,59 @@
 
 from __future__ import annotations
 
+from collections.abc import ValuesView
 from datetime import UTC, date, datetime, time, timedelta
+from typing import Any
 
 import numpy as np
 
-from spoxlite._payloads.blocks import BadEntry, Block, PackedText, missing, refused
+from spoxlite._payloads.blocks import BadEntry, Block, PackedText, missing, refused, word_for_null
+from spoxlite._payloads.frames import is_instance
+from spoxlite._payloads.tensors import TensorData
 from spoxlite._types.dtypes import INT64, Array
+
+NAT = np.int64(-(2**63))
+"""A missing time, as NumPy stores it."""
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _CLASSES = (date, time, timedelta, np.datetime64, np.timedelta64)
+_PLAINLY_KNOWN = (int, float, str, np.generic, TensorData, *_CLASSES)
+
+
+def holds_times(data: Any) -> bool:
+    """Whether it is a date, time or duration, or a column or nested list of them.
+
+    Data without a dtype is judged by its first entry that is NaT or no null.
+    """
+    if isinstance(data, _PLAINLY_KNOWN):
+        return isinstance(data, _CLASSES)
+    if isinstance(data, list | tuple | ValuesView):
+        told = (entry for entry in data if word_for_null(entry) in (None, "NaT"))
+        return holds_times(next(told, 0))
+    if isinstance(data, np.ndarray):
+        if data.dtype.kind != "O":
+            return data.dtype.kind in "Mm"
+        return holds_times(next((e for e in data.flat if word_for_null(e) in (None, "NaT")), 0))
+    if is_instance(data, "pyarrow", "Array", "ChunkedArray"):
+        return _is_temporal(data.type)
+    if is_instance(data, "polars", "Series"):
+        return _is_temporal(data.dtype)
+    if is_instance(data, "pandas", "Series", "Index") or is_instance(
+        data, "pandas.api.extensions", "ExtensionArray"
+    ):
+        if hasattr(data.dtype, "categories"):
+            return holds_times(data.dtype.categories)
+        return holds_times(np.asarray(data)) if data.dtype == object else _is_temporal(data.dtype)
+    return False
+
+
+def _is_temporal(typ: Any) -> bool:
+    """For a type of pandas, polars or Arrow, or that of the entries of its lists or dictionary."""
+    for holder in ("pyarrow_dtype", "value_type", "inner"):
+        if hasattr(typ, holder):
+            return _is_temporal(getattr(typ, holder))
+    return str(typ).lower().startswith(("date", "time", "duration"))
 
 
 def as_microseconds(block: Block) -> Block:
