@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from datetime import date, time, timedelta
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +13,7 @@ from spoxlite._graph.nodes import Value
 from spoxlite._making.context import made_at, user_origin
 from spoxlite.errors import BadTypeError, SpoxliteError
 
-_IMMUTABLE = (Value, str, bytes, int, float, np.generic)
+_IMMUTABLE = (Value, str, bytes, int, float, np.generic, date, time, timedelta)
 
 
 class Equality:

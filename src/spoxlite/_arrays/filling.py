@@ -11,6 +11,7 @@ from spoxlite._arrays.advice import NO_SUCH_NAME
 from spoxlite._arrays.axes import Length, expanded, positions, shape_from
 from spoxlite._arrays.promotion import common_dtype
 from spoxlite._arrays.terms import Term, bare, node, recipe, term
+from spoxlite._payloads.times import holds_times
 from spoxlite._types.dtypes import FLOAT64, INT64, as_dtype
 from spoxlite.errors import BadValueError
 
@@ -18,6 +19,8 @@ _DType = npt.DTypeLike | None
 
 
 def _filled(shape: list[Length] | Term, fill: object, dtype: _DType) -> Term:
+    if dtype is not None and holds_times(fill):
+        fill = term(fill, dtype)
     if dtype is not None and not isinstance(fill, Term | list | tuple):
         fill = np.asarray(fill).astype(as_dtype(dtype))
     return expanded(term(fill) if dtype is None else term(fill).astype(dtype), shape)

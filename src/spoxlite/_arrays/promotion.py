@@ -11,8 +11,19 @@ from spoxlite._attributes.classes import Attr
 from spoxlite._graph.nodes import Value
 from spoxlite._inference.literals import natural_dtype
 from spoxlite._making.context import emit
+from spoxlite._payloads.filling import not_beside, to_literal
 from spoxlite._payloads.tensors import TensorData
-from spoxlite._types.dtypes import BOOL, FLOAT64, STRING, DType, as_dtype, dtype_name, integer_range
+from spoxlite._payloads.times import holds_times
+from spoxlite._types.dtypes import (
+    BOOL,
+    FLOAT64,
+    INT64,
+    STRING,
+    DType,
+    as_dtype,
+    dtype_name,
+    integer_range,
+)
 from spoxlite._types.kinds import Tensor
 from spoxlite._types.text import ErrorsOf
 from spoxlite.errors import BadTypeError
@@ -27,6 +38,7 @@ _ON_TEXT = (np.add, np.equal, np.not_equal)
 def promoted(ufunc: np.ufunc, operands: Seq[object], result: DType | None = None) -> list[Value]:
     """Values and literals, in the dtypes of the loop that NumPy would choose for `ufunc`."""
     name = ufunc.__name__
+    operands = with_microseconds(operands, f"{name}: the operand")
     kinds = [kind_of(operand, name) for operand in operands]
     if ufunc in _COMPARISONS and int in kinds:
         operands = _without_unfit_integer(operands, kinds)
@@ -38,12 +50,24 @@ def promoted(ufunc: np.ufunc, operands: Seq[object], result: DType | None = None
 
 def common_dtype(*operands: object) -> DType:
     """`np.result_type` of Values and literals."""
-    kinds = [kind_of(operand, "it") for operand in operands]
+    kinds = [kind_of(operand, "it") for operand in with_microseconds(operands)]
     if all(kind == STRING for kind in kinds):
         return STRING
     if STRING in kinds:
         raise BadTypeError(f"text does not mix with numbers, and it has {_listed(kinds)}.")
     return as_dtype(np.result_type(*(kind() if isinstance(kind, type) else kind for kind in kinds)))
+
+
+def with_microseconds(operands: Seq[object], name: str = "an operand") -> Seq[object]:
+    """Values and literals, with each date, time or duration as int64, which the others must be."""
+    are_times = [not isinstance(each, Value) and holds_times(each) for each in operands]
+    if not any(are_times):
+        return operands
+    for operand in operands:
+        if (kind := kind_of(operand, name)) is not int and kind != INT64:
+            raise not_beside(name, _listed([kind]))
+    pairs = zip(operands, are_times, strict=True)
+    return [to_literal(each, name).array() if is_time else each for each, is_time in pairs]
 
 
 def kind_of(operand: object, name: str) -> _Kind:
@@ -63,7 +87,7 @@ def as_value(operand: object, dtype: DType) -> Value:
     """A Value cast to `dtype`, or a literal as a constant of it."""
     if isinstance(operand, Value):
         return emit.cast(operand, dtype)
-    if dtype == BOOL and kind_of(operand, "it") != BOOL:
+    if dtype == BOOL and kind_of(operand, "it") != BOOL and not holds_times(operand):
         return emit.cast(emit.constant(operand), BOOL)
     if isinstance(operand, TensorData) and operand.dtype != dtype:
         operand = operand.array()

@@ -14,9 +14,10 @@ from spoxlite._arrays.extremes import any_
 from spoxlite._arrays.joining import concatenate
 from spoxlite._arrays.kernels import where
 from spoxlite._arrays.logic import isnan
+from spoxlite._arrays.promotion import with_microseconds
 from spoxlite._arrays.sorting import argsort, unsorted
 from spoxlite._arrays.sums import cumsum
-from spoxlite._arrays.terms import Term, compute, has_terms, node, recipe, term
+from spoxlite._arrays.terms import Term, bare, compute, has_terms, node, recipe, term
 from spoxlite._attributes.classes import AttrInt64, AttrInt64s, AttrStrings
 from spoxlite._making.context import emit
 from spoxlite._ops.domains import ML
@@ -39,10 +40,17 @@ def _vector(given: Any, name: str) -> Any:
     return found
 
 
+def _without_times(*operands: object) -> list[object]:
+    """The operands, with dates, times and durations as microseconds."""
+    counted = with_microseconds(list(map(bare, operands)))
+    return [old if has_terms(old) else new for old, new in zip(operands, counted, strict=True)]
+
+
 @recipe("searchsorted")
 def searchsorted(a: object, v: object, side: str = "left", sorter: object = None) -> Term:
     if side not in ("left", "right"):
         raise BadValueError(f"side must be 'left' or 'right', not {show(side)}.")
+    a, v = _without_times(a, v)
     edges, x = _vector(a, "a"), term(v)
     if sorter is not None:
         edges = (term(edges) if has_terms(sorter) else edges)[_vector(sorter, "sorter")]
@@ -65,6 +73,7 @@ def _count_by_sorting(edges: Term, x: Term, side: str) -> Term:
 
 @recipe("digitize")
 def digitize(x: object, bins: object, right: bool = False) -> Term:
+    x, bins = _without_times(x, bins)
     edges, side = _vector(bins, "bins"), "left" if right else "right"
     if isinstance(edges, Term):
         count = _count_by_sorting(edges, term(x), side)
@@ -84,6 +93,7 @@ def interp(
     right: object = None,
     period: float | None = None,
 ) -> Term:
+    x, xp = _without_times(x, xp)
     at = term(x).astype(FLOAT64)
     xs, ys = _vector(xp, "xp").astype(FLOAT64), _vector(fp, "fp").astype(FLOAT64)
     if period is not None:
@@ -128,6 +138,7 @@ def isin(
     kind: str | None = None,
 ) -> Term:
     """`assume_unique` and `kind` only choose among NumPy's ways to one result."""
+    element, test_elements = _without_times(element, test_elements)
     x = term(element)
     if isinstance(test_elements, set | frozenset | dict):
         raise BadTypeError("NumPy takes a set or dict for a single entry. Give a list.")

@@ -13,28 +13,45 @@ from spoxlite._graph.info import Info, declared_info
 from spoxlite._graph.nodes import firmly_named
 from spoxlite._making.context import emit
 from spoxlite._payloads.arrays import to_tensor
+from spoxlite._payloads.filling import Filling, checked_missing, not_beside, to_filled, to_literal
 from spoxlite._payloads.tensors import TensorData
+from spoxlite._payloads.times import holds_times
 from spoxlite._types.algebra import compatible, narrow
-from spoxlite._types.dtypes import as_dtype
+from spoxlite._types.dtypes import INT64, as_dtype, dtype_name
 from spoxlite._types.kinds import Tensor, Type, checked_type
 from spoxlite._types.text import checked_text
 from spoxlite.errors import BadTypeError, BadValueError, InferenceError
 
 
-def argument(typ: Type, *, default: Data | None = None) -> Var:
+def argument(typ: Type, *, default: Data | None = None, missing: object = None) -> Var:
     """A model input of type `typ`. It gets its name from `build` or `export`.
 
     With a `default`, which is converted to its dtype, the input is optional.
+
+    `missing` is the value that `run` and `Model.feeds` put in place of a null or NaN, and the file
+    keeps it. Without it a null is NaN among floats and NaT among times, and is otherwise refused.
     """
     typ = checked_type(typ, "argument: typ")
-    if default is None:
+    if default is None and missing is None:
         return Var(emit.argument(typ))
     if not isinstance(typ, Tensor):
-        raise BadTypeError(f"argument: only a tensor can have a default, not {typ}.")
-    data = to_tensor(default, "argument: default", typ.dtype, hold=True)
+        what = "`missing`" if default is None else "a default"
+        raise BadTypeError(f"argument: only a tensor can have {what}, not {typ}.")
+    fill = None if missing is None else checked_missing(missing, "argument: missing", typ.dtype)
+    data = None if default is None else _checked_default(default, typ, fill)
+    return Var(emit.argument(typ, data, missing=fill))
+
+
+def _checked_default(default: object, typ: Tensor, missing: TensorData | None) -> TensorData:
+    name = "argument: default"
+    if typ.dtype != INT64 and holds_times(default):
+        raise not_beside(name, dtype_name(typ.dtype))
+    data = to_filled(
+        default, name, typ.dtype, Filling(missing, "Name one with missing=."), hold=True
+    )
     if not compatible(data.type, typ):
-        raise BadValueError(f"argument: default has shape {data.shape}, which is no {typ}.")
-    return Var(emit.argument(typ, data))
+        raise BadValueError(f"{name} has shape {data.shape}, which is no {typ}.")
+    return data
 
 
 def named(var: Var, name: str) -> Var:
@@ -78,8 +95,10 @@ def initializer(
 
 
 def data_of(value: object, dtype: npt.DTypeLike | None, *, hold: bool) -> TensorData:
-    """What `np.array(value, dtype)` would hold."""
+    """What `np.array(value, dtype)` would hold, with times as int64 microseconds."""
     wanted = None if dtype is None else as_dtype(dtype)
     if isinstance(value, AttrTensor):
         value = tensor_of(value) if wanted is None else value.value
+    if holds_times(value):
+        return to_literal(value, "value", wanted)
     return to_tensor(value, "value", wanted, exact=False, hold=hold)

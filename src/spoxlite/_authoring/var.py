@@ -6,6 +6,7 @@ import operator
 import threading
 from collections.abc import Callable, Hashable, Iterable
 from collections.abc import Sequence as Seq
+from datetime import date, time, timedelta
 from functools import reduce
 from numbers import Number
 from typing import TYPE_CHECKING, Any, NoReturn, Protocol, Self, TypeAlias, cast
@@ -287,7 +288,7 @@ _QUESTIONS: dict[str, Callable[..., object]] = {"shape": _shape, "ndim": _ndim, 
 """Their answers are Python's ints where those are known, as the Var's own `shape` has them."""
 
 
-_DATA = (int, float, str, bytes, list, tuple, range, Attr, Number)
+_DATA = (int, float, str, bytes, list, tuple, range, Attr, Number, date, time, timedelta)
 
 
 class _Comparison(Var):
@@ -379,10 +380,12 @@ class _DLPack(Protocol):
     def __dlpack_device__(self) -> object: ...
 
 
-Data: TypeAlias = "npt.ArrayLike | Iterable[object] | _DLPack | onnx.TensorProto"
+_Time: TypeAlias = date | time | timedelta
+
+Data: TypeAlias = "npt.ArrayLike | _Time | Iterable[object] | _DLPack | onnx.TensorProto"
 """A scalar, a list, a column, or an array or tensor of any library."""
 
-VarLike: TypeAlias = "Var | npt.ArrayLike | Seq[object] | _DLPack | onnx.TensorProto"
+VarLike: TypeAlias = "Var | npt.ArrayLike | _Time | Seq[object] | _DLPack | onnx.TensorProto"
 """A Var, or a scalar, list or array that becomes a constant."""
 
 

@@ -232,7 +232,15 @@ class NodeRecord(Shared):
     @property
     def default(self) -> TensorData | None:
         """The default of an argument that has one."""
-        return tensor_of(self.attrs[0]) if self.op is ARGUMENT and self.attrs else None
+        return self._argument_data("default") if self.op is ARGUMENT else None
+
+    @property
+    def missing(self) -> TensorData | None:
+        """The value that a null is fed as, for an argument that names one."""
+        return self._argument_data("missing") if self.op is ARGUMENT else None
+
+    def _argument_data(self, name: str) -> TensorData | None:
+        return next((tensor_of(attr) for attr in self.attrs if attr.name == name), None)
 
     @property
     def name(self) -> str:

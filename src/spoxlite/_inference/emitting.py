@@ -22,6 +22,7 @@ from spoxlite._ops.operators import ARGUMENT, INITIALIZER, Op
 from spoxlite._ops.signature import Formal
 from spoxlite._ops.standard import plainest_op
 from spoxlite._payloads.arrays import to_tensor
+from spoxlite._payloads.filling import to_literal
 from spoxlite._payloads.tensors import TensorData
 from spoxlite._types.dtypes import CODE_OF_DTYPE, DType
 from spoxlite._types.kinds import Type, tensor
@@ -129,9 +130,11 @@ class Emitter:
         default: TensorData | None = None,
         name: str | None = None,
         doubted: Container[str] = (),
+        missing: TensorData | None = None,
     ) -> Value:
         """An argument, from parts that need no check. `doubted` names prove no dimension."""
-        attrs = [] if default is None else [AttrTensor(default, "default")]
+        given = {"default": default, "missing": missing}
+        attrs = [AttrTensor(data, role) for role, data in given.items() if data is not None]
         labels = Labels(outputs=(name,)) if name else None
         return self.node(ARGUMENT, (), attrs, [declared_info(typ, doubted)], (), labels).value()
 
@@ -142,7 +145,7 @@ class Emitter:
         if isinstance(literal, MixedList):
             return self._stacked(literal, literal.dtype if dtype is None else dtype, name)
         key = _literal_key(literal, dtype)
-        parts = _LITERALS.get(key) or _constant_parts(to_tensor(literal, name, dtype))
+        parts = _LITERALS.get(key) or _constant_parts(to_literal(literal, name, dtype))
         if key is not None:
             _LITERALS.keep(key, parts)
         return self.node(parts.op, (), parts.attrs, parts.outputs).value()

@@ -15,6 +15,7 @@ from spoxlite._ops.rules import RuleTable
 from spoxlite._ops.signature import Formal
 from spoxlite._payloads.arrays import to_tensor
 from spoxlite._payloads.foreign import as_numpy, has_dtype
+from spoxlite._payloads.times import holds_times
 from spoxlite._types.algebra import innermost
 from spoxlite._types.dtypes import FLOAT32, FLOAT64, FLOATS, INT64, STRING, DType
 from spoxlite._types.protos import DTYPE_OF_SCHEMA_NAME
@@ -33,6 +34,8 @@ def natural_dtype(literal: object, name: str) -> DType | None:
     if isinstance(literal, MixedList):
         return literal.dtype
     literal = literal.value if isinstance(literal, Attr) else as_numpy(literal, name)
+    if holds_times(literal):
+        return INT64
     if isinstance(literal, np.ndarray) and literal.dtype.kind != "O":
         literal = np.empty(0, literal.dtype)
     data = to_tensor(literal, name)

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from spoxlite._graph.nodes import Value
-from spoxlite._types.dtypes import FLOATS, STRING, DType, as_dtype, dtype_name
+from spoxlite._payloads.times import holds_times
+from spoxlite._types.dtypes import FLOATS, INT64, STRING, DType, as_dtype, dtype_name
 from spoxlite._types.kinds import Tensor
 from spoxlite.errors import BadTypeError
 
@@ -23,6 +24,8 @@ class MixedList:
     def dtype(self) -> DType:
         """As in NumPy's arithmetic, Python's numbers yield to the values' dtype."""
         kinds = [_scalar_dtype(leaf) if isinstance(leaf, Value) else leaf for leaf in _leaves(self)]
+        if any(map(holds_times, kinds)):
+            return INT64
         if any(isinstance(kind, str) or kind is STRING for kind in kinds):
             return STRING
         try:
