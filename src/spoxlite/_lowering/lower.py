@@ -9,6 +9,7 @@ from spoxlite._graph.nodes import FunctionOp, NodeRecord, Value, types_of
 from spoxlite._lowering.conversions.steps import OPSET_IF_UNTYPED
 from spoxlite._lowering.declarations import model_outputs, with_original
 from spoxlite._lowering.function_protos import merge_functions
+from spoxlite._lowering.missing import describe_missing
 from spoxlite._lowering.nesting import check_nesting
 from spoxlite._lowering.placement import Placement
 from spoxlite._lowering.plan import Declaration, GraphPlan, ModelPlan, Options
@@ -61,7 +62,7 @@ def lower(
     plans = {op: each.plan(op.name) for op, each in planners.items()}
     written_out = [node for each in (planner, *planners.values()) for node in each.written_out()]
     planned = {planner: graph} | {planners[op]: body for op, body in plans.items()}
-    if describe is not None and (metadata := describe(planned)):
+    if metadata := describe_missing(inputs) | (describe(planned) if describe else {}):
         options = options._replace(metadata={**(options.metadata or {}), **metadata})
     functions = merge_functions(graph, plans) if plans else []
 

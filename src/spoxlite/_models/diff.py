@@ -14,6 +14,7 @@ from spoxlite._attributes import face
 from spoxlite._attributes.classes import Attr
 from spoxlite._editing.calling import without_functions
 from spoxlite._lowering.declarations import with_repeated_outputs
+from spoxlite._lowering.missing import MISSING_KEY, listed_missing
 from spoxlite._lowering.plan import ModelPlan
 from spoxlite._models.by_name import ByName
 from spoxlite._models.feeds import Feeds, Runnable
@@ -184,7 +185,9 @@ def _descriptions(plan: ModelPlan) -> dict[str, object]:
     }
     outputs = Counter(name for name, _ in with_repeated_outputs(plan).graph.outputs)
     found["the outputs that are listed again"] = {name: n for name, n in outputs.items() if n > 1}
-    return found | {f"metadata {key!r}": v for key, v in (plan.options.metadata or {}).items()}
+    metadata = plan.options.metadata or {}
+    found |= {f"missing= of input {name!r}": v for name, v in listed_missing(metadata).items()}
+    return found | {f"metadata {key!r}": v for key, v in metadata.items() if key != MISSING_KEY}
 
 
 def _of_descriptions(a: ModelPlan, b: ModelPlan) -> Iterator[str]:

@@ -26,7 +26,7 @@ from spoxlite._models.inputs import inputs_after_edit
 from spoxlite._models.model import Model, cut_of, model_of, parts_of
 from spoxlite._ops.domains import ONNX
 from spoxlite._ops.operators import ARGUMENT, INITIALIZER, PARAMETER
-from spoxlite._payloads.arrays import to_tensor
+from spoxlite._payloads.filling import checked_missing, to_literal
 from spoxlite._payloads.foreign import has_dtype
 from spoxlite._tables.contents import Contents
 from spoxlite._tables.table import Table, contents_of
@@ -133,11 +133,15 @@ def _as_value(given: object, old: Value) -> Value:
     if isinstance(given, Attr) or has_dtype(given) or not isinstance(old.type, Tensor):
         data = data_of(given, None, hold=True)
     else:
-        data = to_tensor(given, "the new value", old.dtype)
+        data = to_literal(given, "the new value", old.dtype)
     if old.node.op.is_a("Constant"):
         new = emit.constant(data)
     elif old.node.default is not None:
-        new = emit.argument(old.type if compatible(old.type, data.type) else data.type, data)
+        typ = old.type if compatible(old.type, data.type) else data.type
+        missing = old.node.missing
+        if missing is not None and missing.dtype != data.dtype:
+            missing = checked_missing(missing.array(), "the input's missing", data.dtype)
+        new = emit.argument(typ, data, missing=missing)
     else:
         like = old.node.tensor
         new = emit.weight(data.described(like.doc, like.is_mapped) if like else data)

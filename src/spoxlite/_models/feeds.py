@@ -6,17 +6,18 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 from spoxlite._authoring.operands import checked_value
-from spoxlite._editing.cutting import Cut, cut
+from spoxlite._editing.cutting import Cut, as_input, cut
 from spoxlite._graph.nodes import Value
 from spoxlite._lowering.plan import Declaration, ModelPlan, Options
 from spoxlite._models.binding import listed
 from spoxlite._models.inputs import free_name
 from spoxlite._models.planning import planned
-from spoxlite._payloads.arrays import to_tensor
 from spoxlite._payloads.columns import refuse_unordered
+from spoxlite._payloads.filling import Filling, to_filled
 from spoxlite._payloads.frames import column_in, column_names, is_instance
+from spoxlite._payloads.tensors import TensorData
 from spoxlite._runtime.diagnosis import diagnosed
-from spoxlite._runtime.sessions import SessionSettings, onnxruntime, run_plan
+from spoxlite._runtime.sessions import Intake, SessionSettings, onnxruntime, run_plan
 from spoxlite._types.algebra import compatible, shape_within, visible, with_shape
 from spoxlite._types.dtypes import INT64
 from spoxlite._types.kinds import Map, Optional, Sequence, Type
@@ -25,6 +26,9 @@ from spoxlite.errors import BadTypeError, BadValueError, MissingInputError, RunE
 
 Feeds: TypeAlias = Mapping[Any, object] | Any
 """Data by Var or by the name of a Model's input, or a DataFrame."""
+
+_ADVICE = "Name one with argument(..., missing=)."
+_ADVICE_FOR_INT64 = f"{_ADVICE} For times, that is np.datetime64('NaT')."
 
 
 class Runnable(NamedTuple):
@@ -48,13 +52,7 @@ class Runnable(NamedTuple):
             inputs, data = _matched(dict(inputs), outputs, feeds)
             graph = cut(inputs, outputs)
             plan = planned(graph, options._replace(drop_unused_inputs=True))
-            optional = {name for name, _ in plan.graph.initializers}
-            for name, typ in plan.graph.inputs:
-                if name not in data and name not in optional:
-                    if not isinstance(typ, Optional):
-                        raise MissingInputError(f"feeds lacks the input {show(name)} ({typ}).")
-                    data[name] = None
-        return Runnable(plan, data, graph)
+            return Runnable(plan, _completed(data, Intake.of(plan)), graph)
 
     def results(self, settings: SessionSettings) -> list[object]:
         """The outputs, in order."""
@@ -94,6 +92,26 @@ class Runnable(NamedTuple):
         return ""
 
 
+def session_feeds(inputs: Mapping[str, Value], intake: Intake, feeds: Feeds) -> dict[str, Any]:
+    """What a session of a Model with these inputs is to be given."""
+    with ErrorsOf("Model.feeds"):
+        matched, data = _matched(dict(inputs), {}, feeds)
+        if others := [value for name, value in matched.items() if name not in inputs]:
+            raise BadValueError(f"The Var made at {others[0].node.source} is no input.")
+        return intake.feeds(_completed(data, intake))
+
+
+def _completed(data: dict[str, object], intake: Intake) -> dict[str, object]:
+    """The data, with None for each Optional that it lacks. Only a default excuses another."""
+    absent: dict[str, object] = {}
+    for name, typ in intake.inputs:
+        if name not in data and name not in intake.with_default:
+            if not isinstance(typ, Optional):
+                raise MissingInputError(f"feeds lacks the input {show(name)} ({typ}).")
+            absent[name] = None
+    return data | absent
+
+
 def _matched(
     inputs: dict[str, Value], outputs: Mapping[str, Value], feeds: Feeds
 ) -> tuple[dict[str, Value], dict[str, object]]:
@@ -117,7 +135,8 @@ def _matched(
         if name in data:
             raise BadValueError(f"{what} is given twice.")
         typ = visible(inputs[name].info.believed.type)
-        data[name] = _converted(given, typ, what, is_column=columns is not None)
+        missing = as_input(inputs[name]).node.missing
+        data[name] = _converted(given, typ, what, missing, is_column=columns is not None)
     return inputs, data
 
 
@@ -138,7 +157,14 @@ def _described(value: Value) -> str:
     return f"the feed{name} for the Var made at {value.node.source}"
 
 
-def _converted(given: Any, typ: Type | None, what: str, *, is_column: bool = False) -> object:
+def _converted(
+    given: Any,
+    typ: Type | None,
+    what: str,
+    missing: TensorData | None = None,
+    *,
+    is_column: bool = False,
+) -> object:
     if isinstance(typ, Optional):
         return None if given is None else _converted(given, typ.elem_type, what)
     if isinstance(typ, Sequence):
@@ -153,13 +179,15 @@ def _converted(given: Any, typ: Type | None, what: str, *, is_column: bool = Fal
     if is_instance(given, "pyarrow", "ListScalar") and given.is_valid:
         given = given.values
     dtype, row_shape = typ.unwrap_tensor().dtype, (shape_within(typ) or ())[1:]
-    data = to_tensor(given, what, dtype, hold=True, times=dtype == INT64)
+    filling = Filling(missing, _ADVICE_FOR_INT64 if dtype == INT64 else _ADVICE)
+    lengths = tuple(dim if isinstance(dim, int) else 0 for dim in row_shape)
+    known_shape = lengths if all(lengths) else ()
+    data = to_filled(given, what, dtype, filling, hold=True, row_shape=known_shape)
     # scikit-learn's converters make each column an input of one column.
     if is_column and len(data.shape) == 1 and row_shape == (1,):
         return _converted(data.array()[:, None], typ, what)
     # A column of lists that has no rows cannot tell how long they would be.
     if data.shape == (0,) and row_shape:
-        lengths = [dim if isinstance(dim, int) else 0 for dim in row_shape]
         return _converted(data.array().reshape(0, *lengths), typ, what)
     if not compatible(data.type, typ):
         raise BadValueError(f"{what} has shape {data.shape}, but must be {typ}.")

@@ -9,6 +9,7 @@ from spoxlite._graph.info import repeated_names
 from spoxlite._graph.nodes import Value
 from spoxlite._graph.walk import walk
 from spoxlite._lowering.lower import lower
+from spoxlite._lowering.missing import MISSING_KEY, listed_missing, read_missing
 from spoxlite._lowering.plan import (
     Annotation,
     Description,
@@ -61,13 +62,13 @@ def _model(proto: onnx.ModelProto, template: ModelTemplate, node_prefix: str) ->
     graph = template.graph
     if "" in (*graph.inputs, *graph.outputs):
         raise ModelFileError("The model has an input or output without a name.")
-    listed = _listed_inputs(graph, has_defaults=proto.ir_version >= 4)
+    metadata = dict(read_metadata(proto.metadata_props))
+    listed = _listed_inputs(graph, listed_missing(metadata), has_defaults=proto.ir_version >= 4)
     inputs = {name: value for name, value in listed.items() if value.node.op is ARGUMENT}
     marked: Marked = {}
     with setting(PREFIX, node_prefix):
         outputs = dict(zip(graph.outputs, replay_model(template, inputs, marked), strict=True))
-    manifest = dict(read_metadata(proto.metadata_props)).get(MANIFEST_KEY)
-    adopt_tables(manifest, marked, list(outputs.values()))
+    adopt_tables(metadata.get(MANIFEST_KEY), marked, list(outputs.values()))
     options = _options(proto, _original(proto, template, listed, outputs))
     return model_of(_vars(inputs), _vars(outputs), _writable(inputs, outputs, options))
 
@@ -76,7 +77,9 @@ def _vars(values: dict[str, Value]) -> dict[str, Var]:
     return {name: Var(value) for name, value in values.items()}
 
 
-def _listed_inputs(graph: GraphTemplate, *, has_defaults: bool) -> dict[str, Value]:
+def _listed_inputs(
+    graph: GraphTemplate, missing: dict[str, object], *, has_defaults: bool
+) -> dict[str, Value]:
     """Before IR version 4, an input that has an initializer is only a weight."""
     inputs, doubted = {}, repeated_names(map(graph.declared.get, graph.inputs))
     for name in graph.inputs:
@@ -85,7 +88,8 @@ def _listed_inputs(graph: GraphTemplate, *, has_defaults: bool) -> dict[str, Val
         default = graph.constants[name].node.tensor if name in graph.constants else None
         if name not in graph.constants or (has_defaults and default is not None):
             typ = graph.declared.get(name) or (default.type if default else None)
-            inputs[name] = emit.argument(typ, default, name, doubted)
+            fill = read_missing(missing.get(name), name, typ)
+            inputs[name] = emit.argument(typ, default, name, doubted, fill)
         elif default is not None:
             inputs[name] = graph.constants[name]
     return inputs
@@ -99,7 +103,7 @@ def _options(proto: onnx.ModelProto, original: Original) -> Options:
         metadata={
             key: text
             for key, text in read_metadata(proto.metadata_props)
-            if key not in ("", MANIFEST_KEY)
+            if key not in ("", MANIFEST_KEY, MISSING_KEY)
         },
         producer=(text_of(proto.producer_name), text_of(proto.producer_version)),
         model_version=proto.model_version or None,

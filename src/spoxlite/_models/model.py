@@ -29,12 +29,12 @@ from spoxlite._making.context import PREFIX, emit, setting
 from spoxlite._models.binding import bind, listed
 from spoxlite._models.building import build_plan, checked_interface, export_plan, plan_cut
 from spoxlite._models.by_name import ByName
-from spoxlite._models.feeds import Feeds, Runnable
+from spoxlite._models.feeds import Feeds, Runnable, session_feeds
 from spoxlite._models.options import BuildOptions, overridden
 from spoxlite._models.planning import planned
 from spoxlite._ops.operators import ARGUMENT
 from spoxlite._runtime.diagnosis import check_loads
-from spoxlite._runtime.sessions import Provider, SessionSettings
+from spoxlite._runtime.sessions import Intake, Provider, SessionSettings
 from spoxlite._tables.table import Table, table_of
 from spoxlite._tables.uses import Survey
 from spoxlite._types.collector import collector_paused
@@ -170,6 +170,18 @@ class Model(Shared):
         runnable = Runnable.of("run", self._input_values, self._output_values, self._options, feeds)
         results = runnable.results(SessionSettings(providers, session_options))
         return dict(zip(self._outputs, results, strict=True))
+
+    def feeds(self, data: Feeds = None) -> dict[str, Any]:
+        """The arrays by input name that `run` would give onnxruntime, for a session of your own.
+
+        `data` is what `run` takes: a dict, or a frame whose other columns are ignored. It must
+        have each input of the exported file that has no default, even one that nothing reads.
+        """
+        return session_feeds(self._input_values, self._intake, data)
+
+    @cached_property
+    def _intake(self) -> Intake:
+        return Intake.of(planned(self._cut, self._options))
 
     def check_runtime(
         self,

@@ -12,11 +12,11 @@ from collections.abc import Sequence as Seq
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from spoxlite._lowering.plan import ModelPlan
+from spoxlite._lowering.plan import Declaration, ModelPlan
 from spoxlite._output.limits import MESSAGE_LIMIT
 from spoxlite._output.save import save
 from spoxlite._output.stream import ModelWriter
@@ -74,16 +74,36 @@ def session(plan: ModelPlan, settings: SessionSettings) -> Iterator[InferenceSes
         yield ort.InferenceSession(path, options, providers)
 
 
+class Intake(NamedTuple):
+    """What a session of a plan takes."""
+
+    inputs: list[Declaration]
+    with_default: frozenset[str]
+    writes_to_feeds: bool
+
+    @staticmethod
+    def of(plan: ModelPlan) -> Intake:
+        """It holds no part of the graph."""
+        writes = any(WRITES_TO_OPERANDS.find(step.node.op) for step in plan.all_steps())
+        with_default = frozenset(name for name, _ in plan.graph.initializers)
+        return Intake(plan.graph.inputs, with_default, writes)
+
+    def feeds(self, data: Mapping[str, object]) -> dict[str, Any]:
+        """The data as onnxruntime takes it. That for other inputs is passed over."""
+        given = {name: as_feed(data[name]) for name, _ in self.inputs if name in data}
+        if self.writes_to_feeds:
+            # All of them, since Reshape and its kin hand on the very memory that they are fed.
+            # Each alone, since one array may be fed twice.
+            return {name: copy.deepcopy(each) for name, each in given.items()}
+        return given
+
+
 def run_plan(
     plan: ModelPlan, feeds: Mapping[str, object], settings: SessionSettings
 ) -> list[object]:
     """The plan's outputs. Feeds for inputs that it has dropped are passed over."""
     graph = plan.graph
-    given = {name: as_feed(feeds[name]) for name, _ in graph.inputs if name in feeds}
-    if any(WRITES_TO_OPERANDS.find(step.node.op) for step in plan.all_steps()):
-        # All of them, since Reshape and its kin hand on the very memory that they are fed.
-        # Each alone, since one array may be fed twice.
-        given = {name: copy.deepcopy(data) for name, data in given.items()}
+    given = Intake.of(plan).feeds(feeds)
     with session(plan, settings) as loaded:
         if not any(_is_foreign(typ) for _, typ in graph.inputs + graph.outputs):
             return list(loaded.run(None, given))
