@@ -114,7 +114,10 @@ def test_a_column_of_arrays_is_the_array(enter):
 @every_entry
 def test_a_null_at_any_depth_is_refused_with_its_place(enter):
     random, compared = np.random.default_rng(1), collections.Counter()
-    for form, dtype in itertools.product(FORMS.values(), DTYPES):
+    # Feeds, defaults and a table's values take a null among floats for NaN.
+    fills = enter in (fed, as_default, looked_up, ENTRIES["hashed values"])
+    dtypes = [dtype.replace("float", "int") if fills else dtype for dtype in DTYPES]
+    for form, dtype in itertools.product(FORMS.values(), dtypes):
         array = drawn(random, dtype)
         place = random.integers(array.shape[: random.integers(1, array.ndim + 1)]).tolist()
         rows = inner = array.tolist()

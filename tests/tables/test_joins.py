@@ -240,7 +240,7 @@ KEY = ["region", "band"]
         (pl.DataFrame(FRAME | {"band": [1, None, 2]}), {}, r"\['band'\]\[1\] is null"),
         (pd.DataFrame(FRAME | {"region": ["n", "s", None]}), {}, r"\['region'\]\[2\] is"),
         (pd.DataFrame(FRAME | {"group": [None, "b", "c"]}), {}, r"\['group'\]\[0\] is"),
-        (pa.table(FRAME | {"base": [1.0, 2, None]}), {}, r"\['base'\]\[2\] is null"),
+        (pa.table(FRAME | {"base": [1, 2, None]}), {}, r"\['base'\]\[2\] is null"),
         (FRAME | {"band": np.array([0, "NaT", 1], "M8[s]")}, {}, r"\['band'\]\[1\] is NaT"),
         (FRAME | {"band": [DAYS[0], pd.NaT, DAYS[1]]}, {}, r"\['band'\]\[1\] is NaT"),
         (FRAME | {"band": np.array([0, 1000, 1], "M8[ns]")}, {}, r"\[2\] is .* microseconds"),

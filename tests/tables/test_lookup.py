@@ -112,7 +112,7 @@ def test_a_large_numeric_table_goes_to_external_data(row, tmp_path):
         (str, ["a"], np.uint8([1]), -1, "default is -1, which uint8 cannot hold"),
         (str, ["a"], [1], 0.5, "default is 0.5"),
         (str, ["a"], ["b"], 0, "default is 0"),
-        (str, ["a"], [1.0], None, "default is None"),
+        (str, ["a"], [1], None, "default is None"),
         (str, ["a"], [[1, 2]], [1, 2, 3], "default has shape"),
         (str, ["a", "b"], [1], 0, "keys has 2 entries, but values has 1"),
         (str, ["a", "b"], [1, None], 0, r"values\[1\] is None"),

@@ -136,6 +136,8 @@ def test_a_dataset_is_read_in_the_order_of_its_files(tmp_path):
 )
 @pytest.mark.parametrize("row", [10, 13])
 def test_an_error_has_the_row_in_the_stream(good, bad, typ, row, role, options):
+    if good is Decimal and role == "values":
+        pytest.skip("Decimals become floats, whose null is NaN.")
     column = pa.array([bad if n == row else good(n) for n in range(ROWS)], typ)
     frame = pa.table({"a[1]": column, "b": NUMBERS})
     with pytest.raises(SpoxliteError, match=rf"frame\['a\[1\]'\]\[{row}\] is"):

@@ -33,14 +33,18 @@ if TYPE_CHECKING:
 _OBJECTS = re.compile(r"decimal|extension<(?!arrow.fixed_shape_tensor)")
 
 
-def from_frame(frame: Any, key: object, values: object, asof: object, spec: Spec) -> TableData:
+def from_frame(
+    frame: Any, key: object, values: object, asof: object, missing: object, spec: Spec
+) -> TableData:
     """The columns that `key`, `asof` and `values` name, in a frame or a stream."""
     if (stream := _opened(frame)) is None:
-        return table_data.from_frame(frame, key, values, asof)
+        return table_data.from_frame(frame, key, values, asof, missing)
     # Bad options and names are refused before the stream is used up.
     layout_of(spec)
     pa = sys.modules["pyarrow"]
-    source = table_data.from_frame(pa.Table.from_batches([], stream.schema), key, values, asof)
+    source = table_data.from_frame(
+        pa.Table.from_batches([], stream.schema), key, values, asof, missing
+    )
     drops_text = spec.layout == "hashed" and not spec.exact
     keys = [
         _ColumnReader(label, column, _for_key(column, drops_text and label != asof))
@@ -141,16 +145,22 @@ class _Hashes:
 class _Tensor:
     """A column in the form that a table stores."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, fills: bool = False) -> None:
+        self._fills = fills
         self._count = 0
+        self._row_shape: tuple[int, ...] = ()
         # This grows in place, where joining arrays would take twice the memory.
         self._numbers = bytearray()
         self._strings: list[bytes | Array] = []
 
     def add(self, part: Column) -> None:
-        data = part.tensor()
-        if not self._count:
+        data = part.filled(self._row_shape) if self._fills else part.tensor()
+        if not self._row_shape:
             self._dtype, self._row_shape = data.dtype, data.shape[1:]
+            if self._row_shape:
+                # Any earlier rows were null lists, which gave one entry each.
+                self._numbers *= math.prod(self._row_shape)
+                self._strings *= math.prod(self._row_shape)
         lengths = zip(data.shape[1:], self._row_shape, strict=False)
         for depth, (found, first) in enumerate(lengths, 1):
             if found != first:
@@ -174,11 +184,11 @@ _Gathered: TypeAlias = _Chunks | _Hashes | _Tensor
 def _for_key(empty: Column, drops_text: bool) -> _Gathered:
     if empty.is_text():
         return _Hashes() if drops_text else _Chunks()
-    return _for_values(empty)
+    return _for_values(empty, fills=False)
 
 
-def _for_values(empty: Column) -> _Gathered:
-    return _Chunks() if _OBJECTS.search(str(_type_of(empty))) else _Tensor()
+def _for_values(empty: Column, *, fills: bool = True) -> _Gathered:
+    return _Chunks() if _OBJECTS.search(str(_type_of(empty))) else _Tensor(fills=fills)
 
 
 def _type_of(column: Column) -> pyarrow.DataType:
@@ -200,10 +210,10 @@ class _ColumnReader(NamedTuple):
             raise BadTypeError(f"{name} is {typ} in the first batch, but not from row {start} on.")
         try:
             if len(batch):
-                self.gathered.add(Column(name, column_in(batch, self.label, name)))
+                self.gathered.add(self.empty._replace(data=column_in(batch, self.label, name)))
         except EntryError as error:
             row = re.compile(rf"(?<=^{re.escape(name)}\[)\d+")
             raise EntryError(row.sub(lambda n: str(start + int(n[0])), str(error))) from None
 
     def column(self) -> Column:
-        return Column(self.empty.name, self.gathered.joined())
+        return self.empty._replace(data=self.gathered.joined())

@@ -70,6 +70,7 @@ class Table(Shared, Generic[_Result_co]):
         exact: bool = False,
         asof: str | None = None,
         tolerance: object = None,
+        missing: object = None,
     ) -> Table[Var]: ...
 
     @overload
@@ -85,6 +86,7 @@ class Table(Shared, Generic[_Result_co]):
         exact: bool = False,
         asof: str | None = None,
         tolerance: object = None,
+        missing: object = None,
     ) -> Table[dict[str, Var]]: ...
 
     @classmethod
@@ -99,6 +101,7 @@ class Table(Shared, Generic[_Result_co]):
         exact: bool = False,
         asof: str | None = None,
         tolerance: object = None,
+        missing: object = None,
     ) -> Table[Any]:
         """A table from a pandas or polars DataFrame, an Arrow table or a dict of columns.
 
@@ -111,11 +114,15 @@ class Table(Shared, Generic[_Result_co]):
 
         `asof` names a column of times, as the key's last part. A lookup then gives the latest row
         that is not after its time, nor more than `tolerance` before it, as `merge_asof` does.
+
+        `missing` is the value for a null or NaN in the value columns: one for all, or a dict by
+        column. Without it a null is NaN among floats and NaT among times, and is otherwise refused,
+        as a null key always is.
         """
         table = cls.__new__(cls)
         with ErrorsOf("Table.from_frame"):
             spec = Spec(layout, exact=bool(exact))
-            source = streams.from_frame(frame, key, values, asof, spec)
+            source = streams.from_frame(frame, key, values, asof, missing, spec)
             if asof is not None:
                 spec = as_of(spec, source.keys[-1], tolerance)
             elif tolerance is not None:
@@ -255,7 +262,7 @@ def lookup(
 
     The result has the values' dtype. If they are the rows of an array, it has a row for each
     element, and for several columns it is a dict of Vars. `default` is a constant or a Var that
-    broadcasts to the result, or a dict of those by column.
+    broadcasts to the result, or a dict of those by column. None is what a null value would be.
     """
     lacks_values = values is None and not (isinstance(keys, Table) or table_data.is_keyed(keys))
     has_values_twice = values is not None and isinstance(keys, Table | Mapping)

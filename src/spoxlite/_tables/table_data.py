@@ -16,18 +16,20 @@ from spoxlite._attributes.classes import Attr
 from spoxlite._payloads.arrays import is_text, may_be_rounded, to_tensor
 from spoxlite._payloads.blocks import Block, PackedText, length
 from spoxlite._payloads.columns import blocks_of, consume, first_block
+from spoxlite._payloads.filling import Filling, to_filled
 from spoxlite._payloads.foreign import as_numpy
 from spoxlite._payloads.frames import column_in, column_names, index_level, is_instance, is_table
 from spoxlite._payloads.numbers import to_numbers
 from spoxlite._payloads.records import Records
 from spoxlite._payloads.strings import encode_strings, utf8
 from spoxlite._payloads.tensors import TensorData, decoded
-from spoxlite._payloads.times import as_microseconds
-from spoxlite._types.dtypes import INT64, STRING, Array, DType
+from spoxlite._payloads.times import as_microseconds, holds_times
+from spoxlite._types.dtypes import FLOAT64, INT64, STRING, Array, DType
 from spoxlite._types.text import shorten, show
 from spoxlite.errors import BadTypeError, BadValueError, EntryError
 
 _COLUMN_KINDS = (attr_kinds.STRINGS, attr_kinds.FLOATS, attr_kinds.INTS, attr_kinds.TENSOR)
+_NAME_ONE = "Name one with Table.from_frame(..., missing=)."
 
 
 class Column(NamedTuple):
@@ -35,6 +37,8 @@ class Column(NamedTuple):
 
     name: str
     data: object
+    missing: object = None
+    """For a column of values, what the user named for its nulls."""
 
     @staticmethod
     def of(name: str, data: object) -> Column:
@@ -58,7 +62,7 @@ class Column(NamedTuple):
     def repeatable(self) -> Column:
         """The same entries, in a form that can be read more than once."""
         is_used_up = isinstance(self.data, Iterable) and not isinstance(self.data, Sized)
-        return Column(self.name, list(self.data)) if is_used_up else self  # type: ignore[call-overload]
+        return self._replace(data=list(self.data)) if is_used_up else self  # type: ignore[call-overload]
 
     def blocks(self) -> Iterator[Block]:
         """The entries, with dates and times as integers."""
@@ -100,6 +104,32 @@ class Column(NamedTuple):
         if isinstance(self.data, Records):
             return to_tensor(self.data.decode(), self.name, STRING)
         return to_tensor(self.data, self.name, times=True)
+
+    def filled(self, row_shape: tuple[int, ...] = ()) -> TensorData:
+        """As `tensor`, with nulls filled. `row_shape` is for a column of null rows alone."""
+        if isinstance(self.data, Records):
+            return self.tensor()
+        filling = Filling(self.missing, _NAME_ONE, self.missing_name)
+        dtype = INT64 if _were_integers(self.data, self.missing) else None
+        return to_filled(self.data, self.name, dtype, filling, row_shape=row_shape)
+
+    @property
+    def missing_name(self) -> str:
+        """What errors call `missing`."""
+        return f"missing for {self.name}"
+
+
+def _were_integers(data: Any, missing: object) -> bool:
+    """pandas reads integers with a null as float64. An int for `missing` asks for them back."""
+    is_int = isinstance(missing, int | np.integer) and not isinstance(
+        missing, bool | np.timedelta64
+    )
+    if not (is_int and is_instance(data, "pandas", "Series", "Index") and data.dtype == FLOAT64):
+        return False
+    numbers = np.asarray(data)
+    numbers = numbers[numbers == numbers]
+    is_whole = (numbers == np.floor(numbers)) & (np.abs(numbers) < 2**53)
+    return len(numbers) < len(data) and bool(is_whole.all())
 
 
 def _contents(given: Attr, name: str) -> object:
@@ -217,7 +247,9 @@ def _unzipped(keys: list[Any]) -> list[list[object]]:
     return [list(map(itemgetter(position), keys)) for position in range(width)]
 
 
-def from_frame(frame: Any, key: object, values: object, asof: object = None) -> TableData:
+def from_frame(
+    frame: Any, key: object, values: object, asof: object = None, missing: object = None
+) -> TableData:
     """The columns that `key`, `asof` and `values` name."""
     names = _column_names(frame)
     key_names = _listed(key, names) if key is not None or None in names else []
@@ -230,10 +262,27 @@ def from_frame(frame: Any, key: object, values: object, asof: object = None) -> 
     value_names = _listed(values, names)
     return TableData(
         [_column(frame, name, names) for name in key_names],
-        {name: _column(frame, name, names) for name in value_names},
+        _with_missing({name: _column(frame, name, names) for name in value_names}, missing),
         gives_dict=value_names != [values],
         key_labels=key_names,
     )
+
+
+def _with_missing(columns: dict[Hashable, Column], missing: object) -> dict[Hashable, Column]:
+    """Each value column with its own `missing`. A number that is for all leaves times their NaT."""
+    by_column = missing if isinstance(missing, Mapping) else dict.fromkeys(columns, missing)
+    for label in by_column:
+        if label not in columns:
+            listed = shorten(", ".join(map(show, columns)), 200) or "none"
+            raise BadValueError(f"missing has {show(label)}, but the values are {listed}.")
+    spares_times = not (isinstance(missing, Mapping) or holds_times(missing))
+    result = {}
+    for label, column in columns.items():
+        column, own = column.repeatable(), by_column.get(label)
+        if (own is None or spares_times) and holds_times(column.data):
+            own = np.datetime64("NaT", "us")
+        result[label] = column._replace(missing=own)
+    return result
 
 
 def _column_names(frame: Any) -> list[Any]:

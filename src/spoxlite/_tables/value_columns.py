@@ -15,8 +15,11 @@ from spoxlite._inference.broadcasting import may_broadcast_to
 from spoxlite._inference.mixed import MixedList
 from spoxlite._making.context import emit
 from spoxlite._payloads.arrays import to_tensor
+from spoxlite._payloads.blocks import word_for_null
+from spoxlite._payloads.filling import Filling, checked_missing, to_filled, to_literal
 from spoxlite._payloads.records import Records
 from spoxlite._payloads.tensors import TensorData, held
+from spoxlite._payloads.times import NAT, holds_times
 from spoxlite._tables.search import Found, Stored, Weights
 from spoxlite._tables.string_columns import (
     StringsInPieces,
@@ -35,13 +38,19 @@ class ValueColumn:
     """A snapshot of one column. Its weights are made when they are first needed, and once."""
 
     def __init__(self, column: Column, weight_name: str, weights: Weights) -> None:
+        column = column.repeatable()
         self.name = column.name
-        self.data = column.tensor()
+        self.data = column.filled()
         self._weight_name = weight_name
         self._weights = weights
         source = column.data
         has_dtype = str(getattr(source, "dtype", getattr(source, "type", "object"))) != "object"
         self._is_typed = self.data.shape != (0,) or has_dtype or isinstance(source, Records)
+        self._missing: object = NAT if holds_times(source) else None
+        if column.missing is not None:
+            # Whether it fits must not depend on whether this month's data has a null.
+            dtype = self.data.dtype if self._is_typed and self.data.size else None
+            self._missing = checked_missing(column.missing, column.missing_name, dtype).array()
 
     def typed_by(self, default: object) -> ValueColumn:
         """This column, or for an empty list, an empty column with the dtype of the default."""
@@ -51,7 +60,7 @@ class ValueColumn:
         if isinstance(value, Value):
             empty = np.empty(0, _checked_dtype(value, "default"))
         else:
-            like = to_tensor(default, "default", times=True)
+            like = to_filled(default, "default", None, Filling(self._missing))
             empty = np.empty((0, *like.shape), like.dtype)
         return ValueColumn(Column(self.name, empty), self._weight_name, self._weights)
 
@@ -68,7 +77,9 @@ class ValueColumn:
                     f"{dtype_name(dtype)}. Cast it."
                 )
             return value if value.dtype == dtype else emit.cast(rounded(value), dtype)
-        constant = to_tensor(default, name, dtype, times=True)
+        if holds_times(default) and not word_for_null(default):
+            default = to_literal(default, name).array()
+        constant = to_filled(default, name, dtype, Filling(self._missing, "Give another default."))
         if constant.shape not in ((), row_shape):
             raise BadValueError(f"{name} has shape {constant.shape}, but a value has {row_shape}.")
         return constant
