@@ -11,7 +11,7 @@ from spoxlite._attributes.classes import Attr
 from spoxlite._graph.nodes import Value
 from spoxlite._inference.literals import natural_dtype
 from spoxlite._making.context import emit
-from spoxlite._payloads.filling import not_beside, to_literal
+from spoxlite._payloads.fill_values import not_beside, to_literal
 from spoxlite._payloads.tensors import TensorData
 from spoxlite._payloads.times import holds_times
 from spoxlite._types.dtypes import (

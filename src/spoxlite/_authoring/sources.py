@@ -13,7 +13,13 @@ from spoxlite._graph.info import Info, declared_info
 from spoxlite._graph.nodes import firmly_named
 from spoxlite._making.context import emit
 from spoxlite._payloads.arrays import to_tensor
-from spoxlite._payloads.filling import Filling, checked_missing, not_beside, to_filled, to_literal
+from spoxlite._payloads.fill_values import (
+    Filling,
+    checked_missing,
+    not_beside,
+    to_filled,
+    to_literal,
+)
 from spoxlite._payloads.tensors import TensorData
 from spoxlite._payloads.times import holds_times
 from spoxlite._types.algebra import compatible, narrow

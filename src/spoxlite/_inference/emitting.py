@@ -22,7 +22,7 @@ from spoxlite._ops.operators import ARGUMENT, INITIALIZER, Op
 from spoxlite._ops.signature import Formal
 from spoxlite._ops.standard import plainest_op
 from spoxlite._payloads.arrays import to_tensor
-from spoxlite._payloads.filling import to_literal
+from spoxlite._payloads.fill_values import to_literal
 from spoxlite._payloads.tensors import TensorData
 from spoxlite._types.dtypes import CODE_OF_DTYPE, DType
 from spoxlite._types.kinds import Type, tensor

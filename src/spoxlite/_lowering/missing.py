@@ -11,7 +11,7 @@ from collections.abc import Mapping
 
 from spoxlite._graph.nodes import Value
 from spoxlite._making.context import warn_user
-from spoxlite._payloads.filling import checked_missing
+from spoxlite._payloads.fill_values import checked_missing
 from spoxlite._payloads.tensors import TensorData
 from spoxlite._types.dtypes import FLOATS
 from spoxlite._types.kinds import Tensor, Type

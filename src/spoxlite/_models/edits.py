@@ -26,7 +26,7 @@ from spoxlite._models.inputs import inputs_after_edit
 from spoxlite._models.model import Model, cut_of, model_of, parts_of
 from spoxlite._ops.domains import ONNX
 from spoxlite._ops.operators import ARGUMENT, INITIALIZER, PARAMETER
-from spoxlite._payloads.filling import checked_missing, to_literal
+from spoxlite._payloads.fill_values import checked_missing, to_literal
 from spoxlite._payloads.foreign import has_dtype
 from spoxlite._tables.contents import Contents
 from spoxlite._tables.table import Table, contents_of

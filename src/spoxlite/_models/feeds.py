@@ -13,7 +13,7 @@ from spoxlite._models.binding import listed
 from spoxlite._models.inputs import free_name
 from spoxlite._models.planning import planned
 from spoxlite._payloads.columns import refuse_unordered
-from spoxlite._payloads.filling import Filling, to_filled
+from spoxlite._payloads.fill_values import Filling, to_filled
 from spoxlite._payloads.frames import column_in, column_names, is_instance
 from spoxlite._payloads.tensors import TensorData
 from spoxlite._runtime.diagnosis import diagnosed

@@ -16,7 +16,7 @@ from spoxlite._attributes.classes import Attr
 from spoxlite._payloads.arrays import is_text, may_be_rounded, to_tensor
 from spoxlite._payloads.blocks import Block, PackedText, length
 from spoxlite._payloads.columns import blocks_of, consume, first_block
-from spoxlite._payloads.filling import Filling, to_filled
+from spoxlite._payloads.fill_values import Filling, to_filled
 from spoxlite._payloads.foreign import as_numpy
 from spoxlite._payloads.frames import column_in, column_names, index_level, is_instance, is_table
 from spoxlite._payloads.numbers import to_numbers

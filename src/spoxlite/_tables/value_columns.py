@@ -16,7 +16,7 @@ from spoxlite._inference.mixed import MixedList
 from spoxlite._making.context import emit
 from spoxlite._payloads.arrays import to_tensor
 from spoxlite._payloads.blocks import word_for_null
-from spoxlite._payloads.filling import Filling, checked_missing, to_filled, to_literal
+from spoxlite._payloads.fill_values import Filling, checked_missing, to_filled, to_literal
 from spoxlite._payloads.records import Records
 from spoxlite._payloads.tensors import TensorData, held
 from spoxlite._payloads.times import NAT, holds_times

@@ -84,7 +84,8 @@ def to_filled(
         # Among objects, it may be only the NaN that made the others floats.
         split = split_nulls(data.array() if value is data else value, name)
     if row_shape and split.is_null.ndim == 1 and split.is_null.all():
-        split = split._replace(is_null=np.ones((len(split.is_null), *row_shape), bool))
+        is_null = np.ones((len(split.is_null), *row_shape), bool)
+        split = split._replace(is_null=is_null, is_null_row=split.is_null)
     return _filled(split, name, dtype, filling, are_times=takes_times and holds_times(value))
 
 
