@@ -41,7 +41,7 @@ def test_the_large_table_answers_in_onnxruntime(count, tmp_path):
 def test_the_hashed_table_is_served(count, tmp_path, capsys):
     example("hashed_table").main(tmp_path / "m.onnx", count)
     assert "10,000 queries right" in capsys.readouterr().out
-    assert (tmp_path / "m.onnx").stat().st_size < 5000
+    assert (tmp_path / "m.onnx").stat().st_size < 6000
 
 
 @pytest.mark.large

@@ -13,6 +13,7 @@ from pathlib import Path
 import spoxlite
 import spoxlite.opset
 from spoxlite import Diff, Drawing, Node, Subgraph, Summary, TableDiff, Trace, Var
+from spoxlite._types.shared import Shared
 
 RECORD = Path(__file__).with_name("public_api.txt")
 # Users get these from functions, and never construct them.
@@ -40,12 +41,14 @@ def _class_lines(name, cls):
             )
             if issubclass(cls, str) and hasattr(str, member):
                 continue
-            if not member.startswith("_") or (is_operator and member in vars(cls)):
+            if not member.startswith("_") or (
+                is_operator and (member in vars(cls) or member not in vars(Shared))
+            ):
                 yield f"{name}.{member}"
 
 
 def public_api():
-    names = ["", ".attributes", ".errors", ".settings", "._future"]
+    names = ["", ".attributes", ".errors", ".settings", "._future", ".text", ".dates"]
     found = pkgutil.walk_packages(spoxlite.opset.__path__, "spoxlite.opset.")
     for module_name in [f"spoxlite{n}" for n in names] + [m.name for m in found if not m.ispkg]:
         module, reexported = importlib.import_module(module_name), []

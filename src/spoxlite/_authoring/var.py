@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Hashable, Iterable
 from collections.abc import Sequence as Seq
+from datetime import date, time, timedelta
 from numbers import Number
 from typing import TYPE_CHECKING, Any, NoReturn, Protocol, Self, TypeAlias, cast
 from weakref import WeakValueDictionary, ref
@@ -238,7 +239,7 @@ def _with_values(nest: object) -> Any:
 QUESTIONS: dict[str, Callable[..., Any]] = {}
 """The functions that give no tensor but a length, which `lengths` enters."""
 
-_DATA = (int, float, str, bytes, list, tuple, range, Attr, Number)
+_DATA = (int, float, str, bytes, list, tuple, range, Attr, Number, date, time, timedelta)
 
 
 class _Comparison(Var):
@@ -331,10 +332,12 @@ class _DLPack(Protocol):
     def __dlpack_device__(self) -> object: ...
 
 
-Data: TypeAlias = "npt.ArrayLike | Iterable[object] | _DLPack | onnx.TensorProto"
+_Time: TypeAlias = date | time | timedelta
+
+Data: TypeAlias = "npt.ArrayLike | _Time | Iterable[object] | _DLPack | onnx.TensorProto"
 """A scalar, a list, a column, or an array or tensor of any library."""
 
-VarLike: TypeAlias = "Var | npt.ArrayLike | Seq[object] | _DLPack | onnx.TensorProto"
+VarLike: TypeAlias = "Var | npt.ArrayLike | _Time | Seq[object] | _DLPack | onnx.TensorProto"
 """A Var, or a scalar, list or array that becomes a constant."""
 
 

@@ -21,7 +21,7 @@ _SYNC_EVERY = 32 << 20
 _RENAMING = threading.Lock()
 
 
-class Contents(NamedTuple):
+class FileContents(NamedTuple):
     """What goes into a model's file, and into its data file."""
 
     model: wire.Pieces
@@ -30,7 +30,7 @@ class Contents(NamedTuple):
     """Written over the start of `data`, once all of `data` is written."""
 
 
-def replace_files(model: Path, contents: Contents, advance: Advance) -> None:
+def replace_files(model: Path, contents: FileContents, advance: Advance) -> None:
     """Write the model, and its data beside it unless that is empty."""
     data_path = model.with_name(model.name + ".data")
     new_model, new_data = _spare_name(model, "tmp"), _spare_name(model, "data.tmp")

@@ -11,7 +11,7 @@ import onnx
 from spoxlite._lowering.plan import ModelPlan
 from spoxlite._output import limits
 from spoxlite._output.external import ExternalData, has_big_hashed_tables
-from spoxlite._output.files import Contents, mode_of, replace_files
+from spoxlite._output.files import FileContents, mode_of, replace_files
 from spoxlite._output.progress import progress_bar
 from spoxlite._output.stream import ModelWriter
 from spoxlite._payloads import wire
@@ -66,18 +66,18 @@ def save(plan: ModelPlan, target: Path, external_data: bool | None, progress: bo
         replace_files(target, contents, advance)
 
 
-def _contents(plan: ModelPlan, target: Path, external_data: bool | None) -> Contents:
+def _contents(plan: ModelPlan, target: Path, external_data: bool | None) -> FileContents:
     if not external_data:
         if external_data is None and has_big_hashed_tables(plan):
             contents = _in_two_files(plan, target, tables_only=True)
         else:
-            contents = Contents(ModelWriter(plan).pieces(), [], [])
+            contents = FileContents(ModelWriter(plan).pieces(), [], [])
         if external_data is False or wire.size_of(contents.model) <= limits.MESSAGE_LIMIT:
             return contents
     return _in_two_files(plan, target, tables_only=False)
 
 
-def _in_two_files(plan: ModelPlan, target: Path, *, tables_only: bool) -> Contents:
+def _in_two_files(plan: ModelPlan, target: Path, *, tables_only: bool) -> FileContents:
     location = checked_text(target.name + ".data", "The data file's name")
     external = ExternalData(plan, location, tables_only=tables_only)
     model = ModelWriter(plan, external).pieces()
@@ -85,4 +85,4 @@ def _in_two_files(plan: ModelPlan, target: Path, *, tables_only: bool) -> Conten
         # The docs of releases 0.1 and 0.2 assert that such a file is as long as its weight.
         external = ExternalData(plan, location, tables_only=tables_only, has_header=False)
         model = ModelWriter(plan, external).pieces()
-    return Contents(model, external.pieces, external.header)
+    return FileContents(model, external.pieces, external.header)
