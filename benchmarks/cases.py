@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from benchmarks.columns import FUNCTIONS
 from benchmarks.features import FEATURES
 
 
@@ -116,6 +117,10 @@ CASES: dict[str, list[Ratio]] = {
     "numpy": [
         *_beside_peer("features.numpy 1", FEATURES, None),
         *_beside_peer("features.numpy 10000", FEATURES, 2),
+    ],
+    "pandas": [
+        *_beside_peer("columns.pandas 1", FUNCTIONS, 0.2),
+        *_beside_peer("columns.pandas 10000", FUNCTIONS, 2),
     ],
     "scale": [
         Ratio("150 / 15 million keys", LARGE, SMALL, at_most=12),

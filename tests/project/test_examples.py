@@ -19,6 +19,7 @@ def example(name):
         ("unicode_names", "found every one"),
         ("forest", "150 predictions equal"),
         ("sklearn_pipeline", "1,000 fares equal"),
+        pytest.param("flight_delays", "1,000 scores equal", marks=pytest.mark.large),
         ("insurance_tariff", "10,000 premiums equal"),
         ("monthly_refresh", "3 added, 3 removed, 25 changed"),
         ("parquet_encoder", "12,288 rows of 4 columns equal"),

@@ -1,7 +1,8 @@
 """A SequenceMap that onnxruntime can load.
 
 Release 1.32 expands a SequenceMap, and then cannot load the model if the body holds anything
-else that it expands: a local function, Mish, CastLike or another SequenceMap.
+else that it expands: a local function, Mish, CastLike or another SequenceMap. Within a
+function, it cannot load one whose body gives a constant either.
 """
 
 from __future__ import annotations
@@ -27,7 +28,8 @@ def _loadable(op: Op, inputs: Inputs, attrs: Attrs, body: Tracer) -> NodeRecord:
     node = make_sequence_map(op, inputs, attrs, body)
     inside = nodes_within(node.subgraphs)
     is_typed = None not in types_of((*node.inputs, *node.outputs))
-    if is_typed and any(_may_be_expanded(each.op) for each in inside):
+    gives_a_constant = any(each.node.tensor is not None for each in node.subgraphs[0].results)
+    if is_typed and (gives_a_constant or any(_may_be_expanded(each.op) for each in inside)):
         return _as_loop(node, inside)
     return node
 

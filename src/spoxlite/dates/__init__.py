@@ -7,9 +7,10 @@ stand where a Var does.
 
 from __future__ import annotations
 
+import datetime
 import math
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -49,6 +50,9 @@ __all__ = [
 ]
 
 
+_Time: TypeAlias = Var | datetime.date | np.datetime64
+
+
 def _times(t: Any) -> Var:
     times: Var = t if isinstance(t, Var) else op.add(op.const(0), t)
     if times.dtype != np.int64:
@@ -57,7 +61,7 @@ def _times(t: Any) -> Var:
     return times
 
 
-def is_missing(t: Var) -> Var:
+def is_missing(t: _Time) -> Var:
     """Whether each time is missing, as `isna`."""
     return op.equal(_times(t), MISSING)
 
@@ -152,16 +156,16 @@ def add_months(t: Var, months: int | Var) -> Var:
     return _unless_missing(t, moved)
 
 
-def _unless_either_is_missing(start: Var, end: Var, count: Var) -> Var:
+def _unless_either_is_missing(start: _Time, end: _Time, count: Var) -> Var:
     return op.where(is_missing(start) | is_missing(end), math.nan, count.astype(np.float64))
 
 
-def days_between(start: Var, end: Var) -> Var:
+def days_between(start: _Time, end: _Time) -> Var:
     """`(end - start).dt.days`, which rounds down, as float64. NaN if either is missing."""
     return _unless_either_is_missing(start, end, days_in(_times(end) - _times(start)))
 
 
-def years_between(start: Var, end: Var) -> Var:
+def years_between(start: _Time, end: _Time) -> Var:
     """The age on the day of `end` of one born on the day of `start`, as float64.
 
     It is NaN if either is missing. One born on 29 February gets older on 1 March in other years.
