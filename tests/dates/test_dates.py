@@ -178,7 +178,9 @@ def test_in_more_zones(zone):
     [
         (lambda t: dates.year(t.astype(np.int32)), "int64 microseconds"),
         (lambda t: dates.year(t.astype(str)), "dates.parse"),
-        (lambda t: dates.year(t, default=np.nan), "int64"),
+        (lambda t: dates.year(t, default=np.nan), "default must be an int"),
+        (lambda t: dates.add_months(t, timedelta(31)), "months must be an int"),
+        (lambda t: dates.days_between(t, "2025-01-01"), "datetime64"),
         (lambda t: dates.floor(t, "D"), "year, month"),
         (lambda t: dates.add_months(t, 1.5), "1.5"),
         (lambda t: dates.in_zone(t, "Oslo"), "no zone 'Oslo'"),

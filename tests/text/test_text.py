@@ -60,7 +60,8 @@ CALLS = [
     *[("endswith", (each,), str.endswith) for each in ("\n", "$", ("a", "--"))],
     *[("contains", (each,), str.__contains__) for each in ("", "*", "\0", "😀", "ʰ")],
     *[("slice", (a, b), lambda s, a, b: s[a:b]) for a in ENDS for b in ENDS],
-    *[("part", (sep, at), part) for sep in ("-", "aa", " ") for at in (0, 2, -1, -2)],
+    ("slice", (-600, 600), lambda s, a, b: s[a:b]),
+    *[("part", (sep, at), part) for sep in ("-", "aa", " ") for at in (0, 2, 5, -1, -2)],
 ]
 
 
@@ -189,17 +190,18 @@ def test_a_pattern_means_what_it_does_in_python_or_is_refused(count):
         r"(?i)straße|weg",
         r"(?x) \d{3} - \d{2,}  # a number",
         re.compile("K", re.I),
-        r"\w{25}",
+        r"\w{12}",
         r"\d*",
     ],
 )
-def test_everyday_patterns_are_taken(pattern):
+def test_everyday_patterns_are_taken(pattern, capfd):
     rows = ["å.b@ö.no, -1.5", "see http://x/é\n", "f(a)(b) STRAßE", "123-4567 \u212a", "é" * 30, ""]
     expected = [(re.search(pattern, row) or [""])[0] for row in rows]
     assert served(lambda s: text.extract(s, pattern))(rows) == expected
     assert served(lambda s: text.matches(s, pattern))(rows) == [
         bool(re.search(pattern, row)) for row in rows
     ]
+    assert not capfd.readouterr().err
 
 
 @pytest.mark.parametrize(
@@ -278,3 +280,5 @@ def test_text_works_in_a_loop_a_function_an_edit_and_a_file(tmp_path):
     assert (found["a"].tolist(), found["b"].tolist()) == (["S", "É"], ["SS", "É"])
     edited = spoxlite.substitute(cleaned(s), {s: grid})
     assert spoxlite.run(edited, {grid: [[" ß"], ["a"]]}).tolist() == [["S"], ["A"]]
+    counted = spoxlite.substitute(text.length(text.lower(s)), {s: grid})
+    assert spoxlite.run(counted, {grid: [["İ"]]}).tolist() == [[2]]

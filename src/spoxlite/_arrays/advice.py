@@ -86,7 +86,7 @@ def no_recipe(name: str) -> BadTypeError:
         return BadTypeError(f"np.{name} takes no Var. Write it out, as in `{INSTEAD[name]}`.")
     return BadTypeError(
         f"{name} takes no Var. Write it with the functions that do, which docs/numpy.md lists, "
-        "or with the operators of spoxlite.opset.ai.onnx."
+        "with spoxlite.text and spoxlite.dates, or with the operators of spoxlite.opset.ai.onnx."
     )
 
 

@@ -54,11 +54,22 @@ _Time: TypeAlias = Var | datetime.date | np.datetime64
 
 
 def _times(t: Any) -> Var:
+    if isinstance(t, str):
+        raise BadTypeError("A time cannot be text. Write np.datetime64(text), or use dates.parse.")
     times: Var = t if isinstance(t, Var) else op.add(op.const(0), t)
     if times.dtype != np.int64:
         hint = "dates.parse reads text" if times.dtype.kind == "U" else "Declare it as np.int64"
         raise BadTypeError(f"A time is int64 microseconds, not {times.type}. {hint}.")
     return times
+
+
+def _integers(given: object, name: str) -> Var:
+    if isinstance(given, Var) and given.dtype.kind in "iu":
+        return given.astype(np.int64)
+    if isinstance(given, int | np.integer) and not isinstance(given, np.timedelta64):
+        return op.const(given, np.int64)
+    shown = given.type if isinstance(given, Var) else repr(given)
+    raise BadTypeError(f"{name} must be an int or a Var of them, not {shown!s:.40}.")
 
 
 def is_missing(t: _Time) -> Var:
@@ -67,7 +78,7 @@ def is_missing(t: _Time) -> Var:
 
 
 def _unless_missing(t: Var, compute: Callable[[Var], Var], default: int = MISSING) -> Var:
-    return op.where(is_missing(t), default, compute(_times(t)))
+    return op.where(is_missing(t), _integers(default, "default"), compute(_times(t)))
 
 
 def year(t: Var, *, default: int = -1) -> Var:
@@ -143,13 +154,11 @@ def floor(t: Var, unit: Literal["year", "month", "week", "day", "hour", "minute"
 
 def add_months(t: Var, months: int | Var) -> Var:
     """`t + DateOffset(months=months)`: a day that the month lacks becomes its last."""
-    steps = months if isinstance(months, Var) else op.add(op.const(0), months)
-    if steps.dtype.kind not in "iu":
-        raise BadTypeError(f"months must be integers, not {steps.type}.")
+    steps = _integers(months, "months")
 
     def moved(t: Var) -> Var:
         date = Date(days_in(t))
-        target = date.year * 12 + date.month - 1 + steps.astype(np.int64)
+        target = date.year * 12 + date.month - 1 + steps
         days = (first_of_month(target) + date.day).clip(max=first_of_month(target + 1)) - 1
         return days * DAY + t % DAY
 
@@ -192,6 +201,8 @@ def in_zone(t: Var, zone: str) -> Var:
 
     It covers the years 1 to 9999, with the rules that `zoneinfo` has when the graph is written.
     """
+    if isinstance(zone, Var):
+        raise BadTypeError("zone must be one name. Choose among several zones with np.where.")
     changes, offsets = offsets_of(zone)
 
     def local(t: Var) -> Var:

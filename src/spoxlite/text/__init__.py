@@ -49,6 +49,9 @@ __all__ = [
     "zfill",
 ]
 
+_FEW_PARTS = 4
+"""Padding each row to so many parts costs less than keeping the long rows apart."""
+
 
 def _text(given: object, name: str) -> str:
     if not isinstance(given, str):
@@ -154,18 +157,21 @@ def slice(s: Var, start: int | None = None, stop: int | None = None) -> Var:
     last = None if stop is None else _whole(stop, "stop")
 
     def sliced(rows: Var) -> Var:
-        if first < 0 and last is not None and last >= 0:
-            # Both ends depend on the length, and a row past `last - first` gives nothing.
-            letters = characters(head(rows, last - first))
-            count = (letters != "").sum(axis=1, keepdims=True)
-            place = np.arange(np.shape(letters)[1], like=letters)
-            return joined(op.where((place >= count + first) & (place < last), letters, ""))
         if first < 0:
             rows = tail(rows, -first)
         if last is not None:
             rows = head(rows, last) if last >= 0 else without(rows, f"(?s:.){up_to(-last - 1)}$")
         return without(rows, f"^(?s:.){up_to(first - 1)}") if first > 0 else rows
 
+    def by_length(rows: Var) -> Var:
+        letters = characters(rows)
+        count = (letters != "").sum(axis=1, keepdims=True)
+        place = np.arange(np.shape(letters)[1], like=letters)
+        return joined(op.where((place >= count + first) & (place < last), letters, ""))
+
+    if first < 0 and last is not None and last >= 0:
+        # A start from the back and a stop from the front are apart by what the length makes them.
+        return _each(s, partial(padded_safely, by_length))
     return _each(s, sliced)
 
 
@@ -184,7 +190,7 @@ def part(s: Var, separator: str, index: int, *, default: str = "") -> Var:
         found = op.gather_elements(parts, np.maximum(place, 0)[:, None], axis=1)[:, 0]
         return op.where(count > (index if index >= 0 else -index - 1), found, default)
 
-    return _each(s, picked if index >= 0 else partial(padded_safely, picked))
+    return _each(s, picked if 0 <= index < _FEW_PARTS else partial(padded_safely, picked))
 
 
 def matches(s: Var, pattern: str) -> Var:

@@ -8,11 +8,12 @@ from __future__ import annotations
 
 import math
 from functools import cache, partial
+from numbers import Real
 
 import numpy.typing as npt
 
 import spoxlite.opset.ai.onnx.v20 as op
-from spoxlite import Table, Var, lookup
+from spoxlite import Table, Tensor, Var, lookup
 from spoxlite.errors import BadTypeError
 from spoxlite.text._regex import any_of, assigned_characters, whitespace
 from spoxlite.text._tokens import (
@@ -37,10 +38,12 @@ _LARGEST, _SMALLEST = 179769313486231580, 222507385850720138
 
 def read(rows: Var, dtype: npt.DTypeLike, default: float) -> Var:
     """`to_number` of a vector."""
-    target = np.dtype(dtype)
+    target = Tensor(dtype).dtype
     if target.kind not in "iuf":
         raise BadTypeError(f"dtype must be an integer or a float, not {target}.")
-    fallback = op.add(op.const(0, target), default)  # It refuses what the dtype cannot hold.
+    if not isinstance(default, Real) or (target.kind != "f" and not float(default).is_integer()):
+        raise BadTypeError(f"default must be a number that {target} holds, not {default!r:.40}.")
+    fallback = op.add(op.const(0, target), default)  # It refuses what is out of range.
     is_float = target.kind == "f"
     is_valid = op.regex_full_match(rows, pattern=_numeral(is_float))
     is_safe = op.regex_full_match(rows, pattern=_SAFE_FLOAT if is_float else _SAFE_INTEGER)

@@ -20,8 +20,8 @@ from spoxlite.errors import BadTypeError, BadValueError
 ANYTHING = "(?s:.*)"
 
 _MOST_REPEATS = 1000
-_MOST_RANGES = 25_000
-"""RE2 refuses to load a pattern that is much larger, with its repeats written out."""
+_MOST_RANGES = 9_500
+"""With its repeats written out, a larger pattern makes RE2 slow, and log an error for each row."""
 
 Ranges: TypeAlias = tuple[tuple[int, int], ...]
 
@@ -58,12 +58,14 @@ Item: TypeAlias = Characters | Anchor | Choice | Repeat
 END = Anchor(r"\n?\z")
 """Python's `$`, which also matches before a last newline. RE2's has to take that newline."""
 
+WORD_EDGES = r'search " " + s + " " for the word between two \W, and extract it from that match'
+
 _CLASSES = {"DIGIT": "d", "SPACE": "s", "WORD": "w"}
 _UNSUPPORTED = {
     "ASSERT": "a look-ahead or look-behind",
     "ASSERT_NOT": "a look-ahead or look-behind",
     "ATOMIC_GROUP": "an atomic group",
-    "AT_BOUNDARY": r"\b for Unicode. Write (?:^|\W) or (?:\W|$), or start with (?a) for ASCII",
+    "AT_BOUNDARY": rf"\b for Unicode. For ASCII, start with (?a). Otherwise {WORD_EDGES}",
     "AT_NON_BOUNDARY": r"\B",
     "GROUPREF": "a back-reference",
     "GROUPREF_EXISTS": "a conditional group",

@@ -17,6 +17,7 @@ from spoxlite.errors import BadValueError
 from spoxlite.text._regex import (
     ANYTHING,
     END,
+    WORD_EDGES,
     Anchor,
     Characters,
     Choice,
@@ -81,7 +82,8 @@ class _Automaton:
 
     def _item(self, item: Item, after: int) -> int:
         if isinstance(item, Anchor):
-            raise refusal("the text of a match with an anchor inside. Put ^ first and $ last")
+            advice = f"Put ^ first and $ last. In place of \\b, {WORD_EDGES}"
+            raise refusal(f"the text of a match with an anchor inside. {advice}")
         if isinstance(item, Characters):
             return self._add(item.ranges, [after])
         if isinstance(item, Choice):

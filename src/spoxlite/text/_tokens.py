@@ -21,7 +21,14 @@ np: Any = numpy
 OnRows = Callable[[Var], Var]
 
 _SHORT, _MEDIUM = 48, 1000
-_TOKENIZER = custom_op("Tokenizer", domain="com.microsoft", output_types=Tensor(str, (None, None)))
+
+
+def _a_matrix(*operands: object, **attributes: object) -> Tensor:
+    """As a rule, and not a type, so that it holds after an edit too."""
+    return Tensor(str, (None, None))
+
+
+_TOKENIZER = custom_op("Tokenizer", domain="com.microsoft", output_types=_a_matrix)
 
 
 def row_by_row(function: OnRows, s: Var) -> Var:
