@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from spoxlite._inference.checks import require
+from spoxlite._types import formulas
 from spoxlite._types.algebra import dims_differ
 from spoxlite._types.kinds import Dim, Shape
 
@@ -25,7 +26,12 @@ def broadcast_dim(a: Dim, b: Dim) -> Dim:
     # A name may stand for 1, and a number other than 1 prevails.
     if isinstance(a, int):
         return a
-    return b if isinstance(b, int) else None
+    if isinstance(b, int):
+        return b
+    # Where min(S, 512) is not S, it is less and not 0. So it is 1, or the operator fails.
+    if formulas.is_capped(a, b):
+        return b
+    return a if formulas.is_capped(b, a) else None
 
 
 def may_broadcast_to(own: Shape | None, target: Shape | None) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Sequence as Seq
 from spoxlite._inference.checks import require
 from spoxlite._inference.workarounds import rest_of_empty_reshape
 from spoxlite._types import sizes
-from spoxlite._types.kinds import Dim, Shape
+from spoxlite._types.kinds import Dim, Shape, is_product
 from spoxlite._types.sizes import Size
 from spoxlite._types.text import shorten
 
@@ -128,4 +128,4 @@ def _as_dim(length: Size) -> Dim:
 
 def _listed(target: Seq[Size]) -> str:
     dims = map(sizes.to_dim, target)
-    return shorten(", ".join("?" if dim is None else str(dim) for dim in dims))
+    return shorten(", ".join("?" if dim is None or is_product(dim) else str(dim) for dim in dims))

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
+from functools import reduce
 from typing import NamedTuple
 
 from spoxlite._graph.calls import Call
@@ -17,8 +18,8 @@ from spoxlite._inference.slicing import bounds_by_axis, sliced_length
 from spoxlite._inference.workarounds import ShapeRule
 from spoxlite._ops.rules import RuleTable
 from spoxlite._ops.standard import REDUCTIONS
-from spoxlite._types import sizes
-from spoxlite._types.kinds import Dim, Shape
+from spoxlite._types import formulas, sizes
+from spoxlite._types.kinds import Dim, Shape, is_product
 from spoxlite._types.sizes import Size
 
 SHAPES: RuleTable[ShapeRule] = RuleTable("improves an output's shape")
@@ -102,6 +103,37 @@ def _batch_norm(call: Call, index: int, by_onnx: Shape | None) -> Shape | None:
 def _comparison(call: Call, index: int, by_onnx: Shape | None) -> Shape | None:
     a, b = call.shape(0), call.shape(1)
     return by_onnx if a is None or b is None else broadcast(a, b)
+
+
+BROADCASTING = (
+    *("Add", "Div", "Mod", "Mul", "Pow", "Sub", "Max", "Mean", "Min", "Sum", "StringConcat"),
+    *("And", "Or", "Xor", "BitShift", "BitwiseAnd", "BitwiseOr", "BitwiseXor", "Where"),
+    *("Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"),
+)
+"""The operators that broadcast all their operands, from version 7 on."""
+
+
+@SHAPES.rule(*BROADCASTING, since=7)
+def _broadcast(call: Call, index: int, by_onnx: Shape | None) -> Shape | None:
+    if by_onnx is None or None not in by_onnx:
+        return by_onnx
+    shapes = [shape for shape in map(call.shape, range(len(call.infos))) if shape is not None]
+    return reduce(broadcast, shapes) if len(shapes) == len(call.infos) else by_onnx
+
+
+@SHAPES.rule("Concat", since=4)
+def _concat(call: Call, index: int, by_onnx: Shape | None) -> Shape | None:
+    shapes = [shape for shape in map(call.shape, range(len(call.infos))) if shape is not None]
+    if not by_onnx or len(shapes) < len(call.infos):
+        return by_onnx
+    joined, dims = checked_axis(call.attr("axis"), len(by_onnx)), list(by_onnx)
+    for axis, column in enumerate(zip(*shapes, strict=True)):
+        if axis == joined and dims[axis] is None:
+            dims[axis] = _as_dim(formulas.total(map(sizes.of_dim, column)))
+        elif axis != joined and is_product(dims[axis]):
+            # All are equal, and a name that users can see says more.
+            dims[axis] = next((d for d in column if d and not is_product(d)), dims[axis])
+    return tuple(dims)
 
 
 @SHAPES.rule("Compress")

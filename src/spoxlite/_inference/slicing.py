@@ -8,7 +8,7 @@ from typing import NamedTuple
 from spoxlite._graph.calls import Call
 from spoxlite._inference.checks import checked_axis
 from spoxlite._inference.workarounds import is_disputed_slice
-from spoxlite._types import sizes
+from spoxlite._types import formulas, sizes
 from spoxlite._types.sizes import Size
 
 _ENDLESS = 2**62
@@ -74,7 +74,22 @@ def sliced_length(length: Size, bounds: Bounds) -> Size:
         end = length
     taken, left_over = sizes.subtract(end, start), sizes.subtract(length, end)
     is_in_range = all(sizes.at_least(part, 0) for part in (start, taken, left_over))
-    return taken if is_in_range else None
+    return taken if is_in_range else formulas.named(_clamped_length(length, start, end))
+
+
+def _clamped_length(length: Size, start: Size, end: Size) -> Size:
+    """The length of `x[start:end]`, where a bound may lie outside of the axis."""
+    if not isinstance(start, int):
+        return None
+    if end == length:
+        stop = formulas.written_out(length)
+    elif isinstance(end, int) and end < 0:
+        stop = formulas.without(length, -end)
+    else:
+        stop = formulas.least(length, end) if sizes.at_least(end, 0) else None
+    if start >= 0:
+        return formulas.without(stop, start)
+    return formulas.least(length, -start) if end == length else None
 
 
 def _is_past_the_end(bound: Size) -> bool:

@@ -15,6 +15,8 @@ from spoxlite._types.kinds import PRODUCT_MARK, Dim
 _Factors: TypeAlias = tuple[str, ...]
 _Term: TypeAlias = tuple[_Factors, int]
 _MOST_TERMS = 16
+FORMULA_MARK = PRODUCT_MARK + "= "
+"""What starts the name of a length such as N + 1. It is one name here; see `formulas.py`."""
 
 
 class Polynomial(frozenset[_Term]):
@@ -28,7 +30,7 @@ def of_dim(dim: Dim) -> Size:
     """A dimension as a size."""
     if not isinstance(dim, str):
         return dim
-    if dim.startswith(PRODUCT_MARK):
+    if dim.startswith(PRODUCT_MARK) and not dim.startswith(FORMULA_MARK):
         factor, *names = json.loads(dim.removeprefix(PRODUCT_MARK))
         return Polynomial({(tuple(names), factor)})
     return Polynomial({((dim,), 1)})
