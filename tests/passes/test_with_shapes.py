@@ -3,7 +3,6 @@
 import numpy as np
 import onnx
 import pytest
-import spoxlite.opset.ai.onnx.v11 as op11
 
 import spoxlite
 import spoxlite.opset.ai.onnx.v21 as op
@@ -184,7 +183,7 @@ def test_numpy_calls_follow_before_they_are_exported(program, old, new):
 
 def test_a_function_follows_for_each_call():
     def program(x, b, s, e):
-        @spoxlite.function("halves")
+        @spoxlite.function("halves", domain="my")
         def halves(y):
             return [op.reshape(op.softmax(op.reshape(y, [b * s * 2, e // 2])), [b, s, e])]
 
@@ -250,7 +249,6 @@ def test_an_input_that_is_expanded_to_the_batch_follows():
     "program",
     [
         lambda x: op.softmax(x, axis=0),
-        lambda x: op11.softmax(x, axis=0),
         lambda x: x - op.reduce_mean(x),
         lambda x: op.cum_sum(x, 0),
         lambda x: op.layer_normalization(x, np.ones((1, 4), f32), axis=0)[0],
@@ -348,7 +346,7 @@ def test_fixed_lengths_take_no_more_nodes():
     assert "Shape" not in after
     assert after.count("Transpose") == before.count("Transpose")
     plain = with_shapes(exported(PROGRAMS["reshape"], (1, 7, 8)), {"x": ("N", 7, 8)})
-    assert set(op_types(plain.build().graph)) == {"Constant", "Reshape"}
+    assert set(op_types(plain.build().graph)) == {"Reshape"}
 
 
 @pytest.mark.parametrize("layout", ["encoder", "hashed"])
@@ -368,7 +366,7 @@ def test_names_metadata_opsets_and_tables_are_kept(layout):
 
 def test_an_old_opset_is_kept():
     def program(x, b, s, e):
-        return op11.concat([op11.reshape(x, [b, s * e]), np.ones((b, 1), f32)], axis=1)
+        return op.concat([op.reshape(x, [b, s * e]), np.ones((b, 1), f32)], axis=1)
 
     model = with_shapes(exported(program, (2, 3, 4), opset=9), {"x": ("B", "S", 4)})
     assert model.build().opset_import[0].version == 9

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence as Seq
 from typing import NamedTuple
 
+from spoxlite._attributes.classes import AttrInt64
 from spoxlite._passes.resizing.moving_axes import Axis, Length, Mark
 from spoxlite._passes.resizing.sites import FOLLOW, Part, Site
 from spoxlite._types import sizes
@@ -93,15 +94,19 @@ def _regrouped(site: Site, target: Seq[Size]) -> dict[int, Axis]:
     return axes
 
 
+def _is_fixed(axes: dict[int, Axis]) -> bool:
+    """Whether all new lengths are numbers, and not 0."""
+    lengths = [mark.length for axis in axes.values() for mark in axis.marks]
+    return all(each.is_fixed and all(root.new for root in each.roots) for each in lengths)
+
+
 def _shape_entries(site: Site, axes: dict[int, Axis], target: Seq[Size]) -> dict[int, Part]:
     """New entries for those of the target that are old lengths."""
     stale = [at for at in axes if isinstance(target[at], int) and target[at] != -1]
-    lengths = [mark.length for axis in axes.values() for mark in axis.marks]
-    is_fixed = all(each.is_fixed and all(root.new for root in each.roots) for each in lengths)
     others = {at: dim for at, dim in enumerate(site.old_result()) if at not in stale}
     numbers = {at: dim for at, dim in others.items() if isinstance(dim, int) and dim}
     are_others_known = len(numbers) == len(others) and all(isinstance(e, int) for e in target)
-    if len(axes) == len(stale) == 1 and are_others_known and not is_fixed:
+    if len(axes) == len(stale) == 1 and are_others_known and not _is_fixed(axes):
         # That takes no node, and serves an empty batch too, whose 0 Reshape would read as "keep".
         return {**numbers, stale[0]: -1}
     return {at: site.length(axes[at]) for at in stale}
@@ -118,7 +123,12 @@ def _reshape(site: Site) -> None:
     keeps = not site.call.attr("allowzero")
     target = [sizes.of_dim(dims[at]) if keeps and e == 0 else e for at, e in enumerate(entries)]
     axes = _regrouped(site, target)
-    site.change("shape", _shape_entries(site, axes, target))
+    changes = _shape_entries(site, axes, target)
+    site.change("shape", changes)
+    are_lengths = all(e != 0 and sizes.at_least(e, 0) for e in site.call.sizes("shape") or ())
+    if changes and keeps and are_lengths and site.node.op.version >= 14 and not _is_fixed(axes):
+        # A computed length may be 0, which must not be read as "keep".
+        site.attrs = (AttrInt64(1, "allowzero"),)
     _keep_the_rest(site, axes, target)
 
 

@@ -136,7 +136,11 @@ def _repeated(site: Site, value: Value, wanted: Wanted) -> Value:
         apart += _factors(wanted[at]) if at in wanted else [dim]
     ones = [1 if isinstance(each, Axis) else site.length(each) for each in apart]
     lengths = [site.length(each) if isinstance(each, Axis) else 1 for each in apart]
-    merged = [site.length(wanted.get(at, dim)) for at, dim in enumerate(dims_of(value))]
+    # Reshape would read the length of an empty batch as "keep", so -1 is better where it serves.
+    merged = [
+        -1 if wanted.keys() == {at} else site.length(wanted.get(at, dim))
+        for at, dim in enumerate(dims_of(value))
+    ]
     spread = site.emit(
         "Expand", site.emit("Reshape", value, site.vector(ones)), site.vector(lengths)
     )
