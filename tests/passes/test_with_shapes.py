@@ -115,7 +115,17 @@ def causal(x, b, s, e):
     return op.softmax(x @ op.transpose(x, perm=[0, 2, 1]) + mask)
 
 
+def assigned(x, b, s, e):
+    """`y = zeros(...); y[..., ::2] = x`, as torch writes it."""
+    indices = np.stack(np.meshgrid(range(b), range(s), range(0, 2 * e, 2), indexing="ij"), -1)
+    return op.scatter_nd(zeros(b, s, 2 * e), indices, x)
+
+
 PROGRAMS = {
+    "assignment": assigned,
+    "assigned number": lambda x, b, s, e: op.scatter_nd(x, [[n, 0] for n in range(b)], zeros(b, e)),
+    "filled output": lambda x, b, s, e: zeros(b, s, 3),
+    "constant output": lambda x, b, s, e: op.const(numbers(1, 3)),
     "reshape": lambda x, b, s, e: op.reshape(op.reshape(x, [b * s, e]), [b, s, 2, e // 2]),
     "reshape with a rest": lambda x, b, s, e: op.reshape(x, [b, -1]),
     "reshape with a zero": lambda x, b, s, e: op.reshape(x, [0, s, 2, -1]),
@@ -260,6 +270,7 @@ def test_an_input_that_is_expanded_to_the_batch_follows():
         lambda x: op.trilu(x),
         lambda x: op.pad(x, [1, 0, -1, 0]),
         lambda x: op.concat([x, x], axis=0),
+        lambda x: op.concat([x, op.reshape(op.transpose(x), [1, 4])], axis=1),
         lambda x: op.non_zero(x),
         lambda x: op.dynamic_quantize_linear(x)[0],
         lambda x: op.scatter_nd(x, [[0, 1]], [f32(2)]),
@@ -287,7 +298,7 @@ def test_a_model_that_mixes_two_rows_mixes_any_number():
         (lambda x: op.split(x, [3, 3], outputs_count=2)[0], r"into \[3, 3\]"),
         (lambda x: op.split(x, num_outputs=3)[0], "3 equal parts"),
         (lambda x: op.expand(x[:, None], [6, 6, 4]), "repeats an entry 6 times"),
-        (lambda x: op.scatter_nd(x, [[n, 0] for n in range(6)], np.ones(6, f32)), "indices"),
+        (lambda x: op.scatter_nd(x, [[5 - n, 0] for n in range(6)], np.ones(6, f32)), "indices"),
         (lambda x: x + np.arange(6, dtype=f32)[:, None] ** 2, "cannot follow axis 0 of 'x'"),
         (lambda x: op.layer_normalization(x, numbers(6, 4), axis=0)[0], "twice the old length"),
     ],

@@ -20,7 +20,7 @@ MATRIX_PRODUCTS = {"MatMul": 1, "MatMulInteger": 1, "Gemm": 1, "QLinearMatMul": 
 """Each with the position of its second matrix."""
 
 
-def _align(site: Site, groups: Iterable[_Group], *, broadcasts: bool) -> list[Axis | None]:
+def align(site: Site, groups: Iterable[_Group], *, broadcasts: bool) -> list[Axis | None]:
     """Stretch the fixed axes of each group to its moving one, which is returned."""
     wanted: dict[int, dict[int, Axis]] = {}
     found = []
@@ -45,7 +45,7 @@ def _broadcast(site: Site, positions: Iterable[int], last: int = -1) -> None:
     """Line up the operands from the back, up to their axis `last`."""
     positions, rank = list(positions), len(site.old_result())
     axes = range(-max(len(site.dims(p)) for p in positions), last + 1)
-    found = _align(site, [[(p, at) for p in positions] for at in axes], broadcasts=True)
+    found = align(site, [[(p, at) for p in positions] for at in axes], broadcasts=True)
     for at, axis in zip(axes, found, strict=True):
         if axis and rank == -axes.start:
             site.gives[0, rank + at] = site.axes.name(axis)
@@ -98,13 +98,13 @@ def _einsum(site: Site) -> None:
             site.refuse_mixing(axis.rows[0])
         if axis and is_summed and len(dims) > 1:
             site.refuse(f"sums over {axis}, where another operand has a length of its own.")
-    _align(site, groups.values(), broadcasts=True)
+    align(site, groups.values(), broadcasts=True)
 
 
 def _align_but_for(site: Site, axis: int) -> None:
     rank, positions = len(site.old_result()), range(len(site.inputs))
     axes = [at for at in range(rank) if at != axis % rank]
-    found = _align(site, [[(p, at) for p in positions] for at in axes], broadcasts=False)
+    found = align(site, [[(p, at) for p in positions] for at in axes], broadcasts=False)
     for at, each in zip(axes, found, strict=True):
         if each:
             site.gives[0, at] = site.axes.name(each)
@@ -127,7 +127,7 @@ def _concat(site: Site) -> None:
 @FOLLOW.rule("GatherElements", "Scatter", "ScatterElements")
 def _by_element(site: Site) -> None:
     _align_but_for(site, at := site.call.attr("axis"))
-    _align(site, [[(1, at), (2, at)]], broadcasts=False)
+    align(site, [[(1, at), (2, at)]], broadcasts=False)
 
 
 @FOLLOW.rule("GRU", "LSTM", "RNN")
@@ -137,12 +137,12 @@ def _recurrent(site: Site) -> None:
     if steps and set(site.call.ints("sequence_lens") or ()) == {steps.old}:
         # Each row is as long as the axis, which is the default.
         site.inputs[4] = None
-    _align(site, [[(0, batch), (4, 0), (5, batch), (6, batch)]], broadcasts=False)
+    align(site, [[(0, batch), (4, 0), (5, batch), (6, batch)]], broadcasts=False)
 
 
 @FOLLOW.rule("Attention")
 def _attention(site: Site) -> None:
-    _align(site, [[(position, 0) for position in (0, 1, 2, 4, 5)]], broadcasts=False)
+    align(site, [[(position, 0) for position in (0, 1, 2, 4, 5)]], broadcasts=False)
     mask, wanted = site.dims(3), {}
     if mask and site.dims(0) and site.dims(1):
         scores = (site.dims(0)[0], None, site.dims(0)[-2], site.dims(1)[-2])
@@ -154,7 +154,7 @@ def _attention(site: Site) -> None:
 
 @FOLLOW.rule("GridSample")
 def _grid_sample(site: Site) -> None:
-    _align(site, [[(0, 0), (1, 0)]], broadcasts=False)
+    align(site, [[(0, 0), (1, 0)]], broadcasts=False)
 
 
 @FOLLOW.rule("ReverseSequence")
@@ -162,7 +162,7 @@ def _reverse_sequence(site: Site) -> None:
     steps = site.moving().get(site.call.attr("time_axis"))
     if steps and not steps.rows and steps.old in (site.call.ints("sequence_lens") or ()):
         site.refuse(f"has the old length of {steps} in sequence_lens.")
-    _align(site, [[(0, site.call.attr("batch_axis")), (1, 0)]], broadcasts=False)
+    align(site, [[(0, site.call.attr("batch_axis")), (1, 0)]], broadcasts=False)
 
 
 @FOLLOW.rule("RotaryEmbedding")
@@ -170,7 +170,7 @@ def _rotary_embedding(site: Site) -> None:
     """Without position ids, the caches have an entry for each row and position."""
     others = [3] if site.call.has("position_ids") else [1, 2]
     groups = [[(0, own), *((p, at) for p in others)] for at, own in enumerate([0, -2])]
-    _align(site, groups, broadcasts=False)
+    align(site, groups, broadcasts=False)
 
 
 @FOLLOW.rule("Div", "Mul")

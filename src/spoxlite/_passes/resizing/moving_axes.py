@@ -22,6 +22,11 @@ class Root(NamedTuple):
     old: int
     new: Dim
 
+    @property
+    def axis(self) -> Axis:
+        """The input's axis as one that moves."""
+        return Axis.of(Length(self.old, frozenset([self])))
+
 
 class Length(NamedTuple):
     """A root's length, or one that comes from some roots, as a Conv's output does."""

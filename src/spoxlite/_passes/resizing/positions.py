@@ -6,18 +6,22 @@ seventh, or the last. So a constant position must count from the end that it is 
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable
 from collections.abc import Sequence as Seq
 
 import numpy as np
 
 from spoxlite._graph.calls import Call
+from spoxlite._graph.nodes import Value
 from spoxlite._inference.slicing import Bounds, bounds_by_axis
+from spoxlite._passes.resizing.aligning import align
 from spoxlite._passes.resizing.moving_axes import Axis, Length
 from spoxlite._passes.resizing.sites import FOLLOW, Part, Site
+from spoxlite._passes.resizing.stretching import counted_along, is_even, with_axes
 from spoxlite._runtime.values import value_of
 from spoxlite._types import sizes
-from spoxlite._types.dtypes import integer_range
+from spoxlite._types.dtypes import Array, integer_range
 from spoxlite._types.sizes import Size
 from spoxlite.settings import ValuePropBackend
 
@@ -56,18 +60,64 @@ def _gather(site: Site) -> None:
         _require_clear(site, axis, _indices(site))
 
 
+@FOLLOW.rule("ScatterND")
+def _assignment(site: Site) -> None:
+    """Exporters write `x[:, 0] = y` with constant indices, in which one column counts the rows."""
+    *leading, width = site.dims(1) or [None]
+    if not isinstance(width, int):
+        return
+    trailing = range(len(site.dims(0)) - width)
+    groups = [[(0, width + at), (2, len(leading) + at)] for at in trailing]
+    indices = value_of(site.operand(1), ValuePropBackend.REFERENCE)
+    if isinstance(indices, np.ndarray) and (columns := _counting_columns(site, indices)):
+        site.inputs[1] = _recounted(site, indices, columns)
+        site.by_row.update(column for column, _ in columns.values())
+        groups += [[(0, column), (1, at)] for at, (column, _) in columns.items()]
+    align(site, groups, broadcasts=False)
+    align(site, [[(1, at), (2, at)] for at in range(len(leading))], broadcasts=False)
+
+
+def _counting_columns(site: Site, indices: Array) -> dict[int, tuple[int, Axis]]:
+    """For each axis of the indices that spans a moving one, the column that counts along it."""
+    data, updates, found = site.moving(0), site.moving(2), dict[int, tuple[int, Axis]]()
+    pairs = itertools.product(range(indices.ndim - 1), range(indices.shape[-1]))
+    # With a batch of 1 several may fit. The likeliest has the moving axis on both sides.
+    for at, column in sorted(pairs, key=lambda pair: (pair[0] not in updates, pair[1] not in data)):
+        axis = updates.get(at) or data.get(column)
+        if axis is None or at in found or any(column == taken for taken, _ in found.values()):
+            continue
+        is_whole = indices.shape[at] == site.old_dims(0)[column] == axis.old
+        if not (is_whole and axis.is_plain and data.get(column, axis) == axis):
+            continue
+        rest = np.moveaxis(indices, at, -2).copy()
+        rest[..., column] -= np.arange(indices.shape[at])
+        if is_even(rest, rest.ndim - 2) and not rest[..., column].any():
+            found[at] = column, axis
+    return found
+
+
+def _recounted(site: Site, indices: Array, columns: dict[int, tuple[int, Axis]]) -> Value:
+    """The indices of the first row, plus the row's number in its column."""
+    first = indices[tuple(slice(1 if at in columns else None) for at in range(indices.ndim))]
+    made = site.emit.constant(first)
+    for at, (column, axis) in columns.items():
+        counted = counted_along(site, axis, at, indices.ndim)
+        unit = np.eye(indices.shape[-1], dtype=indices.dtype)[column]
+        made = site.emit("Add", made, site.emit("Mul", counted, unit))
+    return with_axes(site, made, {at: axis for at, (_, axis) in columns.items()})
+
+
 @FOLLOW.rule("GatherND", "ScatterND")
 def _by_index_tuples(site: Site) -> None:
-    """Exporters write `x[:, 0] = y` with a constant that lists each row."""
     width, first = (site.dims(1) or [None])[-1], site.call.attr("batch_dims") or 0
-    indexed = range(first, first + width if isinstance(width, int) else len(site.dims(0)))
+    align(site, [[(0, at), (1, at)] for at in range(first)], broadcasts=False)
     for at, axis in site.moving().items():
-        is_listed = at in indexed and not site.moving(1) and axis.old in site.dims(1)[:-1]
-        if is_listed or (at < first and at not in site.moving(1)):
+        if at in site.by_row or not isinstance(width, int) or not first <= at < first + width:
+            continue
+        if axis.old != 1 and axis.old in site.dims(1)[:-1] and not site.moving(1):
             site.refuse(f"has indices for the old length of {axis}.")
-        if at in indexed and isinstance(width, int):
-            _require_no_counter(site, axis)
-            _require_clear(site, axis, _indices(site)[at - first :: width])
+        _require_no_counter(site, axis)
+        _require_clear(site, axis, _indices(site)[at - first :: width])
 
 
 @FOLLOW.rule("Slice")

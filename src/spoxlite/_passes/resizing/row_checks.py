@@ -94,8 +94,12 @@ def check_rows(site: Site, results: Seq[Value]) -> None:
     # Other domains keep the batch in front, and nothing more is known of them.
     along = WORKS_ALONG.find(op) or (None if op.domain == ONNX else _all_but_first)
     for at in along(site.call, rank) if along and rank else ():
-        if (axis := site.moving().get(at % rank)) and axis.rows:
+        if (axis := site.moving().get(at % rank)) and axis.rows and at not in site.by_row:
             site.refuse_mixing(axis.rows[0])
+    for value in site.inputs:
+        for rows, count in rows_in(site, value).items():
+            if count > 1:
+                site.refuse_mixing(rows)
     for value in results:
         for rows in given:
             if not value.info.is_absent and rows_in(site, value)[rows] != 1:

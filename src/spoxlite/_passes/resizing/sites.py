@@ -59,6 +59,8 @@ class Site:
         self.emit = Emitter(lambda: node.origin, log=attempt.added)
         self.gives: dict[tuple[int, int], Dim] = {}
         """For an output's index and axis, the dimension that it has whatever inference says."""
+        self.by_row: set[int] = set()
+        """Axes of the first operand along which a rule has made the node work entry by entry."""
         self.becomes: Value | None = None
         """A value that stands for the node's only output."""
 

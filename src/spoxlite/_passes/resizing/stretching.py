@@ -19,7 +19,7 @@ from spoxlite._passes.resizing.moving_axes import Axis, dims_of
 from spoxlite._passes.resizing.sites import Site
 from spoxlite._runtime.values import value_of
 from spoxlite._types.dtypes import Array
-from spoxlite._types.kinds import Dim
+from spoxlite._types.kinds import Dim, Shape
 from spoxlite.settings import ValuePropBackend
 
 Wanted: TypeAlias = Mapping[int, Axis]
@@ -52,7 +52,7 @@ def _stretched(site: Site, value: Value, wanted: Wanted, broadcasts: bool) -> Va
         core = _without_repeats(site, value, wanted) or _refuse(site, value, wanted)
         return core if broadcasts else _expanded(site, core, wanted)
 
-    even = {at: axis for at, axis in wanted.items() if _is_even(array, at)}
+    even = {at: axis for at, axis in wanted.items() if is_even(array, at)}
     uneven = {at: axis for at, axis in wanted.items() if at not in even}
     for at in even:
         array = array.take([0], at)
@@ -63,7 +63,7 @@ def _stretched(site: Site, value: Value, wanted: Wanted, broadcasts: bool) -> Va
     else:
         grown = _counting(site, array, uneven) or _triangular(site, array, uneven)
         grown = grown or _from_its_operands(site, value, wanted) or _refuse(site, value, uneven)
-        made = _named(site, grown, uneven)
+        made = with_axes(site, grown, uneven)
     return made if broadcasts else _expanded(site, made, even)
 
 
@@ -74,17 +74,21 @@ def _refuse(site: Site, value: Value, wanted: Wanted) -> NoReturn:
     site.refuse(f"reads {what}, {value.believed.type}, which cannot follow {axis}. {advice}")
 
 
-def _named(site: Site, value: Value, wanted: Wanted) -> Value:
-    dims = [
-        site.axes.name(wanted[at]) if at in wanted else d for at, d in enumerate(dims_of(value))
-    ]
-    return site.with_dims(value, tuple(dims))
+def with_axes(site: Site, value: Value, wanted: Wanted) -> Value:
+    """A value that was just made, with the names of these axes."""
+    return site.with_dims(value, _dims_with(site, value, wanted))
+
+
+def _dims_with(site: Site, value: Value, wanted: Wanted) -> Shape:
+    dims = enumerate(dims_of(value))
+    return tuple(site.axes.name(wanted[at]) if at in wanted else dim for at, dim in dims)
 
 
 # Values that are the same all along a length
 
 
-def _is_even(array: Array, axis: int) -> bool:
+def is_even(array: Array, axis: int) -> bool:
+    """Whether all entries along the axis are the same."""
     first = np.broadcast_to(array.take([0], axis), array.shape) if array.size else None
     return first is not None and _are_same(first, array)
 
@@ -112,7 +116,7 @@ def _one_period(array: Array, wanted: Wanted) -> Array | None:
         old = [each.marks[0].length.old if isinstance(each, Axis) else each for each in factors]
         array = array.reshape(*before, *old, *after)
         for inner in range(at + 1, at + len(factors), 2):
-            if not _is_even(array, inner):
+            if not is_even(array, inner):
                 return None
             array = array.take([0], inner)
         array = array.reshape(*before, -1, *after)
@@ -124,7 +128,7 @@ def _expanded(site: Site, value: Value, wanted: Wanted) -> Value:
     if not wanted:
         return value
     lengths = [site.length(wanted[at]) if at in wanted else 1 for at in range(len(dims_of(value)))]
-    return _named(site, site.emit("Expand", value, site.vector(lengths)), wanted)
+    return with_axes(site, site.emit("Expand", value, site.vector(lengths)), wanted)
 
 
 def _repeated(site: Site, value: Value, wanted: Wanted) -> Value:
@@ -144,10 +148,8 @@ def _repeated(site: Site, value: Value, wanted: Wanted) -> Value:
     spread = site.emit(
         "Expand", site.emit("Reshape", value, site.vector(ones)), site.vector(lengths)
     )
-    dims = [
-        site.axes.name(wanted[at]) if at in wanted else d for at, d in enumerate(dims_of(value))
-    ]
-    return site.with_dims(site.emit("Reshape", spread, site.vector(merged)), tuple(dims))
+    dims = _dims_with(site, value, wanted)
+    return site.with_dims(site.emit("Reshape", spread, site.vector(merged)), dims)
 
 
 def _without_repeats(site: Site, value: Value, wanted: Wanted) -> Value | None:
@@ -164,7 +166,7 @@ def _without_repeats(site: Site, value: Value, wanted: Wanted) -> Value | None:
 # Values that depend on the position
 
 
-def _positions(site: Site, axis: Axis, at: int, rank: int) -> Value:
+def counted_along(site: Site, axis: Axis, at: int, rank: int) -> Value:
     """0, 1, 2 and so on, along one axis of a tensor of this rank."""
     emit = site.emit
     counted = emit("Range", 0, emit("Squeeze", site.length(axis), [0]), 1)
@@ -183,7 +185,7 @@ def _counting(site: Site, array: Array, wanted: Wanted) -> Value | None:
         return None
     if (np.diff(array.ravel()) != 1).any():
         return None
-    counted, first = _positions(site, axis, at, array.ndim), array.item(0)
+    counted, first = counted_along(site, axis, at, array.ndim), array.item(0)
     return site.emit.cast(site.emit("Add", counted, first) if first else counted, array.dtype)
 
 
@@ -200,7 +202,7 @@ def _triangular(site: Site, array: Array, wanted: Wanted) -> Value | None:
     if not _are_same(three[np.sign(counted[:, None] - counted) + 1], square):
         return None
     emit = site.emit
-    row, column = (_positions(site, axis, at, array.ndim) for at in (down, across))
+    row, column = (counted_along(site, axis, at, array.ndim) for at in (down, across))
     return emit(
         "Gather", emit.constant(three), emit("Add", emit("Sign", emit("Sub", row, column)), 1)
     )
@@ -229,5 +231,5 @@ def _from_its_operands(site: Site, value: Value, wanted: Wanted) -> Value | None
         bounds = bounds_by_axis(call, len(dims_of(value))) or {}
         if bounds == {at: (0, axis.old, 1)}:
             # Slice would cut a length past the table's short, where Gather fails.
-            return site.emit("Gather", operands[0], _positions(site, axis, 0, 1), axis=at)
+            return site.emit("Gather", operands[0], counted_along(site, axis, 0, 1), axis=at)
     return None

@@ -12,6 +12,8 @@ from collections.abc import Sequence as Seq
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from spoxlite._authoring.var import Var
 from spoxlite._editing.claims import Claims
 from spoxlite._editing.copier import Copier, Misfit
@@ -24,8 +26,10 @@ from spoxlite._models.binding import listed
 from spoxlite._models.model import Model, cut_of, model_of, parts_of
 from spoxlite._passes.resizing.following import Following
 from spoxlite._passes.resizing.guesses import Guesses
-from spoxlite._passes.resizing.moving_axes import Axes, Axis, Length, Root, dims_of
-from spoxlite._passes.resizing.sites import Attempt
+from spoxlite._passes.resizing.moving_axes import Axes, Root, dims_of
+from spoxlite._passes.resizing.sites import Attempt, Site
+from spoxlite._passes.resizing.stretching import is_even, stretched
+from spoxlite._runtime.values import value_of
 from spoxlite._types import sizes
 from spoxlite._types.algebra import compatible
 from spoxlite._types.collector import collector_paused
@@ -38,6 +42,7 @@ from spoxlite.errors import (
     MissingNameError,
     SpoxliteError,
 )
+from spoxlite.settings import ValuePropBackend
 
 _MOST_ATTEMPTS = 100
 
@@ -171,7 +176,7 @@ def _attempt(
     axes, shapes = Axes(), dict[str, Shape]()
     for (name, at), root in roots.items():
         shape = shapes.get(name) or dims_of(graph.inputs[name])
-        dim = axes.name(Axis.of(Length(root.old, frozenset([root]))))
+        dim = axes.name(root.axis)
         shapes[name] = (*shape[:at], dim, *shape[at + 1 :])
     inputs, claims = _arguments(graph, shapes)
     for value in inputs.values():
@@ -193,7 +198,18 @@ def _attempt(
                     f"The node {old.node} gives an output that interleaves the rows of {axis}."
                 )
                 return _Failure(2**62, old.node, InferenceError(problem))
+    results = [_filled(attempt, value, roots) for value in results]
     return _Graph(inputs, results, set(attempt.added), axes.are_tied)
+
+
+def _filled(attempt: Attempt, output: Value, roots: Mapping[tuple[str, int], Root]) -> Value:
+    """An output such as `zeros_like(x)`, which is one number in the old lengths of an input."""
+    dims = dims_of(output)
+    wanted = {at: root.axis for (_, at), root in roots.items() if dims[at : at + 1] == (root.old,)}
+    array = value_of(output, ValuePropBackend.REFERENCE) if wanted else None
+    if not isinstance(array, np.ndarray) or array.size < 2 or not is_even(array.ravel(), 0):
+        return output
+    return stretched(Site(attempt, output.node, (), ()), output, wanted, broadcasts=False)
 
 
 # The second copy
