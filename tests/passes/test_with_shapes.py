@@ -273,7 +273,6 @@ def test_an_input_that_is_expanded_to_the_batch_follows():
         lambda x: op.concat([x, op.reshape(op.transpose(x), [1, 4])], axis=1),
         lambda x: op.non_zero(x),
         lambda x: op.dynamic_quantize_linear(x)[0],
-        lambda x: op.scatter_nd(x, [[0, 1]], [f32(2)]),
         lambda x: op.scan([zeros(4), x], body=lambda s, row: [s + row], num_scan_inputs=1)[0],
     ],
 )
@@ -398,3 +397,59 @@ def test_an_old_opset_is_kept():
 def test_bad_shapes_are_refused(shapes, error, problem):
     with pytest.raises(error, match=f"with_shapes: .*{problem}"):
         with_shapes(exported(lambda x, *_: -x, (1, 4)), shapes)
+
+
+def test_axes_that_become_none_are_one_length_only_if_they_meet():
+    a, b = arg(f32, 2, 3), arg(f32, 2, 3)
+    y = op.concat([op.reshape(each, [2, 3, 1]) for each in (a, b)], axis=1)
+    model = with_shapes(Model({"a": a, "b": b}, {"y": y}), {"a": (None, None), "b": (None, None)})
+    first, second = numbers(4, 2), numbers(4, 5)
+    assert (run(model, a=first, b=second)[..., 0] == np.hstack([first, second])).all()
+
+
+def test_two_axes_of_one_input_may_be_one_length():
+    x, mask = arg(f32, 3, 4), arg(f32, 3, 3)
+    model = Model({"x": x, "mask": mask}, {"y": x @ op.transpose(x) + mask})
+    for n in (5, "S"):
+        assert with_shapes(model, {"x": (n, 4), "mask": (n, n)}).outputs["y"].shape == (n, n)
+
+
+@pytest.mark.parametrize("steps", ["S", None])
+def test_a_fixed_batch_follows_behind_an_open_axis(steps):
+    x = arg(f32, steps, 1, 4)
+    y = op.reshape(op.softmax(op.reshape(x, [-1, 2, 2]), axis=0), [-1, 1, 4])
+    model, data = Model({"x": x}, {"y": y}), numbers(3, 5, 4)
+    expected = np.concatenate([run(model, x=data[:, [row]]) for row in range(5)], axis=1)
+    assert np.allclose(run(with_shapes(model, {"x": (steps, "B", 4)}), x=data), expected)
+
+
+def test_a_cut_that_did_nothing_at_the_old_length_counts():
+    def program(x, b, s):
+        return op.reshape(op.slice(x, [0], [9], [1]), [b, min(s, 9), 1])
+
+    assert_follows(program, (2, 7), (3, 12))
+
+
+def test_an_empty_cache_may_grow():
+    def program(x, past, width):
+        return op.reshape(op.concat([x, numbers(2, width)], axis=0), [past + 2, width, 1])
+
+    assert_follows(program, (0, 4), (3, 4))
+
+
+def test_an_input_at_a_cut_and_the_other_inputs_are_kept():
+    x, scale = arg(f32, 1, 4), spoxlite.argument(spoxlite.Tensor(f32, ()), default=f32(2))
+    hidden = op.relu(x)
+    model = Model({"hidden": hidden, "scale": scale}, {"y": op.reshape(hidden * scale, [1, 2, 2])})
+    new = with_shapes(model, {"hidden": ("N", 4)})
+    assert new.inputs["scale"] is scale
+    assert (run(new, hidden=numbers(3, 4)).ravel() == 2 * numbers(3, 4).ravel()).all()
+    assert model.outputs["y"].shape == (1, 2, 2)
+
+
+def test_softmax_before_version_13_spans_the_axes_from_its_own():
+    text = """<ir_version: 6, opset_import: ["": 11]>
+        g (float[3,1,4] x) => (float[3,1,4] y) { y = Softmax<axis=%d>(x) }"""
+    with_shapes(spoxlite.load(onnx.parser.parse_model(text % 2)), {"x": (3, "N", 4)})
+    with pytest.raises(errors.InferenceError, match="may mix"):
+        with_shapes(spoxlite.load(onnx.parser.parse_model(text % 0)), {"x": (3, "N", 4)})

@@ -85,8 +85,8 @@ def compare_with_single_runs(seed):
     (actual,) = session(batched.build(), False).run(None, {"x": np.concatenate(rows, at)})
     (grown,) = np.flatnonzero(np.not_equal(actual.shape, singles[0].shape))
     np.testing.assert_allclose(actual, np.concatenate(singles, grown), rtol=1e-4, atol=1e-5)
-    return "compared"
+    return "equal"
 
 
 def test_a_batch_is_its_rows_one_by_one():
-    assert_enough(Counter(map(compare_with_single_runs, range(200))), compared=40, refused=40)
+    assert_enough(Counter(map(compare_with_single_runs, range(200))), equal=40, refused=40)

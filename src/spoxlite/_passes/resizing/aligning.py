@@ -89,7 +89,7 @@ def _einsum(site: Site) -> None:
         front, _, back = term.partition("...")
         unlabelled = len(site.dims(position)) - len(front) - len(back)
         for at, label in enumerate([*front, *range(-unlabelled, 0), *back]):
-            groups.setdefault(label, []).append((position, at))  # type: ignore[arg-type]
+            groups.setdefault(label, []).append((position, at))
     for label, group in groups.items():
         dims = {site.dims(p)[at] for p, at in group if site.dims(p)} - {1}
         axis = next(filter(None, map(site.axes.get, dims)), None)

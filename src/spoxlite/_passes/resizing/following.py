@@ -98,6 +98,7 @@ class Following(Copier):
             site.refuse(f"does not fit any more. {error}")
         if site.becomes or site.attrs is not attrs or tuple(site.inputs) != inputs:
             self._altered.add(node)
+        made: NodeRecord | Seq[Value]
         if site.becomes:
             made = replace(site.becomes.node, labels=node.labels)
         else:
@@ -130,11 +131,8 @@ def _with_moving_axes(site: Site, made: NodeRecord) -> NodeRecord:
         made = replace(made, outputs=tuple(outputs))
     for value in made.values() if made.region is None else ():
         for at, axis in site.axes.of(value).items():
-            if (
-                axis.is_plain
-                and not axis.marks[0].length.is_a_root
-                and isinstance(value.type, Tensor)
-            ):
+            is_exact = axis.marks[0].length.is_a_root and axis not in site.axes.derived
+            if axis.is_plain and not is_exact and isinstance(value.type, Tensor):
                 site.axes.sources[site.axes.name(axis)] = value, at
     return made
 
@@ -149,4 +147,7 @@ def _derived(site: Site, old: int, dim: Dim, at: int, rank: int) -> Dim:
         return dim
     lengths = lengths or {m.length for axes in moving for a in axes.values() for m in a.marks}
     roots = frozenset(root for each in lengths if not each.is_rows for root in each.roots)
-    return site.axes.name(Axis.of(Length(old, roots))) if roots else dim
+    if not roots:
+        return dim
+    site.axes.derived.add(axis := Axis.of(Length(old, roots)))
+    return site.axes.name(axis)

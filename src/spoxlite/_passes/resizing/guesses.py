@@ -24,7 +24,7 @@ class Guess:
 
     count: int
     doubt: str
-    """What to tell the user if a second reading works too. Without it, the first that works wins."""
+    """The error if a second reading works too. Without one, the first that works wins."""
     taken: int = 0
     nodes: list[NodeRecord] = field(default_factory=list)
     blamed: set[Hashable] = field(default_factory=set)

@@ -96,6 +96,8 @@ class Axes:
         self._axes: dict[Dim, Axis] = {}
         self.sources: dict[Dim, tuple[Value, int]] = {}
         """For a name, a value of the main graph and its axis of that length."""
+        self.derived: set[Axis] = set()
+        """The axes that were named after their old length. `x[:100]` of 7 gets the name of `x`."""
         self.are_tied = False
         """Whether one input's length was found to depend on others."""
 

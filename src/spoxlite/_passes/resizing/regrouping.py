@@ -115,10 +115,9 @@ def _shape_entries(site: Site, axes: dict[int, Axis], target: Seq[Size]) -> dict
 @FOLLOW.rule("Reshape")
 def _reshape(site: Site) -> None:
     entries, dims = site.call.sizes("shape"), site.dims(0)
-    if entries is None or len(entries) != len(site.old_result()):
-        return
-    if not site.moving():
+    if entries is not None and not site.moving():
         _require_known(site, entries)
+    if entries is None or not site.moving() or len(entries) != len(site.old_result()):
         return
     keeps = not site.call.attr("allowzero")
     target = [sizes.of_dim(dims[at]) if keeps and e == 0 else e for at, e in enumerate(entries)]

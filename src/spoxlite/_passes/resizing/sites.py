@@ -86,12 +86,11 @@ class Site:
 
     def old_dims(self, position: int) -> Shape:
         """An operand's old dimensions."""
-        value = self.node.inputs[position]
-        return dims_of(value and value.believed)
+        return dims_of(self.node.inputs[position])
 
     def old_result(self, index: int = 0) -> Shape:
         """An output's old dimensions."""
-        return dims_of(self.node.value(index).believed)
+        return dims_of(self.node.value(index))
 
     def refuse(self, problem: str) -> NoReturn:
         """Give up on this node, and so on the guesses that led to it."""
@@ -137,7 +136,8 @@ class Site:
         """The parts as one vector."""
         pieces: list[object] = []
         for are_numbers, run in groupby(parts, lambda part: isinstance(part, int)):
-            pieces += [self.emit.constant(list(run), INT64)] if are_numbers else run
+            entries = list(run)
+            pieces += [self.emit.constant(entries, INT64)] if are_numbers else entries
         if len(pieces) == 1 and isinstance(pieces[0], Value):
             return pieces[0]
         return self.emit("Concat", *pieces, axis=0) if pieces else self.emit.constant([], INT64)

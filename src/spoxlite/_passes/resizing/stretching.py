@@ -35,7 +35,7 @@ def stretched(site: Site, value: Value, wanted: Wanted, *, broadcasts: bool) -> 
         wanted = {at: axis for at, axis in wanted.items() if dims_of(value)[at] != 1}
     if not wanted:
         return value
-    if any(dims_of(value)[at] != axis.old for at, axis in wanted.items()):
+    if any(dims_of(value)[at] != axis.old or axis.old == 0 for at, axis in wanted.items()):
         _refuse(site, value, wanted)
     shared = site.attempt.shared if site.node.region is None else {}
     key = value.identity, tuple(wanted.items()), broadcasts

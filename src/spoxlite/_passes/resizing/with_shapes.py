@@ -9,8 +9,9 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from collections.abc import Sequence as Seq
+from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -44,7 +45,11 @@ from spoxlite.errors import (
 )
 from spoxlite.settings import ValuePropBackend
 
-_MOST_ATTEMPTS = 100
+_Roots: TypeAlias = Mapping[tuple[str, int], Root]
+"""By an input's name and axis."""
+
+# Each attempt copies the graph. An export by torch takes one to three.
+_MOST_ATTEMPTS = 50
 
 
 def with_shapes(model: Model, shapes: Mapping[str, Iterable[int | str | None]]) -> Model:
@@ -59,12 +64,9 @@ def with_shapes(model: Model, shapes: Mapping[str, Iterable[int | str | None]]) 
             raise BadTypeError(f"Give a Model, not {show(model)}. `load` makes one of a file.")
         cut = cut_of(model)
         new = _checked_shapes(cut.inputs, shapes)
-        roots = _roots(cut.inputs, new)
         graph = _Graph(cut.inputs, list(cut.outputs.values()))
-        if roots:
-            graph = _followed(graph, roots)
-        if not (graph.are_tied or all(isinstance(root.new, int) for root in roots.values())):
-            _try_longer(graph, new, roots)
+        if _roots(graph, new, 0):
+            graph = _made_dynamic(_with_open_axes_set(graph, new), new)
         graph = _with_inputs(graph, new)
     inputs = {
         name: Var(graph.inputs[name]) if name in new else v for name, v in model.inputs.items()
@@ -104,19 +106,35 @@ def _checked_shapes(inputs: Mapping[str, Value], shapes: object) -> dict[str, Sh
     return checked
 
 
-def _roots(inputs: Mapping[str, Value], shapes: Mapping[str, Shape]) -> dict[tuple[str, int], Root]:
-    """Each fixed axis that changes. Axes that change alike share a Root."""
+def _roots(graph: _Graph, shapes: Mapping[str, Shape], shared: int) -> _Roots:
+    """Each fixed axis that changes. Those that get one name or number share a Root.
+
+    Those that become None share one only at the first `shared` positions.
+    """
     roots, known = {}, dict[object, Root]()
     for name, shape in shapes.items():
-        seen = Counter[tuple[Dim, Dim]]()
-        for at, (old, new) in enumerate(zip(dims_of(inputs[name]), shape, strict=False)):
-            if isinstance(old, int) and old != new:
-                # Two axes of one input stay apart: a height and a width may both become None.
-                seen[old, new] += 1
-                is_one = isinstance(new, str) and old != 1
-                key = old, new, is_one or seen[old, new]
-                roots[name, at] = known.setdefault(key, Root(f"axis {at} of {name!r}", old, new))
+        ones = Counter[Dim]()
+        for at, (old, new) in enumerate(zip(dims_of(graph.inputs[name]), shape, strict=False)):
+            if not isinstance(old, int) or old == new:
+                continue
+            # Two axes of 1 in one input have their own rows, however long both become.
+            ones[new] += old == 1
+            which = (at, at < shared or name) if new is None else old == 1 and ones[new]
+            root = Root(f"axis {at} of {name!r}", old, new)
+            roots[name, at] = known.setdefault((old, new, which), root)
     return roots
+
+
+def _with_open_axes_set(graph: _Graph, shapes: Mapping[str, Shape]) -> _Graph:
+    """The axes that are not fixed get their new lengths first, so that more is known."""
+    first = {}
+    for name, shape in shapes.items():
+        old = dims_of(graph.inputs[name]) or (None,) * len(shape)
+        first[name] = tuple(
+            was if isinstance(was, int) else f"<axis {at} of {name!r}>" if new is None else new
+            for at, (was, new) in enumerate(zip(old, shape, strict=True))
+        )
+    return _with_inputs(graph, {n: s for n, s in first.items() if s != dims_of(graph.inputs[n])})
 
 
 def _arguments(graph: _Graph, shapes: Mapping[str, Shape]) -> tuple[dict[str, Value], Claims]:
@@ -141,7 +159,19 @@ class _Failure(NamedTuple):
     error: SpoxliteError
 
 
-def _followed(graph: _Graph, roots: Mapping[tuple[str, int], Root]) -> _Graph:
+def _made_dynamic(graph: _Graph, shapes: Mapping[str, Shape]) -> _Graph:
+    """Axes that become None are taken for one length only if the model needs that."""
+    tries: list[_Roots] = []
+    for shared in (0, 1, max(map(len, shapes.values()))):
+        if (roots := _roots(graph, shapes, shared)) not in tries:
+            tries.append(roots)
+    for roots in tries[:-1]:
+        with suppress(InferenceError):
+            return _checked(_followed(graph, roots), shapes, roots)
+    return _checked(_followed(graph, tries[-1]), shapes, tries[-1])
+
+
+def _followed(graph: _Graph, roots: _Roots) -> _Graph:
     """The graph under the first guesses that work. Otherwise those that got furthest raise."""
     failures = []
     for by_node in (False, True):
@@ -159,20 +189,17 @@ def _followed(graph: _Graph, roots: Mapping[tuple[str, int], Root]) -> _Graph:
     raise max(failures, key=lambda failure: failure.progress).error
 
 
-def _require_no_other_reading(
-    graph: _Graph, roots: Mapping[tuple[str, int], Root], guesses: Guesses
-) -> None:
+def _require_no_other_reading(graph: _Graph, roots: _Roots, guesses: Guesses) -> None:
     for guess in [each for each in guesses.made.values() if each.doubt]:
         taken = guess.taken
-        for guess.taken in range(taken + 1, guess.count):
+        for other in range(taken + 1, guess.count):
+            guess.taken = other
             if isinstance(_attempt(graph, roots, guesses), _Graph):
                 raise InferenceError(f"{guess.doubt} Start from a model of another length.")
         guess.taken = taken
 
 
-def _attempt(
-    graph: _Graph, roots: Mapping[tuple[str, int], Root], guesses: Guesses
-) -> _Graph | _Failure:
+def _attempt(graph: _Graph, roots: _Roots, guesses: Guesses) -> _Graph | _Failure:
     axes, shapes = Axes(), dict[str, Shape]()
     for (name, at), root in roots.items():
         shape = shapes.get(name) or dims_of(graph.inputs[name])
@@ -202,7 +229,7 @@ def _attempt(
     return _Graph(inputs, results, set(attempt.added), axes.are_tied)
 
 
-def _filled(attempt: Attempt, output: Value, roots: Mapping[tuple[str, int], Root]) -> Value:
+def _filled(attempt: Attempt, output: Value, roots: _Roots) -> Value:
     """An output such as `zeros_like(x)`, which is one number in the old lengths of an input."""
     dims = dims_of(output)
     wanted = {at: root.axis for (_, at), root in roots.items() if dims[at : at + 1] == (root.old,)}
@@ -222,18 +249,16 @@ def _with_inputs(graph: _Graph, shapes: Mapping[str, Shape]) -> _Graph:
     return _Graph(inputs, copier.copy(graph.results))
 
 
-def _try_longer(
-    graph: _Graph,
-    shapes: Mapping[str, Shape],
-    roots: Mapping[tuple[str, int], Root],
-) -> None:
+def _checked(graph: _Graph, shapes: Mapping[str, Shape], roots: _Roots) -> _Graph:
     """Inference takes a name to fit anything, and sees more with a number in its place."""
     longer = {name: list(shape) for name, shape in shapes.items()}
-    for (name, at), root in roots.items():
-        if not isinstance(root.new, int):
-            longer[name][at] = 2 * root.old or 1
-    with ErrorsOf("at twice the old length"):
-        _with_inputs(graph, {name: tuple(shape) for name, shape in longer.items()})
+    free = {place: root for place, root in roots.items() if not isinstance(root.new, int)}
+    for (name, at), root in free.items():
+        longer[name][at] = 2 * root.old or 1
+    if free and not graph.are_tied:
+        with ErrorsOf("at twice the old length"):
+            _with_inputs(graph, {name: tuple(shape) for name, shape in longer.items()})
+    return graph
 
 
 class _Fixing(Copier):
