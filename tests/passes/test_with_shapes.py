@@ -122,6 +122,9 @@ def assigned(x, b, s, e):
 
 
 PROGRAMS = {
+    "partly computed fill": lambda x, b, s, e: op.concat(
+        [op.constant_of_shape(op.concat([op.shape(x, end=1), [s, 1]], axis=0)), x], axis=2
+    ),
     "assignment": assigned,
     "assigned number": lambda x, b, s, e: op.scatter_nd(x, [[n, 0] for n in range(b)], zeros(b, e)),
     "filled output": lambda x, b, s, e: zeros(b, s, 3),
@@ -292,6 +295,7 @@ def test_a_model_that_mixes_two_rows_mixes_any_number():
         (lambda x: op.transpose(x) @ np.full((6, 1), 1 / 6, f32), "MatMul.* sums over"),
         (lambda x: op.reshape(x, [4, 6]), "no one axis takes"),
         (lambda x: op.reshape(x, [-1, 8]), "no one axis takes"),
+        (lambda x: op.expand(op.reduce_max(x, [0]), [6, 4]), "repeats an entry 6 times"),
         (lambda x: x[5], "position 5 of 6"),
         (lambda x: x[:3], "position 3 of 6"),
         (lambda x: op.split(x, [3, 3], outputs_count=2)[0], r"into \[3, 3\]"),

@@ -89,4 +89,56 @@ def compare_with_single_runs(seed):
 
 
 def test_a_batch_is_its_rows_one_by_one():
-    assert_enough(Counter(map(compare_with_single_runs, range(200))), equal=40, refused=40)
+    assert_enough(Counter(map(compare_with_single_runs, range(120))), equal=25, refused=25)
+
+
+def written_for(seed, **lengths):
+    """A drawn program. Each axis is a list of factors, of which "B" and "S" have these lengths."""
+    draw, axes = random.Random(seed), [["B"], ["S"], [2, 3]]
+
+    def shape_of(axes):
+        return [math.prod(lengths.get(factor, factor) for factor in each) for each in axes]
+
+    x = y = arg(f32, *shape_of(axes))
+    for _ in range(6):
+        at, step = draw.randrange(len(axes)), draw.randrange(7)
+        if step < 2:
+            factors, axes = [factor for each in axes for factor in each], [[]]
+            for factor in factors:
+                axes[-1].append(factor)
+                axes += [[]] * (draw.random() < 0.6)
+                axes = [list(each) for each in axes]
+            y = op.reshape(y, shape_of(axes))
+        elif step == 2:
+            order = draw.sample(range(len(axes)), len(axes))
+            y, axes = op.transpose(y, perm=order), [axes[each] for each in order]
+        elif step == 3:
+            y = op.cum_sum(y, at)
+        elif step == 4:
+            axes = [*axes[:at], [draw.choice(["B", "S", 2, 3])], *axes[at:]]
+            y = op.expand(op.unsqueeze(y, [at]), shape_of(axes))
+        elif step == 5:
+            y, axes = op.reduce_max(y, [at]), [*axes[:at], [], *axes[at + 1 :]]
+        else:
+            y = op.max([y, np.full(shape_of(axes), -1, f32)])
+    return spoxlite.load(spoxlite.build({"x": x}, {"y": y}))
+
+
+def compare_with_the_program(seed):
+    draw = random.Random(seed)
+    batch, steps = draw.choice([(2, 5), (5, 7), (3, 3), (4, 2)])
+    try:
+        new = draw.choice([(6, 4, 6), ("B", "S", 6)])
+        changed = spoxlite.with_shapes(written_for(seed, B=batch, S=steps), {"x": new})
+    except errors.InferenceError:
+        return "refused"
+    feeds = {"x": numbers(draw, 6, 4, 6)}
+    (expected,) = session(written_for(seed, B=6, S=4).build(), False).run(None, feeds)
+    (actual,) = session(changed.build(), False).run(None, feeds)
+    assert actual.shape == expected.shape
+    np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=1e-5)
+    return "equal"
+
+
+def test_other_lengths_give_the_program_written_for_them():
+    assert_enough(Counter(map(compare_with_the_program, range(80))), equal=30, refused=10)

@@ -1,4 +1,4 @@
-"""Expand, Tile and Resize, whose constants say how long the result is."""
+"""Expand, ConstantOfShape, Tile and Resize, whose constants say how long the result is."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from spoxlite._types import sizes
 
 def _spread_to(site: Site, at: int, count: int) -> Axis | None:
     """The axis that an entry is repeated along, if `count` is an old length and no coincidence."""
-    options = site.axes.that_were(count) if count > 1 and site.moving() else []
+    options = site.axes.that_were(count) if count > 1 else []
     if not options:
         return None
     doubt = f"repeats an entry {count} times, which may or may not be {options[0]}."
@@ -40,6 +40,16 @@ def _expand(site: Site) -> None:
             site.gives[0, max(len(own), len(target)) + back] = site.axes.name(axis)
     site.inputs[0] = stretched(site, site.operand(0), wanted, broadcasts=True)
     site.change("shape", changes)
+
+
+@FOLLOW.rule("ConstantOfShape")
+def _fill(site: Site) -> None:
+    """Only one whose shape is partly computed gets here. Any other follows where it is used."""
+    changes = {}
+    for at, entry in enumerate(site.call.sizes(0) or ()):
+        if isinstance(entry, int) and (axis := _spread_to(site, at, entry)):
+            changes[at] = site.length(axis)
+    site.change("input", changes)
 
 
 @FOLLOW.rule("Tile", since=6)

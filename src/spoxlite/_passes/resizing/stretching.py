@@ -155,7 +155,9 @@ def _repeated(site: Site, value: Value, wanted: Wanted) -> Value:
 def _without_repeats(site: Site, value: Value, wanted: Wanted) -> Value | None:
     """One entry along these axes, if Expand or Tile made all the others from it."""
     node = value.node
-    if not (node.op.is_a("Expand") or node.op.is_a("Tile")) or site.axes.of(node.inputs[0]):
+    # A node that was copied has been through its own rule.
+    is_old = any(old and old.node is node for old in site.node.inputs)
+    if not (is_old and (node.op.is_a("Expand") or node.op.is_a("Tile"))):
         return None
     own, rank = Call.of(node).shape(0), len(dims_of(value))
     if own is None or any(((1,) * (rank - len(own)) + own)[at] != 1 for at in wanted):
