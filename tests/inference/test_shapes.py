@@ -44,6 +44,7 @@ def dims(x, start, end):
             lambda x: op.constant_of_shape(op.cast(op.cast(op.shape(x), to="i4"), to="i8")),
             ("B", "S", 64),
         ),
+        (lambda x: op.resize(x, sizes=cat(dims(x, 0, 2), [8])), ("B", "S", 8)),
         (lambda x: op.tile(x, [1, 1, 2]), ("B", "S", 128)),
         (lambda x: op.pad(x, [0, 0, 1, 0, 0, 1]), ("B", "S", 66)),
         (lambda x: op.slice(x, [0], dims(x, 1, 2), [1]), ("B", "S", 64)),

@@ -274,6 +274,7 @@ def test_an_input_that_is_expanded_to_the_batch_follows():
         lambda x: op.pad(x, [1, 0, -1, 0]),
         lambda x: op.concat([x, x], axis=0),
         lambda x: op.concat([x, op.reshape(op.transpose(x), [1, 4])], axis=1),
+        lambda x: x + op.exp(op.random_normal(shape=[1, 4])),
         lambda x: op.non_zero(x),
         lambda x: op.dynamic_quantize_linear(x)[0],
         lambda x: op.scan([zeros(4), x], body=lambda s, row: [s + row], num_scan_inputs=1)[0],
@@ -457,3 +458,20 @@ def test_softmax_before_version_13_spans_the_axes_from_its_own():
     with_shapes(spoxlite.load(onnx.parser.parse_model(text % 2)), {"x": (3, "N", 4)})
     with pytest.raises(errors.InferenceError, match="may mix"):
         with_shapes(spoxlite.load(onnx.parser.parse_model(text % 0)), {"x": (3, "N", 4)})
+
+
+@pytest.mark.parametrize("rows", [1, 2])
+@pytest.mark.parametrize(
+    ("layout", "keys"),
+    [("hashed", ["a", "b", "c"]), ("encoder", ["a", "b", "c"]), ("sorted", [4, 5, 6])],
+)
+def test_a_lookup_follows_in_each_layout(layout, keys, rows):
+    table = spoxlite.Table(keys[:2], ["first", "second"], name="names", layout=layout)
+    key = arg(type(keys[0]), rows)
+    model = Model(
+        {"key": key}, {"y": op.reshape(spoxlite.lookup(key, table, default=""), [rows, 1])}
+    )
+    for old in (model, spoxlite.load(model.build())):
+        new = with_shapes(old, {"key": ("N",)})
+        assert list(spoxlite.load(new.build()).tables) == ["names"]
+        assert new.run({"key": keys})["y"].tolist() == [["first"], ["second"], [""]]

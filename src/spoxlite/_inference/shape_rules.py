@@ -237,6 +237,19 @@ def _reshape(call: Call, index: int, by_onnx: Shape | None) -> Shape | None:
     return reshaped(call.shape(0), target, allows_zero=bool(call.attr("allowzero")))
 
 
+@SHAPES.rule("Resize", since=11)
+def _resize(call: Call, index: int, by_onnx: Shape | None) -> Shape | None:
+    shape, lengths = call.shape(0), call.sizes("sizes")
+    is_as_asked = call.attr("keep_aspect_ratio_policy") in (None, "stretch")
+    if shape is None or not lengths or call.ints("sizes") or not is_as_asked:
+        return by_onnx
+    axes = call.attr("axes") or range(len(shape))
+    require(len(lengths) == len(axes), f"sizes must have {len(axes)} entries")
+    for axis, length in zip(axes, lengths, strict=True):
+        shape = _with_length(shape, axis, length)
+    return shape
+
+
 @SHAPES.rule("Slice")
 def _slice(call: Call, index: int, by_onnx: Shape | None) -> Shape | None:
     shape = call.shape(0)

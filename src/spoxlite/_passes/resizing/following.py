@@ -13,12 +13,14 @@ from spoxlite._graph.calls import Call
 from spoxlite._graph.nodes import Attrs, Expression, FunctionOp, Inputs, NodeRecord, Value, ValueId
 from spoxlite._graph.walk import bodies_of, operands
 from spoxlite._making.expressions import ByLengths, nodes_of_expression, on_values, values_in
+from spoxlite._ops.random import RANDOM
 from spoxlite._passes.resizing import aligning, positions, regrouping, spreading  # noqa: F401
 from spoxlite._passes.resizing.bodies import SETTLE
 from spoxlite._passes.resizing.moving_axes import Axis, Length, dims_of
 from spoxlite._passes.resizing.row_checks import check_rows, rows_in
 from spoxlite._passes.resizing.sites import FOLLOW, Attempt, Site, with_dims
 from spoxlite._types import sizes
+from spoxlite._types.algebra import lacks_rank
 from spoxlite._types.kinds import Dim, Tensor, is_product
 from spoxlite.errors import SpoxliteError
 
@@ -43,6 +45,11 @@ class Following(Copier):
             for value in operands(node):
                 if value.node in loops and not node.subgraphs:
                     loops[node] = loops[value.node]
+        drawn = self._attempt.drawn
+        for node in nodes:
+            is_a_draw = RANDOM.find(node.op) and not node.inputs
+            if is_a_draw or (drawn and any(value.node in drawn for value in operands(node))):
+                drawn.add(node)
         return nodes
 
     def remade(self, node: NodeRecord) -> NodeRecord | Seq[Value]:
@@ -91,8 +98,14 @@ class Following(Copier):
         if inputs == node.inputs and not bodies_of(node):
             return node
         site = Site(self._attempt, node, inputs, attrs)
+        # The rules go by the old shapes. Reshape's also speaks up where there are none.
+        is_known = (
+            node.subgraphs
+            or node.op.is_a("Reshape")
+            or not all(lacks_rank(info.type) for info in node.outputs)
+        )
         try:
-            for rule in FOLLOW.find_all(node.op):
+            for rule in FOLLOW.find_all(node.op) if is_known else ():
                 rule(site)
         except SpoxliteError as error:
             site.refuse(f"does not fit any more. {error}")

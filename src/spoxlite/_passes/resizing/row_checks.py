@@ -14,7 +14,7 @@ from typing import TypeAlias
 
 from spoxlite._graph.calls import Call
 from spoxlite._graph.nodes import Value
-from spoxlite._ops.domains import ML, ONNX
+from spoxlite._ops.domains import MICROSOFT, ML, ONNX
 from spoxlite._ops.rules import RuleTable
 from spoxlite._passes.resizing.aligning import MATRIX_PRODUCTS
 from spoxlite._passes.resizing.moving_axes import Length
@@ -58,6 +58,12 @@ WORKS_ALONG.add(_axis, "TopK")
 WORKS_ALONG.add(_index_tuples, "GatherND", "ScatterND")
 WORKS_ALONG.add(_all_but_first, "GroupNormalization", "InstanceNormalization", "LRN", "DFT")
 WORKS_ALONG.add(_all_but_first, "RotaryEmbedding", "TensorScatter")
+WORKS_ALONG.add(
+    lambda call, rank: [-1],
+    *("BiasGelu", "FastGelu", "Gelu", "MatMulNBits", "QuickGelu"),
+    *("SkipLayerNormalization", "SkipSimplifiedLayerNormalization"),
+    domain=MICROSOFT,
+)
 WORKS_ALONG.add(_all, "EyeLike")
 WORKS_ALONG.add(lambda call, rank: [-2, -1], "Trilu")
 WORKS_ALONG.add(lambda call, rank: range(1, rank) if rank == 3 else [-2, -1], "Attention")

@@ -46,8 +46,10 @@ class Attempt:
     """For an axis that Concat made, the lengths of its parts."""
     loops: dict[NodeRecord, NodeRecord] = field(default_factory=dict)
     """For each old node that depends on the counter of a Loop with a constant limit, that Loop."""
+    drawn: set[NodeRecord] = field(default_factory=set)
+    """The old nodes that depend on a random draw of a fixed shape."""
     limits: dict[NodeRecord, Axis | None] = field(default_factory=dict)
-    """For each such Loop, the axis whose length is now its limit."""
+    """For each Loop, the axis whose length is now its limit."""
 
 
 class Site:

@@ -72,6 +72,11 @@ def _resize(site: Site) -> None:
     if not moving:
         return
     axes = [at % rank for at in call.attr("axes") or range(rank)]
+    if call.attr("keep_aspect_ratio_policy") not in (None, "stretch") and call.has("sizes"):
+        if not moving.keys().isdisjoint(axes):
+            site.refuse("keeps the aspect ratio, so its sizes cannot follow.")
+        site.gives.update({(0, at): site.dims(0)[at] for at in moving})
+        return
     # Inference keeps no name here, not even under a scale of 1.
     scales = dict(zip(axes, call.constant("scales") or (), strict=False))
     lengths = dict(zip(axes, call.sizes("sizes") or (), strict=False))

@@ -31,6 +31,9 @@ _SHORTEST_PATTERN = 3
 
 def stretched(site: Site, value: Value, wanted: Wanted, *, broadcasts: bool) -> Value:
     """The value with these axes. If its user `broadcasts`, a length of 1 serves for any."""
+    if value.node in site.attempt.drawn and any(axis.rows for axis in wanted.values()):
+        # All rows would get the same noise.
+        _refuse(site, value, wanted)
     if broadcasts:
         wanted = {at: axis for at, axis in wanted.items() if dims_of(value)[at] != 1}
     if not wanted:

@@ -21,6 +21,7 @@ from spoxlite._editing.copier import Copier, Misfit
 from spoxlite._graph.calls import Call
 from spoxlite._graph.info import declared_info
 from spoxlite._graph.nodes import NodeRecord, Value, ValueId
+from spoxlite._graph.walk import walk
 from spoxlite._inference.emitting import emitter_beside
 from spoxlite._inference.onnx_rules import known_array
 from spoxlite._models.binding import listed
@@ -50,6 +51,8 @@ _Roots: TypeAlias = Mapping[tuple[str, int], Root]
 
 # Each attempt copies the graph. An export by torch takes one to three.
 _MOST_ATTEMPTS = 50
+# Guesses for each node apart are too many to try in a large graph.
+_MOST_NODES = 10_000
 
 
 def with_shapes(model: Model, shapes: Mapping[str, Iterable[int | str | None]]) -> Model:
@@ -153,7 +156,7 @@ def _stand_ins(old: Mapping[str, Value], new: Mapping[str, Value]) -> dict[Value
 # The first copy
 
 
-class _Failure(NamedTuple):
+class _DeadEnd(NamedTuple):
     progress: int
     node: NodeRecord
     error: SpoxliteError
@@ -173,10 +176,10 @@ def _made_dynamic(graph: _Graph, shapes: Mapping[str, Shape]) -> _Graph:
 
 def _followed(graph: _Graph, roots: _Roots) -> _Graph:
     """The graph under the first guesses that work. Otherwise those that got furthest raise."""
-    failures = []
+    failures, size = [], len(walk(graph.results))
     for by_node in (False, True):
         guesses = Guesses(by_node=by_node)
-        for _ in range(_MOST_ATTEMPTS):
+        for _ in range(min(_MOST_ATTEMPTS, _MOST_NODES // size) if by_node else _MOST_ATTEMPTS):
             outcome = _attempt(graph, roots, guesses)
             if isinstance(outcome, _Graph):
                 _require_no_other_reading(graph, roots, guesses)
@@ -199,7 +202,7 @@ def _require_no_other_reading(graph: _Graph, roots: _Roots, guesses: Guesses) ->
         guess.taken = taken
 
 
-def _attempt(graph: _Graph, roots: _Roots, guesses: Guesses) -> _Graph | _Failure:
+def _attempt(graph: _Graph, roots: _Roots, guesses: Guesses) -> _Graph | _DeadEnd:
     axes, shapes = Axes(), dict[str, Shape]()
     for (name, at), root in roots.items():
         shape = shapes.get(name) or dims_of(graph.inputs[name])
@@ -217,14 +220,14 @@ def _attempt(graph: _Graph, roots: _Roots, guesses: Guesses) -> _Graph | _Failur
     except SpoxliteError as error:
         if error not in copier.culprits:
             raise
-        return _Failure(*copier.culprits[error], error)
+        return _DeadEnd(*copier.culprits[error], error)
     for old, new in zip(graph.results, results, strict=True):
         for axis in axes.of(new).values():
             if any(length.is_rows and outer != 1 for length, outer in axis.marks):
                 problem = (
                     f"The node {old.node} gives an output that interleaves the rows of {axis}."
                 )
-                return _Failure(2**62, old.node, InferenceError(problem))
+                return _DeadEnd(2**62, old.node, InferenceError(problem))
     results = [_filled(attempt, value, roots) for value in results]
     return _Graph(inputs, results, set(attempt.added), axes.are_tied)
 
