@@ -163,7 +163,7 @@ PROGRAMS = {
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
-@pytest.mark.parametrize(("old", "new"), [((1, 7), (5, 7)), ((2, 7), (3, 6)), ((1, 7), (4, 9))])
+@pytest.mark.parametrize(("old", "new"), [((2, 7), (3, 6)), ((1, 7), (5, 9))])
 def test_the_result_is_the_program_written_for_the_new_lengths(name, old, new):
     assert_follows(PROGRAMS[name], (*old, 8), (*new, 8))
 

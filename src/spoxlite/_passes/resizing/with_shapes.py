@@ -49,7 +49,7 @@ from spoxlite.settings import ValuePropBackend
 _Roots: TypeAlias = Mapping[tuple[str, int], Root]
 """By an input's name and axis."""
 
-# Each attempt copies the graph. An export by torch takes one to three.
+# Each attempt copies the graph.
 _MOST_ATTEMPTS = 50
 # Guesses for each node apart are too many to try in a large graph.
 _MOST_NODES = 10_000
