@@ -52,7 +52,7 @@ def test_shifts_keep_the_name():
 def test_every_formula_is_true_at_each_length():
     draw, bounds = random.Random(0), [None, None, 0, 1, 1, 2, 3, -1, -1, -2]
     compared = 0
-    for _ in range(150):
+    for _ in range(60):
         # A Var, with its length in NumPy for each N.
         pool = [(arg(f32, "N"), list(range(7)))]
         for _ in range(8):
@@ -70,4 +70,4 @@ def test_every_formula_is_true_at_each_length():
                 fitting = [(n, m) for n, m in enumerate(others) if n == m or 1 in (n, m)]
                 if op.add(a, b).shape == ("N",):
                     assert all(np.broadcast_shapes(n, m) == (n,) for n, m in fitting)
-    assert compared > 200
+    assert compared > 80

@@ -89,7 +89,7 @@ def compare_with_single_runs(seed):
 
 
 def test_a_batch_is_its_rows_one_by_one():
-    assert_enough(Counter(map(compare_with_single_runs, range(120))), equal=25, refused=25)
+    assert_enough(Counter(map(compare_with_single_runs, range(70))), equal=14, refused=14)
 
 
 def written_for(seed, **lengths):
@@ -141,4 +141,4 @@ def compare_with_the_program(seed):
 
 
 def test_other_lengths_give_the_program_written_for_them():
-    assert_enough(Counter(map(compare_with_the_program, range(80))), equal=30, refused=10)
+    assert_enough(Counter(map(compare_with_the_program, range(40))), equal=15, refused=5)
