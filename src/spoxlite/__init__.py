@@ -15,6 +15,7 @@ from spoxlite._models.diff import Diff, diff
 from spoxlite._models.edits import nodes, rewrite, substitute
 from spoxlite._models.loading import inline, load
 from spoxlite._models.model import Model
+from spoxlite._passes.simplifying import simplify
 from spoxlite._tables.comparing import TableDiff
 from spoxlite._tables.curves import interp, searchsorted
 from spoxlite._tables.table import Table, lookup
@@ -64,6 +65,7 @@ __all__ = [
     "rewrite",
     "run",
     "scope",
+    "simplify",
     "searchsorted",
     "settings",
     "substitute",

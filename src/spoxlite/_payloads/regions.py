@@ -23,6 +23,15 @@ def _version(file: BinaryIO) -> _Version:
     return _Version(status.st_ino, status.st_size, status.st_mtime_ns)
 
 
+def read_at(file: BinaryIO, offset: int, size: int) -> bytes:
+    """Up to `size` bytes of a file that no other thread is using."""
+    if hasattr(os, "pread"):
+        # Forked processes share the file's position.
+        return os.pread(file.fileno(), size, offset)
+    file.seek(offset)
+    return file.read(size)
+
+
 class DataFile:
     """A file as it was when first opened.
 
@@ -44,12 +53,7 @@ class DataFile:
     def read(self, offset: int, size: int) -> bytes:
         """Some of the bytes. Raises if the file has changed."""
         with self._lock, self._opened() as file:
-            if hasattr(os, "pread"):
-                # Forked processes share the file's position.
-                data = os.pread(file.fileno(), size, offset)
-            else:
-                file.seek(offset)
-                data = file.read(size)
+            data = read_at(file, offset, size)
             if len(data) != size or _version(file) != self._version:
                 raise ModelFileError(
                     f"{self.path} was changed after its model was read. Inline or load it again."

@@ -1,0 +1,186 @@
+"""Two nodes in a row that one can stand for."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from spoxlite._graph.calls import Call
+from spoxlite._graph.nodes import NodeRecord, Value
+from spoxlite._inference.slicing import bounds_by_axis
+from spoxlite._ops.standard import REDUCTIONS, plainest_op
+from spoxlite._passes.simplify_guards import holds
+from spoxlite._passes.simplify_noops import ENDLESS, permutation
+from spoxlite._passes.simplify_site import SIMPLER, Answer, Site, is_plain
+from spoxlite._types.dtypes import FLOAT32
+
+_Spans = dict[int, tuple[int, int, int]]
+"""The start, end and step of each axis that is sliced."""
+
+
+@SIMPLER.rule("Transpose")
+def transposes(site: Site) -> Answer:
+    """One permutation after another."""
+    inner = site.producer(0, "Transpose")
+    first, second = inner and permutation(inner), permutation(site)
+    if inner is None or first is None or second is None:
+        return None
+    order = [first[axis] for axis in second]
+    return inner.operand() if order == sorted(order) else site.changed([inner.operand()], perm=order)
+
+
+@SIMPLER.rule("Cast", since=6)
+def casts(site: Site) -> Answer:
+    """The first Cast loses nothing, so the second may start from its operand."""
+    inner = site.producer(0, "Cast")
+    if inner is None or inner.type(0) is None:
+        return None
+    source, middle, target = inner.dtype(0), site.dtype(0), site.node.value().dtype
+    if not (holds(middle, source) and is_plain(target)):
+        return None
+    # An integer that does not fit wraps, and a float does not.
+    if source.kind != "f" and middle.kind == "f" and target.kind in "iu" and not holds(target, source):
+        return None
+    return inner.operand() if source == target else site.changed([inner.operand()])
+
+
+@SIMPLER.rule("Neg", "Not")
+def undone(site: Site) -> Answer:
+    """`-(-x)` and `~~x`."""
+    inner = site.producer(0, site.op.name)
+    return inner and inner.operand()
+
+
+@SIMPLER.rule("Abs", "Ceil", "Floor", "Relu", "Round", "Sign")
+def done_twice(site: Site) -> Answer:
+    """The second time changes nothing."""
+    return site.operand() if site.producer(0, site.op.name) else None
+
+
+@SIMPLER.rule("Clip", "Max", "Min", "Relu")
+def clips(site: Site) -> Answer:
+    """Two pairs of bounds that overlap are one Clip, which passes NaN on as they do."""
+    inner = site.producer(0, "Clip", "Max", "Min", "Relu", read_once=True)
+    first, second = inner and _bounds(inner), inner and _bounds(site)
+    if inner is None or first is None or second is None:
+        return None
+    low, high = max(first[0], second[0]), min(first[1], second[1])
+    if low > high:
+        return None
+    return site.emit("Clip", inner.operand(), np.float32(low), np.float32(high))
+
+
+def _bounds(site: Site) -> tuple[float, float] | None:
+    """A Clip that lacks a bound stops at the largest float, and the others let infinity pass."""
+    if site.type(0) is None or site.dtype(0) != FLOAT32:
+        return None
+    if site.op.is_a("Relu"):
+        return 0.0, math.inf
+    numbers = [site.uniform(p) if site.shape(p) == () else None for p in range(1, len(site.infos))]
+    match site.op.name, numbers:
+        case "Clip", [float(low), float(high)] if low <= high:
+            return low, high
+        case "Max", [float(low)] if not math.isnan(low):
+            return low, math.inf
+        case "Min", [float(high)] if not math.isnan(high):
+            return -math.inf, high
+    return None
+
+
+@SIMPLER.rule("Concat", since=4)
+def concats(site: Site) -> Answer:
+    """The parts of a part, along the same axis."""
+    parts: list[Value | None] = []
+    rank = site.rank(0) or math.inf
+    for position, part in enumerate(site.node.inputs):
+        inner = site.producer(position, "Concat", read_once=True)
+        is_along = inner and inner.attr("axis") % rank == site.attr("axis") % rank
+        is_once = sum(other.node is part.node for other in site.node.inputs if other and part) == 1 if is_along else False
+        parts += inner.node.inputs if inner and is_once else [part]
+    return site.changed(parts) if len(parts) > len(site.infos) else None
+
+
+def _spans(call: Call) -> _Spans | None:
+    rank = call.rank(0)
+    by_axis = None if rank is None else bounds_by_axis(call, rank)
+    spans = {}
+    for axis, (start, end, step) in (by_axis or {}).items():
+        if not (isinstance(start, int) and isinstance(end, int) and isinstance(step, int)):
+            return None
+        spans[axis] = start, end, step
+    return spans or None
+
+
+@SIMPLER.rule("Slice")
+def slices(site: Site) -> Answer:
+    """On different axes, or on one if both count forwards from its start."""
+    inner = site.producer(0, "Slice", read_once=True)
+    spans, later = inner and _spans(inner), inner and _spans(site)
+    if inner is None or spans is None or later is None:
+        return None
+    for axis, (start, end, step) in later.items():
+        if axis in spans:
+            offset, limit, stride = spans[axis]
+            if min(offset, limit, start, end) < 0 or stride != 1 or step < 1:
+                return None
+            start, end = min(offset + start, ENDLESS), min(offset + end, limit)
+        spans[axis] = start, end, step
+    starts, ends, steps = map(list, zip(*spans.values(), strict=True))
+    strides = [steps] if set(steps) != {1} else []
+    return site.emit("Slice", inner.operand(), starts, ends, list(spans), *strides)
+
+
+@SIMPLER.rule("Unsqueeze")
+def kept_axes(site: Site) -> Answer:
+    """The Unsqueeze puts back the axes that a reduction dropped."""
+    inner = site.producer(0, *REDUCTIONS, "ReduceSum", "ArgMax", "ArgMin", read_once=True)
+    if inner is None or inner.attr("keepdims") or not (rank := inner.rank(0)):
+        return None
+    dropped = (inner.attr("axis"),) if inner.op.name.startswith("Arg") else inner.ints("axes")
+    added = site.ints("axes")
+    if not dropped or not added or len(dropped) != len(added):
+        return None
+    if {axis % rank for axis in dropped} != {axis % rank for axis in added}:
+        return None
+    return site.changed(inner.node.inputs, inner, keepdims=1)
+
+
+@SIMPLER.rule("SequenceAt")
+def item_of_a_list(site: Site) -> Answer:
+    """The sequence was made of known tensors."""
+    inner, position = site.producer(0, "SequenceConstruct"), site.ints(1)
+    if inner is None or not position or not -len(inner.infos) <= position[0] < len(inner.infos):
+        return None
+    return inner.operand(position[0])
+
+
+@SIMPLER.rule("ConcatFromSequence")
+def concat_of_a_list(site: Site) -> Answer:
+    """The sequence was made of known tensors."""
+    inner = site.producer(0, "SequenceConstruct")
+    if inner is None or site.attr("new_axis"):
+        return None
+    return site.emit("Concat", *inner.node.inputs, axis=site.attr("axis"))
+
+
+@SIMPLER.rule("SplitToSequence")
+def split_to_a_list(site: Site) -> Answer:
+    """A Split gives the parts, if their lengths are fixed and each reader picks a fixed one."""
+    shape, lengths = site.shape(0), site.ints(1) if site.has("split") else None
+    if not shape or not lengths or site.is_result() or not all(map(_picks, site.readers())):
+        return None
+    axis = site.attr("axis")
+    if site.rank(1) == 0:
+        total, (each,) = shape[axis], lengths
+        if not isinstance(total, int) or not 0 < total <= 1024 * each:
+            return None
+        lengths = tuple(min(each, total - start) for start in range(0, total, each))
+    emit, op = site.emit, plainest_op("Split", [site.type(0)])
+    inputs = emit.with_literals(op, [site.operand(), list(lengths)])
+    attrs = tuple(attr for attr in site.node.attrs if attr.name == "axis")
+    return emit("SequenceConstruct", *emit.inferred(op, inputs, attrs, len(lengths)).values())
+
+
+def _picks(reader: NodeRecord) -> bool:
+    return reader.op.is_a("SequenceAt") and Call.of(reader).ints(1) is not None

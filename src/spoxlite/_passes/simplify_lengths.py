@@ -1,0 +1,70 @@
+"""Inference a second time, with a name made up for each length that is unknown.
+
+A Conv's output may have a length that no type can state. Once that length has a name, the usual
+inference shows that Relu keeps it, and that a Reshape further on asks for just that length.
+The names stay here: no node and no type of the graph gets one.
+"""
+
+from __future__ import annotations
+
+from itertools import count
+
+from spoxlite._graph.info import Info
+from spoxlite._graph.nodes import NodeRecord, Value
+from spoxlite._inference.infer import infer
+from spoxlite._ops.standard import StandardOp
+from spoxlite._types.algebra import compatible, narrow
+from spoxlite._types.kinds import Tensor, tensor
+from spoxlite.errors import SpoxliteError
+
+
+class Lengths:
+    """What is proven of each value, with every length of a tensor a number or a name."""
+
+    def __init__(self) -> None:
+        self.misfits: set[NodeRecord] = set()
+        """The nodes whose operands do not fit, as in a branch that is never taken."""
+        self._outputs: dict[NodeRecord, list[Info]] = {}
+        self._numbers = count()
+
+    def of(self, value: Value) -> Info:
+        """What is known of a value."""
+        node = value.node
+        if node not in self._outputs:
+            self._outputs[node] = [self._named(info) for info in node.outputs]
+        known = self._outputs[node][value.index]
+        return known if value.info is node.outputs[value.index] else joined(value.info, known)
+
+    def learn(self, node: NodeRecord) -> None:
+        """Infer a node whose operands are learnt."""
+        if node in self._outputs or not node.inputs:
+            return
+        if node.subgraphs or not isinstance(node.op, StandardOp):
+            return
+        inputs = tuple([value and value.with_info(self.of(value)) for value in node.inputs])
+        try:
+            inferred = infer(node.op, inputs, node.attrs, len(node.outputs)).outputs
+        except SpoxliteError:
+            self.misfits.add(node)
+            return
+        self._outputs[node] = [self._named(info) for info in map(joined, node.outputs, inferred)]
+
+    def _named(self, info: Info) -> Info:
+        typ = info.type
+        if not isinstance(typ, Tensor) or typ.shape is None or None not in typ.shape:
+            return info if info.hearsay is None else Info(typ, info.entries)
+        shape = [f"\1{next(self._numbers)}" if dim is None else dim for dim in typ.shape]
+        return Info(tensor(typ.dtype, tuple(shape)), info.entries)
+
+
+def joined(first: Info, second: Info) -> Info:
+    """All that two proofs say about one value. Of two names for a length, it has the first."""
+    if first.key == second.key and first.hearsay is None and first.entries == second.entries:
+        return first
+    if not compatible(first.type, second.type):
+        return Info(first.type, first.entries)
+    entries = first.entries or second.entries
+    if first.entries and second.entries:
+        pairs = zip(first.entries, second.entries, strict=True)
+        entries = tuple([b if a is None else a for a, b in pairs])
+    return Info(narrow(first.type, second.type), entries)
