@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from spoxlite._attributes.classes import AttrInt64
 from spoxlite._graph.calls import Call
 from spoxlite._graph.nodes import NodeRecord, Value
 from spoxlite._inference.slicing import bounds_by_axis
@@ -14,6 +15,7 @@ from spoxlite._passes.simplify_guards import holds
 from spoxlite._passes.simplify_noops import ENDLESS, permutation
 from spoxlite._passes.simplify_site import SIMPLER, Answer, Site, is_plain
 from spoxlite._types.dtypes import FLOAT32
+from spoxlite._types.kinds import Dim
 
 _Spans = dict[int, tuple[int, int, int]]
 """The start, end and step of each axis that is sliced."""
@@ -131,6 +133,59 @@ def slices(site: Site) -> Answer:
     return site.emit("Slice", inner.operand(), starts, ends, list(spans), *strides)
 
 
+@SIMPLER.rule("Squeeze")
+def one_item(site: Site) -> Answer:
+    """`x[i:i + 1]` without that axis is `x[i]`. onnxruntime's Gather loses strings."""
+    inner = site.producer(0, "Slice", read_once=True)
+    spans, axes = inner and _spans(inner), site.ints("axes")
+    if inner is None or not spans or not axes or not is_plain(site.dtype(0)):
+        return None
+    shape, axis = inner.shape(0) or (), next(iter(spans))
+    if len(spans) != 1 or [each % len(shape) for each in axes] != [axis]:
+        return None
+    taken = _taken(shape[axis], spans[axis])
+    if taken is None or len(taken) != 1:
+        return None
+    return site.emit("Gather", inner.operand(), site.emit.constant(taken[0]), axis=axis)
+
+
+def _taken(length: Dim, span: tuple[int, int, int]) -> range | None:
+    """The positions that a Slice takes from an axis of fixed length, one after another."""
+    start, end, step = span
+    return range(length)[start:end] if isinstance(length, int) and step == 1 else None
+
+
+@SIMPLER.rule("Slice")
+def slices_that_tile(site: Site) -> Answer:
+    """Slices that cut one axis into its parts are one Split. Each makes it, and those merge."""
+    survey, shape, own = site.context.survey, site.shape(0), _spans(site)
+    if shape is None or own is None or len(own) != 1:
+        return None
+    ((axis, span),) = own.items()
+    parts = set()
+    for reader in survey.readers[site.operand().identity]:
+        if reader.op is not site.op or reader in survey.kept or reader in survey.conditional:
+            continue
+        spans = _spans(Call.of(reader)) or {}
+        # With its Squeeze, a Slice becomes a Gather.
+        is_item = any(each.op.is_a("Squeeze") for each in survey.readers[reader, 0])
+        is_beside = survey.region_of(reader) is survey.region_of(site.node)
+        if list(spans) == [axis] and is_beside and not is_item:
+            parts.add(_taken(shape[axis], spans[axis]))
+    ordered = sorted(filter(None, parts), key=lambda part: part.start)
+    starts, stops = [part.start for part in ordered], [part.stop for part in ordered]
+    taken = _taken(shape[axis], span)
+    if len(ordered) < 2 or [0, *stops] != [*starts, shape[axis]] or taken not in ordered:
+        return None
+    return _split(site, axis, list(map(len, ordered)))[ordered.index(taken)]
+
+
+def _split(site: Site, axis: int, lengths: list[int]) -> list[Value]:
+    op = plainest_op("Split", [site.type(0)])
+    inputs = site.emit.with_literals(op, [site.operand(), lengths])
+    return site.emit.inferred(op, inputs, (AttrInt64(axis, "axis"),), len(lengths)).values()
+
+
 @SIMPLER.rule("Unsqueeze")
 def kept_axes(site: Site) -> Answer:
     """The Unsqueeze puts back the axes that a reduction dropped."""
@@ -176,10 +231,7 @@ def split_to_a_list(site: Site) -> Answer:
         if not isinstance(total, int) or not 0 < total <= 1024 * each:
             return None
         lengths = tuple(min(each, total - start) for start in range(0, total, each))
-    emit, op = site.emit, plainest_op("Split", [site.type(0)])
-    inputs = emit.with_literals(op, [site.operand(), list(lengths)])
-    attrs = tuple(attr for attr in site.node.attrs if attr.name == "axis")
-    return emit("SequenceConstruct", *emit.inferred(op, inputs, attrs, len(lengths)).values())
+    return site.emit("SequenceConstruct", *_split(site, axis, list(lengths)))
 
 
 def _picks(reader: NodeRecord) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from spoxlite._passes.simplify_noops import permutation
 from spoxlite._passes.simplify_reshapes import VIEWS
 from spoxlite._passes.simplify_site import SIMPLER, Answer, Site, is_plain
 from spoxlite._passes.simplify_storage import MOST_READ
+from spoxlite._types.algebra import static_shape
 from spoxlite._types.dtypes import FLOAT64, Array, DType
 
 
@@ -292,3 +294,34 @@ def product_of_flattened_rows(site: Site) -> Answer:
             return None
     result = site.emit("MatMul", flat.operand(), product.operand(1))
     return site.emit("Add", result, product.operand(2)) if product.optional(2) else result
+
+
+@SIMPLER.rule("Add", *VIEWS)
+def product_between_reshapes(site: Site) -> Answer:
+    """With fixed shapes, MatMul and Add on any rank are Gemm between two Reshapes.
+
+    That pays where Reshapes are there already, or where several products share the first.
+    """
+    total = site if site.op.is_a("Add") else site.producer(0, "Add", read_once=True)
+    shape = static_shape(site.context.lengths.of(site.node.value()).type)
+    if total is None or not shape or 0 in shape:
+        return None
+    for position in (0, 1):
+        product = total.producer(position, "MatMul", read_once=True)
+        if product is None or not _is_float(product) or not total.keeps_shape_of(position):
+            continue
+        rows, matrix = static_shape(product.type(0)), product.data(1)
+        if not rows or len(rows) < 3 or not matrix or len(matrix.shape) != 2 or 0 in rows:
+            continue
+        view = product.producer(0, *VIEWS, read_once=True)
+        x, flat = (view or product).operand(), (math.prod(rows[:-1]), rows[-1])
+        needs_first, needs_last = site.shape_of(x) != flat, shape != (flat[0], matrix.shape[1])
+        readers = site.context.survey.readers[product.operand().identity]
+        is_shared = total is not site and sum(each.op is product.op for each in readers) > 1
+        before = 2 + (view is not None) + (total is not site)
+        after = 1 + (needs_first and not is_shared) + needs_last
+        if after < before and total.rank(1 - position) in (0, 1):
+            x = site.emit("Reshape", x, [-1, rows[-1]]) if needs_first else x
+            result = site.emit("Gemm", x, product.operand(1), total.operand(1 - position))
+            return site.emit("Reshape", result, list(shape)) if needs_last else result
+    return None

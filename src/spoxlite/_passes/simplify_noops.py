@@ -16,7 +16,11 @@ from spoxlite._types.kinds import Shape
 ENDLESS = 2**63 - 1
 
 _SUMS_OF_PRODUCTS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
-_BLIND_TO_THE_SIGN_OF_ZERO = ("Exp", "LogSoftmax", "Sigmoid", "Softmax")
+_HIDE_THE_SIGN_OF_ZERO = {*_SUMS_OF_PRODUCTS, "Exp", "LogSoftmax", "Shape", "Sigmoid", "Softmax"}
+_HIDE_THE_SIGN_OF_ZERO |= {"InstanceNormalization", "LayerNormalization", "ReduceMean"}
+_PASS_IT_ON = {"Add", "Concat", "Flatten", "Gather", "MaxPool", "Mul", "Relu", "Reshape", "Slice"}
+_PASS_IT_ON |= {"Split", "Squeeze", "Sub", "Transpose", "Unsqueeze"}
+_MOST_FOLLOWED = 64
 _BROADCASTING = ("Add", "And", "Div", "Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual")
 _BROADCASTING_TOO = ("Mul", "Or", "Sub", "Where", "Xor")
 
@@ -139,17 +143,40 @@ def times_one(site: Site) -> Answer:
 def plus_zero(site: Site) -> Answer:
     """`x + 0`, `x - 0` and `x | False`.
 
-    -0.0 + 0.0 is 0.0, which a division tells from -0.0. So that Add only goes before a reader
-    that cannot tell, or after a sum, whose zeros have no certain sign anyway.
+    -0.0 + 0.0 is 0.0, which a division tells from -0.0. So that Add only goes if nothing after it
+    can tell, or if it follows a sum, whose zeros have no certain sign anyway.
     """
     found = _beside(site, 0, commutes=not site.op.is_a("Sub"))
     if found is None:
         return None
     x, zero = found
     is_exact = x.dtype.kind in "biu" or (math.copysign(1, zero) < 0) == site.op.is_a("Add")
-    is_unseen = all(reader.op.name in _BLIND_TO_THE_SIGN_OF_ZERO for reader in site.readers())
-    is_harmless = x.node.op.name in _SUMS_OF_PRODUCTS or (is_unseen and not site.is_result())
-    return x if is_exact or is_harmless else None
+    return x if is_exact or _is_a_sum(x) or not _shows_the_sign_of_zero(site) else None
+
+
+def _is_a_sum(value: Value | None) -> bool:
+    """Whether it is a sum of products, with or without a bias."""
+    if value is None:
+        return False
+    terms = value.node.inputs if value.node.op.is_a("Add") else (value,)
+    return any(term and term.node.op.name in _SUMS_OF_PRODUCTS for term in terms)
+
+
+def _shows_the_sign_of_zero(site: Site) -> bool:
+    survey, waiting = site.context.survey, [site.old]
+    for node in waiting:
+        for value in node.values():
+            if value.identity in survey.results or len(waiting) > _MOST_FOLLOWED:
+                return True
+            for reader in survey.readers[value.identity]:
+                name = "" if reader.op.domain else reader.op.name
+                others = [each for each in reader.inputs if each and each.node is not node]
+                if name in _HIDE_THE_SIGN_OF_ZERO or (name == "Add" and any(map(_is_a_sum, others))):
+                    continue
+                if name not in _PASS_IT_ON:
+                    return True
+                waiting.append(reader)
+    return False
 
 
 @SIMPLER.rule("Where")
