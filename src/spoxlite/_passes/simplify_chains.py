@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 
 import numpy as np
 
@@ -13,10 +14,11 @@ from spoxlite._inference.slicing import bounds_by_axis
 from spoxlite._ops.standard import REDUCTIONS, plainest_op
 from spoxlite._passes.simplify_guards import holds
 from spoxlite._passes.simplify_noops import ENDLESS, permutation
-from spoxlite._passes.simplify_site import SIMPLER, Answer, Site, is_plain
+from spoxlite._passes.simplify_site import MOST_SIBLINGS, SIMPLER, Answer, Site, is_plain
 from spoxlite._types.dtypes import FLOAT32
 from spoxlite._types.kinds import Dim
 
+_LARGEST = float(np.finfo(np.float32).max)
 _Spans = dict[int, tuple[int, int, int]]
 """The start, end and step of each axis that is sliced."""
 
@@ -68,19 +70,21 @@ def clips(site: Site) -> Answer:
     if inner is None or first is None or second is None:
         return None
     low, high = max(first[0], second[0]), min(first[1], second[1])
-    if low > high:
+    if low > high or _LARGEST in (-low, high):
         return None
     return site.emit("Clip", inner.operand(), np.float32(low), np.float32(high))
 
 
 def _bounds(site: Site) -> tuple[float, float] | None:
-    """A Clip that lacks a bound stops at the largest float, and the others let infinity pass."""
+    """A Clip that lacks a bound may stop at the largest float, and the others let infinity pass."""
     if site.type(0) is None or site.dtype(0) != FLOAT32:
         return None
-    if site.op.is_a("Relu"):
-        return 0.0, math.inf
     numbers = [site.uniform(p) if site.shape(p) == () else None for p in range(1, len(site.infos))]
+    if site.op.is_a("Clip"):
+        numbers = [_bound(site, 1, "min", -_LARGEST), _bound(site, 2, "max", _LARGEST)]
     match site.op.name, numbers:
+        case "Relu", _:
+            return 0.0, math.inf
         case "Clip", [float(low), float(high)] if low <= high:
             return low, high
         case "Max", [float(low)] if not math.isnan(low):
@@ -90,16 +94,23 @@ def _bounds(site: Site) -> tuple[float, float] | None:
     return None
 
 
+def _bound(clip: Site, position: int, name: str, default: float) -> float | None:
+    if not clip.has(name):
+        return default
+    return clip.uniform(position) if clip.optional(position) else clip.attr(name)
+
+
 @SIMPLER.rule("Concat", since=4)
 def concats(site: Site) -> Answer:
     """The parts of a part, along the same axis."""
-    parts: list[Value | None] = []
-    rank = site.rank(0) or math.inf
+    rank, parts = site.rank(0), list[Value | None]()
+    counts = Counter(part.node for part in site.node.inputs if part)
     for position, part in enumerate(site.node.inputs):
         inner = site.producer(position, "Concat", read_once=True)
-        is_along = inner and inner.attr("axis") % rank == site.attr("axis") % rank
-        is_once = sum(other.node is part.node for other in site.node.inputs if other and part) == 1 if is_along else False
-        parts += inner.node.inputs if inner and is_once else [part]
+        if inner and rank and counts[inner.node] == 1 and (inner.attr("axis") - site.attr("axis")) % rank == 0:
+            parts += inner.node.inputs
+        else:
+            parts.append(part)
     return site.changed(parts) if len(parts) > len(site.infos) else None
 
 
@@ -117,9 +128,11 @@ def _spans(call: Call) -> _Spans | None:
 @SIMPLER.rule("Slice")
 def slices(site: Site) -> Answer:
     """On different axes, or on one if both count forwards from its start."""
-    inner = site.producer(0, "Slice", read_once=True)
+    inner = site.producer(0, "Slice")
     spans, later = inner and _spans(inner), inner and _spans(site)
     if inner is None or spans is None or later is None:
+        return None
+    if any(each.op is not site.op for each in site.context.survey.readers[site.operand().identity]):
         return None
     for axis, (start, end, step) in later.items():
         if axis in spans:
@@ -162,8 +175,8 @@ def slices_that_tile(site: Site) -> Answer:
     if shape is None or own is None or len(own) != 1:
         return None
     ((axis, span),) = own.items()
-    parts = set()
-    for reader in survey.readers[site.operand().identity]:
+    parts, readers = set(), survey.readers[site.operand().identity]
+    for reader in readers if 1 < len(readers) <= MOST_SIBLINGS else ():
         if reader.op is not site.op or reader in survey.kept or reader in survey.conditional:
             continue
         spans = _spans(Call.of(reader)) or {}

@@ -9,7 +9,7 @@ import numpy as np
 from spoxlite._graph.nodes import NodeRecord, Value
 from spoxlite._ops.operators import INITIALIZER
 from spoxlite._ops.rules import RuleTable
-from spoxlite._passes.simplify_site import Site, is_large, is_plain
+from spoxlite._passes.simplify_site import MOST_SIBLINGS, Site, is_large, is_plain
 from spoxlite._passes.simplify_storage import MOST_READ
 from spoxlite._payloads.regions import FileRegion
 from spoxlite._payloads.tensors import TensorData
@@ -118,6 +118,8 @@ def _is_one_of_the_parts(site: Site) -> bool:
     data = site.data(0) if site.op.name in ("Gather", "Slice") else None
     survey, whole = site.context.survey, site.node.inputs[0]
     if data is None or whole is None or whole.identity in survey.results:
+        return False
+    if len(survey.readers[whole.identity]) > MOST_SIBLINGS:
         return False
     total = 0
     for reader in survey.readers[whole.identity]:

@@ -163,10 +163,12 @@ def _is_a_sum(value: Value | None) -> bool:
 
 
 def _shows_the_sign_of_zero(site: Site) -> bool:
+    """An output shows it too, unless the zeros are a bias, which nobody adds for that effect."""
     survey, waiting = site.context.survey, [site.old]
+    is_bias = any(data and data.size > 1 for data in map(site.data, (0, 1)))
     for node in waiting:
         for value in node.values():
-            if value.identity in survey.results or len(waiting) > _MOST_FOLLOWED:
+            if (value.identity in survey.results and not is_bias) or len(waiting) > _MOST_FOLLOWED:
                 return True
             for reader in survey.readers[value.identity]:
                 name = "" if reader.op.domain else reader.op.name
@@ -177,6 +179,22 @@ def _shows_the_sign_of_zero(site: Site) -> bool:
                     return True
                 waiting.append(reader)
     return False
+
+
+@SIMPLER.rule("Conv", "ConvTranspose", "GRU", "LSTM", "RNN")
+def zeros_by_default(site: Site) -> Answer:
+    """A bias or a first state that nodes fill with zeros may be left out."""
+    inputs = list(site.node.inputs)
+    for name in ("B", "initial_h", "initial_c"):
+        position = site.op.signature.position_of(name)
+        is_computed = position and (value := site.optional(position)) and value.node.inputs
+        if position and is_computed and site.uniform(position) == 0:
+            inputs[position] = None
+    if tuple(inputs) == site.node.inputs:
+        return None
+    while inputs[-1] is None:
+        inputs.pop()
+    return site.changed(inputs).node.values()
 
 
 @SIMPLER.rule("Where")

@@ -8,8 +8,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence as Seq
 
+from spoxlite._attributes.classes import AttrInt64
 from spoxlite._graph.nodes import Value
 from spoxlite._inference.slicing import bounds_by_axis, python_slice
+from spoxlite._ops.standard import standard_op
 from spoxlite._passes.simplify_noops import permutation
 from spoxlite._passes.simplify_site import SIMPLER, Answer, Site, is_plain
 from spoxlite._types import sizes
@@ -155,7 +157,9 @@ def part_of_a_shape(site: Site) -> Answer:
     axes = _picked(site, range(rank)[inner.attr("start") : inner.attr("end")])
     if not axes or axes != list(range(axes[0], axes[-1] + 1)):
         return None
-    return site.emit("Shape", inner.operand(), start=axes[0], end=axes[-1] + 1)
+    op = standard_op("Shape", max(inner.op.version, _FIRST_OPSET_WITH_PARTS_OF_SHAPES))
+    bounds = AttrInt64(axes[0], "start"), AttrInt64(axes[-1] + 1, "end")
+    return site.emit.inferred(op, inner.node.inputs, bounds).value()
 
 
 def _picked(site: Site, items: range) -> list[int] | None:

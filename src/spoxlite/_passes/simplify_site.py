@@ -33,6 +33,11 @@ Rule: TypeAlias = "Callable[[Site], Answer]"
 
 SIMPLER: RuleTable[Rule] = RuleTable("gives the same results from fewer nodes")
 
+MOST_SIBLINGS = 64
+"""A rule that looks at all readers of a value, for each of them, gives up beyond so many."""
+
+_MOVERS = ("Expand", "Gather", "Slice", "Split", "Squeeze", "Tile", "Unsqueeze")
+_MOST_MOVERS = 4
 _MOST_SCANNED = 64 << 10
 _FIRST_OPSET_WITH_INTEGER_CONSTANTS = 9
 
@@ -125,17 +130,19 @@ class Site(Call):
 
     def uniform(self, position: int) -> float | None:
         """The number that fills an operand, if all its entries have the same bits."""
-        if data := self.data(position):
-            if not 0 < data.nbytes <= _MOST_SCANNED:
-                return None
-            first = data.entries(0, 1)
-            return first.item() if data.raw() == first.tobytes() * data.size else None
-        if self.optional(position) is None:
+        site = self
+        for _ in range(_MOST_MOVERS):
+            if not (site.optional(position) and (mover := site.producer(position, *_MOVERS))):
+                break
+            site, position = mover, 0
+        if site.optional(position) and (filled := site.producer(position, "ConstantOfShape")):
+            fill = filled.attr("value")
+            return 0.0 if fill is None else fill.item() if is_plain(fill.dtype) else None
+        data = site.data(position)
+        if data is None or not 0 < data.nbytes <= _MOST_SCANNED:
             return None
-        if filled := self.producer(position, "ConstantOfShape"):
-            return 0.0 if filled.attr("value") is None else filled.attr("value").item()
-        expanded = self.producer(position, "Expand")
-        return expanded.uniform(0) if expanded and expanded.data(0) else None
+        first = data.entries(0, 1)
+        return first.item() if data.raw() == first.tobytes() * data.size else None
 
     # Making
 
@@ -150,7 +157,7 @@ class Site(Call):
         attrs = [attr for attr in model.attrs if attr.name not in attributes]
         attrs += [attribute_of(v, name) for name, v in attributes.items() if v is not None]
         operands = self.emit.with_literals(model.op, inputs)
-        node = self.emit.inferred(model.op, operands, tuple(attrs))
+        node = self.emit.inferred(model.op, operands, tuple(attrs), len(model.outputs))
         labels = model.labels and model.labels.under(model.origin.prefix)
         self.made.append(replace(node, labels=labels))
         return self.made[-1].value()

@@ -66,7 +66,7 @@ class Sweep(Copier):
         if node.inputs and (values := self._by_rules(node, old)):
             return values
         equal = self._merger.equal_to(node, old)
-        return equal and self._standing_in(node, old, equal)
+        return equal and self._standing_in(node, old, list(map(inheriting, node.values(), equal)))
 
     def _by_rules(self, node: NodeRecord, old: NodeRecord) -> Seq[Value] | None:
         context = self._context
@@ -83,6 +83,10 @@ class Sweep(Copier):
             if (answer := rule(site)) is None:
                 continue
             values = [answer] if isinstance(answer, Value) else answer
+            for made in site.made:
+                context.lengths.learn(made)
+            if not context.lengths.misfits.isdisjoint(site.made):
+                return None
             if values[0].node in site.made:
                 return self._in_place(site, values)
             if not exposes_a_fault(site, values[0]):
@@ -96,13 +100,12 @@ class Sweep(Copier):
         names, outputs = [""] * len(top.outputs), list(top.outputs)
         for value, replaced in zip(values, old.values(), strict=False):
             names[value.index] = replaced.given_name
-            outputs[value.index] = _with_all_of(replaced.info, value.info)
+            outputs[value.index] = replaced.info if replaced.info.is_absent else _with_all_of(replaced.info, value.info)
         if labels or any(names):
             labels = (labels or Labels())._replace(outputs=tuple(names))
         origin = top.origin.within("", top.region) if labels else top.origin
         new = replace(top, outputs=tuple(outputs), origin=origin, labels=labels)
-        for node in [*site.made, new]:
-            self._context.lengths.learn(node)
+        self._context.lengths.learn(new)
         return [new.value(value.index) for value in values]
 
     def _standing_in(
