@@ -88,6 +88,18 @@ def _beside_peer(job: str, names: Iterable[str], median: float | None) -> list[R
     ]
 
 
+def _simplifiers(network: str, faster_than_onnxslim: float | None) -> list[Ratio]:
+    ours, ratios = f"simplifying.network spoxlite {network}", []
+    for peer in ("onnxslim", "onnxsim", "onnxscript"):
+        theirs = f"simplifying.network {peer} {network}"
+        target = faster_than_onnxslim if peer == "onnxslim" else None
+        ratios += [
+            Ratio(f"{network}, {peer} / simplify", theirs, ours, target),
+            Ratio(f"{network}, nodes, {peer} / simplify", f"{theirs}:nodes", f"{ours}:nodes", 1),
+        ]
+    return ratios
+
+
 CASES: dict[str, list[Ratio]] = {
     "tables": [
         Ratio("Spox / export", SPOX, EXPORT, 18),
@@ -154,6 +166,7 @@ CASES: dict[str, list[Ratio]] = {
         )
         for job, target in (("rules", 2), ("encoder", 5))
     ],
+    "simplify": [*_simplifiers("minilm", None), *_simplifiers("piper", 3)],
     "growth": [
         *_growth("nodes", "graphs.chain build Add", 60_000),
         *_growth("entries", EXPORT, 1_500_000),

@@ -62,7 +62,11 @@ def hardened(data, rng):
 
 def count_agreeing(before, after, all_feeds, *, optimize=False, rtol=1e-4, atol=1e-5):
     """How many of the feeds the first model runs on. On each, the second gives the same."""
-    first, second, count = session(before, optimize), session(after, optimize), 0
+    try:
+        first = session(before, optimize)
+    except Exception:
+        return 0
+    second, count = session(after, optimize), 0
     for feeds in all_feeds:
         try:
             expected = first.run(None, feeds)

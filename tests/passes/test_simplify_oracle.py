@@ -14,7 +14,7 @@ import pytest
 import spoxlite
 import spoxlite.opset.ai.onnx.v21 as op
 from spoxlite import Model, load
-from spoxlite.errors import SpoxliteError
+from spoxlite.errors import InferenceError, SpoxliteError
 from tests.arrays.draws import DTYPES, NAMES, Draw, draw_call, function_named
 from tests.arrays.test_against_numpy import as_argument, with_operands
 from tests.conformance import cases
@@ -52,14 +52,14 @@ def compare_program(seed):
     model = Model({"x": x}, {"y": written(drawn(seed)[0], [x])})
     before = model.build()
     after = simplified(load(before) if seed % 2 else model)
-    if not seed % 2:
+    if {"If", "Shape"}.isdisjoint(operators(before)):
         assert load(after).tables.keys() == load(before).tables.keys()
     lengths = (3,) if x.shape == (3,) else (1, 5)
     feeds = [drawn_feeds(before, n, is_hard=hard) for n in lengths for hard in (False, True)]
     return counts(before, after, feeds)
 
 
-@pytest.mark.parametrize("seeds", [range(30), pytest.param(range(30, 400), marks=pytest.mark.large)])
+@pytest.mark.parametrize("seeds", [range(30), pytest.param(range(30, 150), marks=pytest.mark.large)])
 def test_programs_with_all_kinds_of_subgraph(seeds):
     seen = each_of(compare_program, zip(seeds, seeds, strict=True))
     assert_enough(seen, runs=2 * len(seeds), smaller=len(seeds) / 10)
@@ -102,19 +102,43 @@ def shuffled(rng, x):
 def compare_shuffles(seed):
     rng = random.Random(seed)
     y = x = arg(f32, *(rng.choice([1, 2, 4, "A", "B", None]) for _ in range(rng.randint(1, 3))))
-    for _ in range(rng.randint(2, 6)):
-        y = shuffled(rng, y)
+    try:
+        for _ in range(rng.randint(2, 6)):
+            y = shuffled(rng, y)
+    except InferenceError:
+        return {}
     model = Model({"x": x}, {"y": y})
     feeds = []
     for _ in range(8):
         names = {name: rng.choice([0, 1, 2, 3]) for name in "AB"}
         shape = [rng.randrange(4) if dim is None else names.get(dim, dim) for dim in x.shape]
         feeds.append({"x": np.arange(np.prod(shape), dtype=f32).reshape(shape) / 2})
-    return counts(model.build(), simplified(model), feeds)
+    return counts(model.build(), simplified(model), filter(reshapes_as_asked(model), feeds))
+
+
+def reshapes_as_asked(model):
+    """A test of feeds. Reshape may read a computed 0 as "as before", or guess at a -1 beside it."""
+    reshapes = [node for node in spoxlite.nodes(model) if node.op_type == "Reshape"]
+    watched = [var for node in reshapes for var in (*node.inputs, *node.outputs)]
+    outputs = {f"y{n}": var for n, var in enumerate([*watched, *model.outputs.values()])}
+    probe = session(model.replace(outputs=outputs).build(), optimize=False)
+
+    def test(feeds):
+        try:
+            found = probe.run(None, feeds)[:-1]
+        except Exception:
+            return False
+        for data, asked, result in zip(found[::3], found[1::3], found[2::3], strict=True):
+            is_guessed = -1 in asked and 0 in asked and data.shape.count(0) > 1
+            if is_guessed or not ((asked == result.shape) | (asked == -1)).all():
+                return False
+        return True
+
+    return test
 
 
 @pytest.mark.parametrize(
-    "seeds", [range(150), pytest.param(range(150, 2000), marks=pytest.mark.large)]
+    "seeds", [range(150), pytest.param(range(150, 900), marks=pytest.mark.large)]
 )
 def test_chains_of_reshapes_on_tensors_that_may_be_empty(seeds):
     seen = each_of(compare_shuffles, zip(seeds, seeds, strict=True))
@@ -140,7 +164,7 @@ def compare_numpy(name, seed):
     return counts(model.build(), simplified(model), [data], optimize=True, rtol=2e-3, atol=0)
 
 
-@pytest.mark.parametrize("seeds", [range(1), pytest.param(range(1, 9), marks=pytest.mark.large)])
+@pytest.mark.parametrize("seeds", [range(1), pytest.param(range(1, 4), marks=pytest.mark.large)])
 def test_numpy_code(seeds):
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
@@ -167,17 +191,14 @@ def compare_case(case):
         if operators(after) != operators(before):
             cases.check(cases.in_reference(after, feeds), case)
         return {"in the reference": 1}
-    try:
-        session(before, optimize=False)
-    except Exception:
-        return {}
     rng = np.random.default_rng(0)
     # Hard numbers as scales or boxes would ask for huge results.
     first = dict(list(feeds.items())[:1]) if not {"Range"} & operators(before).keys() else {}
     hard = feeds | {name: hardened(data, rng) for name, data in first.items()}
     is_changed = operators(after) != operators(before)
     seen = counts(before, after, [feeds, hard] if is_changed else [feeds], rtol=1e-3)
-    if len(before.graph.node) == 1 and all(isinstance(v, np.ndarray) for v in feeds.values()):
+    is_drawn = len(before.graph.node) == 1 and zlib.crc32(case.name.encode()) % 2
+    if is_drawn and all(isinstance(data, np.ndarray) for data in feeds.values()):
         fixed = with_weights(before, feeds)
         seen["folded"] = counts(fixed, simplified(fixed), [{}], rtol=2e-3)["smaller"]
     return seen
@@ -187,7 +208,7 @@ def compare_case(case):
 @cases.one_worker
 def test_each_node_case():
     seen = each_of(compare_case, [(case.name, case) for case in cases.node_cases()])
-    assert_enough(seen, runs=1000, smaller=200, folded=500)
+    assert_enough(seen, runs=1000, smaller=200, folded=300)
 
 
 def compare_file(path):

@@ -32,6 +32,9 @@ def folded(site: Site) -> list[Value] | None:
     node = site.node
     if NEVER_FOLDED.find(node.op) or not is_computable(node):
         return None
+    if node.op.domain and any(map(site.is_result, range(site.output_count))):
+        # A model of ai.onnx.ml alone would need another opset for its Constant.
+        return None
     if not all(isinstance(i.type, Tensor) and is_plain(i.type.dtype) for i in node.outputs):
         return None
     results = _from_entries(site) or _computed(site)

@@ -57,8 +57,8 @@ def constant_shape(site: Site) -> Answer:
     # Without allowzero, a literal 0 is the old length, which the result's shape has too.
     lengths = [n if a == 0 and not allows_zero else a for a, n in zip(asked, _sizes_of(new), strict=True)]
     target = _constant_shape(old, lengths) or _constant_shape(old, _sizes_of(new))
-    if target is None and -1 in lengths:
-        # The -1 that was there already may stay beside the zeros.
+    if target is None and -1 in lengths and not allows_zero:
+        # The -1 that was there already may stay, since a length of 0 was read as a 0 before too.
         rest = lengths.index(-1)
         target = _constant_shape(old, [1 if length == -1 else length for length in lengths])
         target = None if not target or -1 in target else [*target[:rest], -1, *target[rest + 1 :]]
