@@ -133,7 +133,7 @@ def test_a_function_is_simplified_inside_and_keeps_its_attributes():
 def test_many_small_expansions_do_not_add_up():
     x = y = arg(f32, 200)
     for n in range(100):
-        y = op.pow(y, op.tile(op.const(f32([n, 1])), [100]))
+        y = op.pow(y, op.tile(op.const(f32([n, 0.5])), [100]))
     assert operators(simplified(Model({"x": x}, {"y": y})))["Tile"] == 100
 
 
@@ -221,19 +221,21 @@ LARGE_MODEL = """
         for n in range(110):
             weight = TensorProto(name=f"w{n}", data_type=1, dims=[side, side], data_location=1)
             place = dict(location="in.data", offset=4 * side**2 * n, length=4 * side**2)
-            weight.external_data.extend(onnx.StringStringEntryProto(key=k, value=str(v)) for k, v in place.items())
+            for key, value in place.items():
+                weight.external_data.add(key=key, value=str(value))
             file.seek(place["offset"])
-            file.write(np.float32(n + 1).tobytes())
+            file.write(np.float32(n + 0.3).tobytes())
             weights.append(weight)
-            nodes += [helper.make_node("Transpose", [f"w{n}"], [f"t{n}"])] if n % 10 == 0 else []
             nodes += [
-                helper.make_node("MatMul", [f"x{n}", f"t{n}" if n % 10 == 0 else f"w{n}"], [f"p{n}"]),
+                helper.make_node("Identity" if n % 10 else "Transpose", [f"w{n}"], [f"t{n}"]),
+                helper.make_node("MatMul", [f"x{n}", f"t{n}"], [f"p{n}"]),
                 helper.make_node("Mul", [f"p{n}", "two" if n % 10 == 1 else "one"], [f"x{n + 1}"]),
             ]
         file.truncate(4 * side**2 * 110)
     weights += [helper.make_tensor(name, 1, [], [n]) for name, n in (("one", 1), ("two", 2))]
     x, y = (helper.make_tensor_value_info(name, 1, ["B", "S", side]) for name in ("x0", "x110"))
-    onnx.save(helper.make_model(helper.make_graph(nodes, "g", [x], [y], weights)), f"{folder}/in.onnx")
+    graph = helper.make_graph(nodes, "g", [x], [y], weights)
+    onnx.save(helper.make_model(graph), f"{folder}/in.onnx")
 
     model = spoxlite.simplify(spoxlite.load(f"{folder}/in.onnx"))
     model.export(f"{folder}/out.onnx")
@@ -246,7 +248,6 @@ LARGE_MODEL = """
 @pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="it reads Linux's peak")
 def test_a_model_of_two_and_a_half_gib_takes_under_200_mib(tmp_path):
     peak, *left = in_new_process(LARGE_MODEL, tmp_path).split()
-    print(peak)
     size = sum(path.stat().st_size for path in tmp_path.glob("out.*"))
     for path in tmp_path.iterdir():
         path.unlink()
@@ -268,7 +269,11 @@ def test_a_real_network_ends_with_fewer_nodes_than_any_peer_leaves(name, best_pe
         ids = np.arange(length)[None] + 5
         if name == "piper":
             # Scales of 0 turn its noise off.
-            feeds.append(dict(input=ids, input_lengths=np.int64([length]), scales=f32([0, 1, 0])))
+            feeds.append(
+                {"input": ids, "input_lengths": np.int64([length]), "scales": f32([0, 1, 0])}
+            )
         else:
-            feeds.append(dict(input_ids=ids, attention_mask=ids * 0 + 1, token_type_ids=ids * 0))
+            feeds.append(
+                {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
+            )
     assert count_agreeing(before, after, feeds, atol=1e-4) == 2

@@ -59,7 +59,9 @@ def compare_program(seed):
     return counts(before, after, feeds)
 
 
-@pytest.mark.parametrize("seeds", [range(30), pytest.param(range(30, 150), marks=pytest.mark.large)])
+@pytest.mark.parametrize(
+    "seeds", [range(30), pytest.param(range(30, 150), marks=pytest.mark.large)]
+)
 def test_programs_with_all_kinds_of_subgraph(seeds):
     seen = each_of(compare_program, zip(seeds, seeds, strict=True))
     assert_enough(seen, runs=2 * len(seeds), smaller=len(seeds) / 10)

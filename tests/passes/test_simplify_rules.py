@@ -1,5 +1,8 @@
 """Each rule where it fires and where it must not, on plain, hard and empty data."""
 
+# The table of cases is easiest to read with one to a line.
+# ruff: noqa: E501
+
 import json
 import re
 from collections import Counter
@@ -21,8 +24,15 @@ FLOATS = {
     "m": (4, 4), "wide": (4, 400), "c400": (400,), "r": (1, 4, 4), "deep": (4, 4, 101),
 }  # fmt: skip
 WEIGHTS = {name: RNG.uniform(0.5, 2, shape).astype("f") for name, shape in FLOATS.items()}
-WEIGHTS |= {name: np.float32(n) for name, n in dict(zero=0, one=1, two=2, six=6, inf=np.inf).items()}
-WEIGHTS |= {"ones": np.ones((3, 1, 4), "f"), "zeros": np.zeros(4, "f"), "bytes": np.int8([1, 2, 3, 4])}
+WEIGHTS |= {
+    name: np.float32(n)
+    for name, n in {"zero": 0, "one": 1, "two": 2, "six": 6, "inf": np.inf}.items()
+}
+WEIGHTS |= {
+    "ones": np.ones((3, 1, 4), "f"),
+    "zeros": np.zeros(4, "f"),
+    "bytes": np.int8([1, 2, 3, 4]),
+}
 WEIGHTS |= {"yes": np.array(True), "no": np.array(False), "huge": np.float32(3e38)}
 WEIGHTS |= {f"s{n}": np.int64(n) for n in range(3)}
 

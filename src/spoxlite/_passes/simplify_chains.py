@@ -13,11 +13,12 @@ from spoxlite._graph.nodes import NodeRecord, Value
 from spoxlite._inference.slicing import bounds_by_axis
 from spoxlite._ops.standard import REDUCTIONS, plainest_op
 from spoxlite._passes.simplify_guards import holds
-from spoxlite._passes.simplify_noops import ENDLESS, permutation
+from spoxlite._passes.simplify_noops import permutation
 from spoxlite._passes.simplify_site import MOST_SIBLINGS, SIMPLER, Answer, Site, is_plain
 from spoxlite._types.dtypes import FLOAT32
 from spoxlite._types.kinds import Dim
 
+_ENDLESS = 2**63 - 1
 _LARGEST = float(np.finfo(np.float32).max)
 _Spans = dict[int, tuple[int, int, int]]
 """The start, end and step of each axis that is sliced."""
@@ -27,11 +28,13 @@ _Spans = dict[int, tuple[int, int, int]]
 def transposes(site: Site) -> Answer:
     """One permutation after another."""
     inner = site.producer(0, "Transpose")
-    first, second = inner and permutation(inner), permutation(site)
+    first, second = permutation(inner) if inner else None, permutation(site)
     if inner is None or first is None or second is None:
         return None
     order = [first[axis] for axis in second]
-    return inner.operand() if order == sorted(order) else site.changed([inner.operand()], perm=order)
+    return (
+        inner.operand() if order == sorted(order) else site.changed([inner.operand()], perm=order)
+    )
 
 
 @SIMPLER.rule("Cast", since=6)
@@ -44,7 +47,12 @@ def casts(site: Site) -> Answer:
     if not (holds(middle, source) and is_plain(target)):
         return None
     # An integer that does not fit wraps, and a float does not.
-    if source.kind != "f" and middle.kind == "f" and target.kind in "iu" and not holds(target, source):
+    if (
+        source.kind != "f"
+        and middle.kind == "f"
+        and target.kind in "iu"
+        and not holds(target, source)
+    ):
         return None
     return inner.operand() if source == target else site.changed([inner.operand()])
 
@@ -53,7 +61,7 @@ def casts(site: Site) -> Answer:
 def undone(site: Site) -> Answer:
     """`-(-x)` and `~~x`."""
     inner = site.producer(0, site.op.name)
-    return inner and inner.operand()
+    return inner.operand() if inner else None
 
 
 @SIMPLER.rule("Abs", "Ceil", "Floor", "Relu", "Round", "Sign")
@@ -66,7 +74,7 @@ def done_twice(site: Site) -> Answer:
 def clips(site: Site) -> Answer:
     """Two pairs of bounds that overlap are one Clip, which passes NaN on as they do."""
     inner = site.producer(0, "Clip", "Max", "Min", "Relu", read_once=True)
-    first, second = inner and _bounds(inner), inner and _bounds(site)
+    first, second = (_bounds(inner), _bounds(site)) if inner else (None, None)
     if inner is None or first is None or second is None:
         return None
     low, high = max(first[0], second[0]), min(first[1], second[1])
@@ -107,7 +115,12 @@ def concats(site: Site) -> Answer:
     counts = Counter(part.node for part in site.node.inputs if part)
     for position, part in enumerate(site.node.inputs):
         inner = site.producer(position, "Concat", read_once=True)
-        if inner and rank and counts[inner.node] == 1 and (inner.attr("axis") - site.attr("axis")) % rank == 0:
+        if (
+            inner
+            and rank
+            and counts[inner.node] == 1
+            and (inner.attr("axis") - site.attr("axis")) % rank == 0
+        ):
             parts += inner.node.inputs
         else:
             parts.append(part)
@@ -129,7 +142,7 @@ def _spans(call: Call) -> _Spans | None:
 def slices(site: Site) -> Answer:
     """On different axes, or on one if both count forwards from its start."""
     inner = site.producer(0, "Slice")
-    spans, later = inner and _spans(inner), inner and _spans(site)
+    spans, later = (_spans(inner), _spans(site)) if inner else (None, None)
     if inner is None or spans is None or later is None:
         return None
     if any(each.op is not site.op for each in site.context.survey.readers[site.operand().identity]):
@@ -139,7 +152,7 @@ def slices(site: Site) -> Answer:
             offset, limit, stride = spans[axis]
             if min(offset, limit, start, end) < 0 or stride != 1 or step < 1:
                 return None
-            start, end = min(offset + start, ENDLESS), min(offset + end, limit)
+            start, end = min(offset + start, _ENDLESS), min(offset + end, limit)
         spans[axis] = start, end, step
     starts, ends, steps = map(list, zip(*spans.values(), strict=True))
     strides = [steps] if set(steps) != {1} else []
@@ -150,7 +163,7 @@ def slices(site: Site) -> Answer:
 def one_item(site: Site) -> Answer:
     """`x[i:i + 1]` without that axis is `x[i]`. onnxruntime's Gather loses strings."""
     inner = site.producer(0, "Slice", read_once=True)
-    spans, axes = inner and _spans(inner), site.ints("axes")
+    spans, axes = _spans(inner) if inner else None, site.ints("axes")
     if inner is None or not spans or not axes or not is_plain(site.dtype(0)):
         return None
     shape, axis = inner.shape(0) or (), next(iter(spans))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence as Seq
 
 import numpy as np
 
@@ -62,7 +63,7 @@ def _from_entries(site: Site) -> list[Array] | None:
     return arrays if _may_store(site, sum(array.nbytes for array in arrays)) else None
 
 
-def _computed(site: Site) -> list[Array] | list[TensorData] | None:
+def _computed(site: Site) -> Seq[Array | TensorData] | None:
     node, operands = site.node, []
     for position, value in enumerate(node.inputs):
         operands.append(site.data(position))
@@ -80,7 +81,7 @@ def _computed(site: Site) -> list[Array] | list[TensorData] | None:
         return None if shape is None else [TensorData(first.dtype, shape, first.source)]
     if max(size, sum(data.nbytes for data in operands if data)) > MOST_READ:
         return None
-    arrays = _evaluated(node, [data and data.array() for data in operands])
+    arrays = _evaluated(node, [data.array() if data else None for data in operands])
     if arrays and None in sizes and not _may_store(site, sum(each.nbytes for each in arrays)):
         return None
     return arrays
@@ -97,7 +98,9 @@ def _evaluated(node: NodeRecord, operands: list[Array | None]) -> list[Array] | 
 
 def _bytes_of(typ: Type | None) -> int | None:
     shape = static_shape(typ)
-    return None if shape is None else math.prod(shape) * typ.unwrap_tensor().dtype.itemsize  # type: ignore[union-attr]
+    if shape is None or not isinstance(typ, Tensor):
+        return None
+    return math.prod(shape) * typ.dtype.itemsize
 
 
 def _may_store(site: Site, size: int) -> bool:

@@ -31,7 +31,9 @@ def _is_fused_wrongly(first: NodeRecord, second: NodeRecord) -> bool:
     match first.op.name, second.op.name:
         case "Cast", "Cast":
             source, middle = Call.of(first).type(0), first.value().dtype
-            return middle != BOOL and not (isinstance(source, Tensor) and holds(middle, source.dtype))
+            return middle != BOOL and not (
+                isinstance(source, Tensor) and holds(middle, source.dtype)
+            )
         case "Transpose", "MatMul":
             return Call.of(second).rank(1) in (1, None)
         case "Pow", "ReduceMean":

@@ -26,7 +26,9 @@ class Affine(NamedTuple):
 
 
 _Absorber = Callable[[Site, Site, Affine], Answer]
-ABSORBS: RuleTable[_Absorber] = RuleTable("takes a scale and a shift of its result into its weights")
+ABSORBS: RuleTable[_Absorber] = RuleTable(
+    "takes a scale and a shift of its result into its weights"
+)
 _LAYERS = ("BatchNormalization", "Conv", "ConvTranspose", "Gemm", "MatMul")
 
 
@@ -90,7 +92,11 @@ def normalization_after_a_layer(site: Site) -> Answer:
     if scale is None or bias is None or mean is None or variance is None:
         return None
     shape = site.shape(0)
-    if not shape or len(shape) < 2 or {v.shape for v in (scale, bias, mean, variance)} != {shape[1:2]}:
+    if (
+        not shape
+        or len(shape) < 2
+        or {v.shape for v in (scale, bias, mean, variance)} != {shape[1:2]}
+    ):
         return None
     with np.errstate(all="ignore"):
         scale = scale / np.sqrt(variance + site.attr("epsilon"))
@@ -124,7 +130,15 @@ def _scaled(layer: Site, factors: Array, grouped: tuple[int, ...] | None = None)
     product = _fitting(weight * factors.astype(working), data.dtype)
     if product is None or (not product.any() and factors.any() and weight.any()):
         return None
+    if data.dtype != working and _underflows(weight, factors):
+        return None
     return layer.in_place_of(1, product.reshape(data.shape))
+
+
+def _underflows(weight: Array, factors: Array) -> bool:
+    """Whether a channel's float16 weights would be so small that they lose most of their digits."""
+    least = abs(factors[factors != 0]).min(initial=np.inf)
+    return bool(least * abs(weight).mean(dtype=FLOAT64) < np.finfo(weight.dtype).smallest_normal)
 
 
 def _operands_with(
@@ -204,7 +218,7 @@ def _into_matmul(site: Site, layer: Site, affine: Affine) -> Answer:
 def scale_before_conv(site: Site) -> Answer:
     """A scale, unlike a shift, leaves the zeros of the padding as they are."""
     product, data = site.producer(0, "Mul", read_once=True), site.data(1)
-    if product is None or data is None or not _is_float(site) or (product.rank(0) or 0) == 1:
+    if product is None or data is None or not _is_float(site):
         return None
     groups = site.attr("group")
     for position in (0, 1):
@@ -286,7 +300,13 @@ def product_of_flattened_rows(site: Site) -> Answer:
     if product is None or flat is None or not _is_plain_product(product):
         return None
     old, new, matrix = flat.shape(0), site.result_shape, product.shape(1)
-    if not old or len(old) < 3 or not matrix or new != (*old[:-1], matrix[1]) or old[-1] != matrix[0]:
+    if (
+        not old
+        or len(old) < 3
+        or not matrix
+        or new != (*old[:-1], matrix[1])
+        or old[-1] != matrix[0]
+    ):
         return None
     if product.op.is_a("Gemm"):
         settings = [product.attr(name) for name in ("alpha", "beta", "transA", "transB")]

@@ -10,10 +10,8 @@ from spoxlite._inference.broadcasting import broadcast
 from spoxlite._inference.slicing import bounds_by_axis
 from spoxlite._ops.operators import SOURCES
 from spoxlite._passes.simplify_site import SIMPLER, Answer, Site, is_plain
-from spoxlite._types.dtypes import INT64
+from spoxlite._types.dtypes import FLOAT64, INT64
 from spoxlite._types.kinds import Shape
-
-ENDLESS = 2**63 - 1
 
 _SUMS_OF_PRODUCTS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
 _HIDE_THE_SIGN_OF_ZERO = {*_SUMS_OF_PRODUCTS, "Exp", "LogSoftmax", "Shape", "Sigmoid", "Softmax"}
@@ -21,8 +19,7 @@ _HIDE_THE_SIGN_OF_ZERO |= {"InstanceNormalization", "LayerNormalization", "Reduc
 _PASS_IT_ON = {"Add", "Concat", "Flatten", "Gather", "MaxPool", "Mul", "Relu", "Reshape", "Slice"}
 _PASS_IT_ON |= {"Split", "Squeeze", "Sub", "Transpose", "Unsqueeze"}
 _MOST_FOLLOWED = 64
-_BROADCASTING = ("Add", "And", "Div", "Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual")
-_BROADCASTING_TOO = ("Mul", "Or", "Sub", "Where", "Xor")
+_COMPARISONS = ("Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual")
 
 
 @SIMPLER.rule("Identity")
@@ -45,9 +42,10 @@ def dropout(site: Site) -> Answer:
 
 @SIMPLER.rule("Cast", "CastLike")
 def cast_to_own_dtype(site: Site) -> Answer:
-    """A Cast to a narrow float may saturate its infinities, so only NumPy's dtypes count."""
-    is_same = site.dtype(0) == site.node.value().dtype
-    return site.operand() if is_same and (site.dtype(0).itemsize != 1 or is_plain(site.dtype(0))) else None
+    """A Cast to a float of 8 bits may turn its infinities into numbers."""
+    dtype = site.dtype(0)
+    may_saturate = dtype.itemsize == 1 and not is_plain(dtype)
+    return site.operand() if dtype == site.node.value().dtype and not may_saturate else None
 
 
 @SIMPLER.rule("CastLike")
@@ -136,7 +134,7 @@ def times_one(site: Site) -> Answer:
         # onnxruntime takes integers through floats.
         return None
     found = _beside(site, 1, commutes=site.op.name in ("And", "Mul"))
-    return found and found[0]
+    return found[0] if found else None
 
 
 @SIMPLER.rule("Add", "Or", "Sub", since=7)
@@ -173,7 +171,9 @@ def _shows_the_sign_of_zero(site: Site) -> bool:
             for reader in survey.readers[value.identity]:
                 name = "" if reader.op.domain else reader.op.name
                 others = [each for each in reader.inputs if each and each.node is not node]
-                if name in _HIDE_THE_SIGN_OF_ZERO or (name == "Add" and any(map(_is_a_sum, others))):
+                if name in _HIDE_THE_SIGN_OF_ZERO or (
+                    name == "Add" and any(map(_is_a_sum, others))
+                ):
                     continue
                 if name not in _PASS_IT_ON:
                     return True
@@ -205,7 +205,7 @@ def decided_where(site: Site) -> Answer:
     return site.operand(taken) if condition is not None and site.keeps_shape_of(taken) else None
 
 
-@SIMPLER.rule(*_BROADCASTING, *_BROADCASTING_TOO, since=7)
+@SIMPLER.rule("Add", "And", "Div", "Mul", "Or", "Sub", "Where", "Xor", *_COMPARISONS, since=7)
 def needless_expand(site: Site) -> Answer:
     """An Expand does nothing if the other operands broadcast its operand as far."""
     for position in range(len(site.infos)):
@@ -214,7 +214,7 @@ def needless_expand(site: Site) -> Answer:
             inputs[position] = expand.operand()
             shape = _broadcast([site.shape_of(value) for value in inputs])
             # onnxruntime drops a float64 scalar that is nearly neutral, and no larger tensor.
-            is_safe = inputs[position].dtype.itemsize < 8 or inputs[position].dtype.kind != "f"
+            is_safe = site.dtype(position) != FLOAT64
             if is_safe and shape is not None and shape == site.result_shape:
                 return site.changed(inputs)
     return None

@@ -55,7 +55,9 @@ def constant_shape(site: Site) -> Answer:
         return None
     allows_zero = site.attr("allowzero")
     # Without allowzero, a literal 0 is the old length, which the result's shape has too.
-    lengths = [n if a == 0 and not allows_zero else a for a, n in zip(asked, _sizes_of(new), strict=True)]
+    lengths = [
+        n if a == 0 and not allows_zero else a for a, n in zip(asked, _sizes_of(new), strict=True)
+    ]
     target = _constant_shape(old, lengths) or _constant_shape(old, _sizes_of(new))
     if target is None and -1 in lengths and not allows_zero:
         # The -1 that was there already may stay, since a length of 0 was read as a 0 before too.
@@ -151,7 +153,7 @@ def picked_as_a_vector(site: Site) -> Answer:
 def part_of_a_shape(site: Site) -> Answer:
     """Shape can give a run of axes by itself."""
     inner, opset = site.producer(0, "Shape"), site.context.opset
-    rank = inner and inner.rank(0)
+    rank = inner.rank(0) if inner else None
     if inner is None or rank is None or opset < _FIRST_OPSET_WITH_PARTS_OF_SHAPES:
         return None
     axes = _picked(site, range(rank)[inner.attr("start") : inner.attr("end")])
@@ -166,7 +168,7 @@ def _picked(site: Site, items: range) -> list[int] | None:
     """The items that a Gather or Slice takes from a vector, if they make a vector again."""
     if site.op.is_a("Gather"):
         indices = site.ints(1) if site.rank(1) == 1 else None
-        return indices and [items[index] for index in indices] or None
+        return [items[index] for index in indices or ()]
     bounds = (bounds_by_axis(site, 1) or {}).get(0)
     part = bounds and python_slice(len(items), bounds)
     return list(items[part]) if part else None

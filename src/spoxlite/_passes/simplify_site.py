@@ -57,7 +57,7 @@ class Site(Call):
 
     def __init__(self, node: NodeRecord, context: Context, old: NodeRecord | None = None) -> None:
         """`old` is the node before this sweep, if that is another."""
-        infos = [value and context.lengths.of(value) for value in node.inputs]
+        infos = [context.lengths.of(value) if value else None for value in node.inputs]
         super().__init__(node.op, infos, face.resolved_by_name(node.attrs), len(node.outputs))
         self.node = node
         self.context = context
@@ -151,7 +151,9 @@ class Site(Call):
         """Makes nodes at this node's line and in its region."""
         return emitter_beside(self.node, self.made)
 
-    def changed(self, inputs: Seq[object], like: Site | None = None, **attributes: object) -> Value:
+    def changed(
+        self, inputs: Seq[object], like: Site | None = None, /, **attributes: object
+    ) -> Value:
         """This node, or one `like` another, with other operands and attributes. None drops one."""
         model = (like or self).node
         attrs = [attr for attr in model.attrs if attr.name not in attributes]
@@ -168,11 +170,18 @@ class Site(Call):
         is_old = self.context.opset < _FIRST_OPSET_WITH_INTEGER_CONSTANTS
         if is_weight or is_old:
             node = self.emit.weight(data).node
-            labels = Labels(outputs=(name,), model=id(self.context.store))
+            labels = Labels(outputs=(name,), model=self._model_number())
         else:
             node, labels = self.emit.constant(data).node, Labels(outputs=(name,))
         origin = node.origin.within("", None if node.op is INITIALIZER else node.region)
         return replace(node, origin=origin, labels=labels if name else None).value()
+
+    def _model_number(self) -> int | None:
+        """Equal weights with different names are only stored apart if they are of one model."""
+        for value in self.node.inputs:
+            if value and value.node.op is INITIALIZER and value.node.labels:
+                return value.node.labels.model
+        return id(self.context.store)
 
     def in_place_of(self, position: int, array: Array) -> Value:
         """A weight for other numbers than an operand's, under its name if that becomes free."""

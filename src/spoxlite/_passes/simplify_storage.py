@@ -28,6 +28,7 @@ class Growth:
     def __init__(self, weight_bytes: int) -> None:
         self._budget = 1024 + weight_bytes // 100
         self._asked = self._granted = 0
+        self._was_generous = False
 
     def allows(self, added: int) -> bool:
         """Whether a fold may add so many bytes now."""
@@ -43,9 +44,11 @@ class Growth:
 
     def next_sweep(self, *, is_settled: bool) -> bool:
         """Whether the next sweep may make the folds that this one had to put off."""
-        self._granted = self._asked if is_settled and self._asked <= self._budget else 0
-        self._asked = 0
-        return self._granted > 0
+        # If the last grant changed nothing, those folds fail for another reason.
+        is_due = is_settled and not self._was_generous and self._asked <= self._budget
+        self._granted, self._asked = self._asked if is_due else 0, 0
+        self._was_generous = self._granted > 0
+        return self._was_generous
 
 
 class _ScratchFile(DataFile):

@@ -6,7 +6,6 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence as Seq
 
 from spoxlite._attributes.classes import AttrRef
-from spoxlite._editing.order import all_reads
 from spoxlite._graph.nodes import FunctionOp, NodeRecord, Value, ValueId
 from spoxlite._graph.origin import Region, nearest_of
 from spoxlite._graph.walk import bodies_of, walk
@@ -29,13 +28,14 @@ class GraphSurvey:
         self._functions: set[FunctionOp] = set()
         for node in self.nodes:
             self._note(node)
+        self._function_regions = {op.body.region for op in self._functions}
         self.kept = self._kept_nodes()
         """The nodes that no rule may change, read or look through."""
         self.conditional = self._conditional_nodes(results)
         """The nodes that only run if some branch outside their own region is taken."""
 
     def _note(self, node: NodeRecord) -> None:
-        for value in all_reads(node) if node.inputs or bodies_of(node) else ():
+        for value in _reads(node):
             self.readers[value.node, value.index].add(node)
             if value.firm_name:
                 self.named.add(value.identity)
@@ -57,7 +57,7 @@ class GraphSurvey:
     def regions_around(self, node: NodeRecord) -> list[Region | None]:
         """The regions whose values the node may read, from its own outwards."""
         regions = [self.region_of(node)]
-        while (inner := regions[-1]) and all(op.body.region is not inner for op in self._functions):
+        while (inner := regions[-1]) and inner not in self._function_regions:
             regions.append(nearest_of(self._regions, inner.parent))
         return regions
 
@@ -81,9 +81,9 @@ class GraphSurvey:
         for node in self.nodes:
             if node.expression and Use.of(node):
                 kept.update(nodes_of_expression(node))
-            elif node.holdings or _is_mapped(node) or nearest_of(shared, node.region):
-                kept.add(node)
-            elif self._functions and any(isinstance(attr, AttrRef) for attr in node.attrs):
+            is_of_a_table = node.holdings or _is_mapped(node)
+            refers = self._functions and any(isinstance(attr, AttrRef) for attr in node.attrs)
+            if is_of_a_table or refers or nearest_of(shared, node.region):
                 kept.add(node)
         return kept | self._resting_on(kept) if kept else kept
 
@@ -91,7 +91,7 @@ class GraphSurvey:
         """The nodes whose types or entries may follow from the data of a kept node."""
         resting: set[NodeRecord] = set()
         for node in self.nodes:
-            for value in all_reads(node):
+            for value in _reads(node):
                 is_known = node not in kept and value.node in kept and value.info.entries
                 if is_known or value.node in resting:
                     resting.add(node)
@@ -104,13 +104,24 @@ class GraphSurvey:
         certain = {value.node for value in results}
         for node in self.nodes:
             for body in bodies_of(node):
-                certain.update(v.node for v in body.results if self.region_of(v.node) is body.region)
+                certain.update(
+                    v.node for v in body.results if self.region_of(v.node) is body.region
+                )
         for node in reversed(self.nodes):
             if node in certain or not node.inputs or (node.labels and node.labels.is_loaded):
                 certain.add(node)
                 region = self.region_of(node)
-                certain.update(v.node for v in node.inputs if v and self.region_of(v.node) is region)
+                certain.update(
+                    v.node for v in node.inputs if v and self.region_of(v.node) is region
+                )
         return set(self.nodes) - certain
+
+
+def _reads(node: NodeRecord) -> list[Value]:
+    """A call is handed the outer values that its function reads, and does not read them itself."""
+    own = node.op.own_count if isinstance(node.op, FunctionOp) else None
+    results = [value for body in bodies_of(node) for value in body.results]
+    return [*filter(None, node.inputs[:own]), *results]
 
 
 def _is_mapped(node: NodeRecord) -> bool:

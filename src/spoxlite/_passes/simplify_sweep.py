@@ -100,7 +100,7 @@ class Sweep(Copier):
         names, outputs = [""] * len(top.outputs), list(top.outputs)
         for value, replaced in zip(values, old.values(), strict=False):
             names[value.index] = replaced.given_name
-            outputs[value.index] = replaced.info if replaced.info.is_absent else _with_all_of(replaced.info, value.info)
+            outputs[value.index] = _with_all_of(replaced.info, value.info)
         if labels or any(names):
             labels = (labels or Labels())._replace(outputs=tuple(names))
         origin = top.origin.within("", top.region) if labels else top.origin
@@ -116,16 +116,16 @@ class Sweep(Copier):
         if any((old, i) in named and value.identity in named for i, value in enumerate(values)):
             return None
         self._dropped.add(old)
-        infos = [_with_all_of(value.info, own) for value, own in zip(values, node.outputs, strict=False)]
-        return [
-            value if info is value.info else value.with_info(info)
-            for value, info in zip(values, infos, strict=True)
-        ]
+        standing = []
+        for value, own in zip(values, node.outputs, strict=True):
+            info = _with_all_of(value.info, own)
+            standing.append(value if info is value.info else value.with_info(info))
+        return standing
 
 
 def _with_all_of(first: Info, second: Info) -> Info:
     """Both proofs about one value, and their hearsay. It is `first` if the second adds nothing."""
-    if first.key == second.key:
+    if first.key == second.key or first.is_absent:
         return first
     both = joined(first, second).with_hearsay(first.believed).with_hearsay(second.believed)
     return first if both.key == first.key else both
