@@ -14,13 +14,14 @@ from spoxlite._attributes.choosing import attribute_of
 from spoxlite._graph.calls import Call
 from spoxlite._graph.labels import Labels
 from spoxlite._graph.nodes import NodeRecord, Value
-from spoxlite._inference.emitting import Emitter, emitter_beside
+from spoxlite._inference.emitting import Emitter
 from spoxlite._ops.operators import INITIALIZER
 from spoxlite._ops.rules import RuleTable
 from spoxlite._passes.simplify_lengths import Lengths
 from spoxlite._passes.simplify_storage import Growth, Store
 from spoxlite._passes.simplify_survey import GraphSurvey
 from spoxlite._payloads import wire
+from spoxlite._payloads.fill_values import to_literal
 from spoxlite._payloads.tensors import TensorData, held
 from spoxlite._runtime.evaluation import constant_value
 from spoxlite._types.algebra import shape_within
@@ -50,6 +51,13 @@ class Context(NamedTuple):
     store: Store
     growth: Growth
     opset: int
+
+
+class _EmitterOfWeights(Emitter):
+    """For an opset whose Constant holds only floats, so that integers would need a Cast."""
+
+    def constant(self, literal: object, dtype: DType | None = None, name: str = "value") -> Value:
+        return self.weight(to_literal(literal, name, dtype))
 
 
 class Site(Call):
@@ -149,7 +157,9 @@ class Site(Call):
     @property
     def emit(self) -> Emitter:
         """Makes nodes at this node's line and in its region."""
-        return emitter_beside(self.node, self.made)
+        is_old = self.context.opset < _FIRST_OPSET_WITH_INTEGER_CONSTANTS
+        kind = _EmitterOfWeights if is_old else Emitter
+        return kind(lambda: self.node.origin, is_strict=False, log=self.made)
 
     def changed(
         self, inputs: Seq[object], like: Site | None = None, /, **attributes: object
@@ -167,12 +177,8 @@ class Site(Call):
     def stored(self, array: Array | TensorData, name: str = "", *, is_weight: bool) -> Value:
         """A weight or a Constant that holds these numbers."""
         data = array if isinstance(array, TensorData) else self.context.store.keep(array)
-        is_old = self.context.opset < _FIRST_OPSET_WITH_INTEGER_CONSTANTS
-        if is_weight or is_old:
-            node = self.emit.weight(data).node
-            labels = Labels(outputs=(name,), model=self._model_number())
-        else:
-            node, labels = self.emit.constant(data).node, Labels(outputs=(name,))
+        node = (self.emit.weight(data) if is_weight else self.emit.constant(data)).node
+        labels = Labels(outputs=(name,), model=self._model_number())
         origin = node.origin.within("", None if node.op is INITIALIZER else node.region)
         return replace(node, origin=origin, labels=labels if name else None).value()
 
