@@ -7,6 +7,8 @@ The names stay here: no node and no type of the graph gets one.
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Iterable
 from itertools import count
 
 from spoxlite._graph.info import Info
@@ -17,6 +19,8 @@ from spoxlite._types.algebra import compatible, narrow
 from spoxlite._types.kinds import Tensor, tensor
 from spoxlite.errors import SpoxliteError
 
+_MADE_UP = "\1"
+
 
 class Lengths:
     """What is proven of each value, with every length of a tensor a number or a name."""
@@ -25,18 +29,18 @@ class Lengths:
         self.misfits: set[NodeRecord] = set()
         """The nodes whose operands do not fit, as in a branch that is never taken."""
         self._outputs: dict[NodeRecord, list[Info]] = {}
-        self._numbers = count()
+        self._numbers: dict[NodeRecord, int] = defaultdict(count().__next__)
 
     def of(self, value: Value) -> Info:
         """What is known of a value."""
         node = value.node
         if node not in self._outputs:
-            self._outputs[node] = [self._named(info) for info in node.outputs]
+            self._outputs[node] = self._named(node, node.outputs)
         known = self._outputs[node][value.index]
         return known if value.info is node.outputs[value.index] else joined(value.info, known)
 
-    def learn(self, node: NodeRecord) -> None:
-        """Infer a node whose operands are learnt."""
+    def learn(self, node: NodeRecord, original: NodeRecord | None = None) -> None:
+        """Infer a node whose operands are learnt. It may be the copy of an `original`."""
         if node in self._outputs or not node.inputs:
             return
         if node.subgraphs or not isinstance(node.op, StandardOp):
@@ -47,14 +51,22 @@ class Lengths:
         except SpoxliteError:
             self.misfits.add(node)
             return
-        self._outputs[node] = [self._named(info) for info in map(joined, node.outputs, inferred)]
+        if original in self._numbers:
+            # With the names of the last sweep, most nodes are found in inference's cache.
+            self._numbers[node] = self._numbers[original]
+        self._outputs[node] = self._named(node, map(joined, node.outputs, inferred))
 
-    def _named(self, info: Info) -> Info:
-        typ = info.type
-        if not isinstance(typ, Tensor) or typ.shape is None or None not in typ.shape:
-            return info if info.hearsay is None else Info(typ, info.entries)
-        shape = [f"\1{next(self._numbers)}" if dim is None else dim for dim in typ.shape]
-        return Info(tensor(typ.dtype, tuple(shape)), info.entries)
+    def _named(self, node: NodeRecord, outputs: Iterable[Info]) -> list[Info]:
+        named = []
+        for index, info in enumerate(outputs):
+            typ = info.type
+            if isinstance(typ, Tensor) and typ.shape and None in typ.shape:
+                stem = f"{_MADE_UP}{self._numbers[node]}.{index}"
+                shape = [f"{stem}.{axis}" if d is None else d for axis, d in enumerate(typ.shape)]
+                typ = tensor(typ.dtype, tuple(shape))
+            is_same = typ is info.type and info.hearsay is None
+            named.append(info if is_same else Info(typ, info.entries))
+        return named
 
 
 def joined(first: Info, second: Info) -> Info:

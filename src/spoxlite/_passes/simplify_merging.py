@@ -116,7 +116,7 @@ class Merger:
         found: frozenset[NodeRecord] = frozenset()
         if self._survey.region_of(node) is not None:
             for source in {value.node for value in all_reads(node)}:
-                is_plain = source.op is not PARAMETER and source.region is None
-                found |= set() if is_plain else self._parameters.get(source, {source})
+                if source.op is PARAMETER or source.region is not None:
+                    found |= self._parameters.get(source, {source})
         self._parameters[node] = found
         return found

@@ -53,7 +53,7 @@ class Sweep(Copier):
         # Choosing the nodes of an expression again would undo what the rules did to them.
         made = super().remade(node) if is_kept else self._on_new_operands(node)
         if isinstance(made, NodeRecord):
-            self._context.lengths.learn(made)
+            self._context.lengths.learn(made, node)
             if is_kept:
                 self._survey.kept.add(made)
             elif made.op not in SOURCES:

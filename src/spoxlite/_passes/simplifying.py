@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from collections.abc import Sequence as Seq
 from typing import TypeVar
 
@@ -52,7 +53,7 @@ def simplified(graph: _Graph, advance: Advance) -> _Graph:
     simpler: Model = with_results(model, results)
     if _opset_of(results, options) != opset:
         # The model named no opset, and the node that needed this one is gone.
-        asked = options.opset if isinstance(options.opset, dict) else {}
+        asked = options.opset if isinstance(options.opset, Mapping) else {}
         simpler = simpler.replace(opset={**asked, ONNX: opset})
     return simpler  # type: ignore[return-value]
 
