@@ -130,6 +130,13 @@ def test_a_function_is_simplified_inside_and_keeps_its_attributes():
     assert count_agreeing(before, after, [drawn_feeds(before, 3)]) == 1
 
 
+def test_a_scale_stays_out_of_float16_weights_that_would_lose_their_digits():
+    x = arg(np.float16, "N", 2, 3)
+    layer = op.conv(x, initializer(np.full((2, 2, 1), 0.01, np.float16)))
+    assert op_types(simplify(layer * np.float16([[1], [2]]))) == ["Conv"]
+    assert op_types(simplify(layer * np.float16([[1], [1e-4]]))) == ["Conv", "Mul"]
+
+
 def test_many_small_expansions_do_not_add_up():
     x = y = arg(f32, 200)
     for n in range(100):

@@ -86,6 +86,7 @@ CASES = {
         stays(ROWS, f"s = Size(x) k = Greater(s, s2) y = If(k) {branches('p = Sin(x)', 'q = Cos(x)')}"),
     ],
     "merged": [
+        fires(ROWS, 'a = ReduceSum(x) b = ReduceSum(x, "") y = Mul(a, b)', "ReduceSum Mul"),
         fires(ROWS, "a = Sin(x) b = Sin(x) y = Mul(a, b)", "Sin Mul"),
         fires(ROWS, f"{POSITIVE} a = If(k) {branches('p = Sin(x)', 'q = Cos(x)')} b = If(k) {branches('p = Sin(x)', 'q = Cos(x)')} y = Mul(a, b)", "ReduceSum Greater If Sin Cos Mul"),
         fires(ROWS, f"a = {loop('z = Sin(u)')} b = {loop('z = Sin(u)')} y = Mul(a, b)", "Loop Identity Sin Mul"),

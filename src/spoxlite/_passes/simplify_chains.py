@@ -14,7 +14,7 @@ from spoxlite._inference.slicing import bounds_by_axis
 from spoxlite._ops.standard import REDUCTIONS, plainest_op
 from spoxlite._passes.simplify_guards import holds
 from spoxlite._passes.simplify_noops import permutation
-from spoxlite._passes.simplify_site import MOST_SIBLINGS, SIMPLER, Answer, Site, is_plain
+from spoxlite._passes.simplify_site import MOST_SIBLINGS, SIMPLER, Answer, RuleSite, is_plain
 from spoxlite._types.dtypes import FLOAT32
 from spoxlite._types.kinds import Dim
 
@@ -25,7 +25,7 @@ _Spans = dict[int, tuple[int, int, int]]
 
 
 @SIMPLER.rule("Transpose")
-def transposes(site: Site) -> Answer:
+def transposes(site: RuleSite) -> Answer:
     """One permutation after another."""
     inner = site.producer(0, "Transpose")
     first, second = permutation(inner) if inner else None, permutation(site)
@@ -38,7 +38,7 @@ def transposes(site: Site) -> Answer:
 
 
 @SIMPLER.rule("Cast", since=6)
-def casts(site: Site) -> Answer:
+def casts(site: RuleSite) -> Answer:
     """The first Cast loses nothing, so the second may start from its operand."""
     inner = site.producer(0, "Cast")
     if inner is None or inner.type(0) is None:
@@ -58,20 +58,20 @@ def casts(site: Site) -> Answer:
 
 
 @SIMPLER.rule("Neg", "Not")
-def undone(site: Site) -> Answer:
+def undone(site: RuleSite) -> Answer:
     """`-(-x)` and `~~x`."""
     inner = site.producer(0, site.op.name)
     return inner.operand() if inner else None
 
 
 @SIMPLER.rule("Abs", "Ceil", "Floor", "Relu", "Round", "Sign")
-def done_twice(site: Site) -> Answer:
+def done_twice(site: RuleSite) -> Answer:
     """The second time changes nothing."""
     return site.operand() if site.producer(0, site.op.name) else None
 
 
 @SIMPLER.rule("Clip", "Max", "Min", "Relu")
-def clips(site: Site) -> Answer:
+def clips(site: RuleSite) -> Answer:
     """Two pairs of bounds that overlap are one Clip, which passes NaN on as they do."""
     inner = site.producer(0, "Clip", "Max", "Min", "Relu", read_once=True)
     first, second = (_bounds(inner), _bounds(site)) if inner else (None, None)
@@ -83,7 +83,7 @@ def clips(site: Site) -> Answer:
     return site.emit("Clip", inner.operand(), np.float32(low), np.float32(high))
 
 
-def _bounds(site: Site) -> tuple[float, float] | None:
+def _bounds(site: RuleSite) -> tuple[float, float] | None:
     """A Clip that lacks a bound may stop at the largest float, and the others let infinity pass."""
     if site.type(0) is None or site.dtype(0) != FLOAT32:
         return None
@@ -102,14 +102,14 @@ def _bounds(site: Site) -> tuple[float, float] | None:
     return None
 
 
-def _bound(clip: Site, position: int, name: str, default: float) -> float | None:
+def _bound(clip: RuleSite, position: int, name: str, default: float) -> float | None:
     if not clip.has(name):
         return default
     return clip.uniform(position) if clip.optional(position) else clip.attr(name)
 
 
 @SIMPLER.rule("Concat", since=4)
-def concats(site: Site) -> Answer:
+def concats(site: RuleSite) -> Answer:
     """The parts of a part, along the same axis."""
     rank, parts = site.rank(0), list[Value | None]()
     counts = Counter(part.node for part in site.node.inputs if part)
@@ -139,7 +139,7 @@ def _spans(call: Call) -> _Spans | None:
 
 
 @SIMPLER.rule("Slice")
-def slices(site: Site) -> Answer:
+def slices(site: RuleSite) -> Answer:
     """On different axes, or on one if both count forwards from its start."""
     inner = site.producer(0, "Slice")
     spans, later = (_spans(inner), _spans(site)) if inner else (None, None)
@@ -160,7 +160,7 @@ def slices(site: Site) -> Answer:
 
 
 @SIMPLER.rule("Squeeze")
-def one_item(site: Site) -> Answer:
+def one_item(site: RuleSite) -> Answer:
     """`x[i:i + 1]` without that axis is `x[i]`. onnxruntime's Gather loses strings."""
     inner = site.producer(0, "Slice", read_once=True)
     spans, axes = _spans(inner) if inner else None, site.ints("axes")
@@ -182,7 +182,7 @@ def _taken(length: Dim, span: tuple[int, int, int]) -> range | None:
 
 
 @SIMPLER.rule("Slice")
-def slices_that_tile(site: Site) -> Answer:
+def slices_that_tile(site: RuleSite) -> Answer:
     """Slices that cut one axis into its parts are one Split. Each makes it, and those merge."""
     survey, shape, own = site.context.survey, site.shape(0), _spans(site)
     if shape is None or own is None or len(own) != 1:
@@ -206,14 +206,14 @@ def slices_that_tile(site: Site) -> Answer:
     return _split(site, axis, list(map(len, ordered)))[ordered.index(taken)]
 
 
-def _split(site: Site, axis: int, lengths: list[int]) -> list[Value]:
+def _split(site: RuleSite, axis: int, lengths: list[int]) -> list[Value]:
     op = plainest_op("Split", [site.type(0)])
     inputs = site.emit.with_literals(op, [site.operand(), lengths])
     return site.emit.inferred(op, inputs, (AttrInt64(axis, "axis"),), len(lengths)).values()
 
 
 @SIMPLER.rule("Unsqueeze")
-def kept_axes(site: Site) -> Answer:
+def kept_axes(site: RuleSite) -> Answer:
     """The Unsqueeze puts back the axes that a reduction dropped."""
     inner = site.producer(0, *REDUCTIONS, "ReduceSum", "ArgMax", "ArgMin", read_once=True)
     if inner is None or inner.attr("keepdims") or not (rank := inner.rank(0)):
@@ -228,7 +228,7 @@ def kept_axes(site: Site) -> Answer:
 
 
 @SIMPLER.rule("SequenceAt")
-def item_of_a_list(site: Site) -> Answer:
+def item_of_a_list(site: RuleSite) -> Answer:
     """The sequence was made of known tensors."""
     inner, position = site.producer(0, "SequenceConstruct"), site.ints(1)
     if inner is None or not position or not -len(inner.infos) <= position[0] < len(inner.infos):
@@ -237,7 +237,7 @@ def item_of_a_list(site: Site) -> Answer:
 
 
 @SIMPLER.rule("ConcatFromSequence")
-def concat_of_a_list(site: Site) -> Answer:
+def concat_of_a_list(site: RuleSite) -> Answer:
     """The sequence was made of known tensors."""
     inner = site.producer(0, "SequenceConstruct")
     if inner is None or site.attr("new_axis"):
@@ -246,7 +246,7 @@ def concat_of_a_list(site: Site) -> Answer:
 
 
 @SIMPLER.rule("SplitToSequence")
-def split_to_a_list(site: Site) -> Answer:
+def split_to_a_list(site: RuleSite) -> Answer:
     """A Split gives the parts, if their lengths are fixed and each reader picks a fixed one."""
     shape, lengths = site.shape(0), site.ints(1) if site.has("split") else None
     if not shape or not lengths or site.is_result() or not all(map(_picks, site.readers())):

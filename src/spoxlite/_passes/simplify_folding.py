@@ -10,7 +10,7 @@ import numpy as np
 from spoxlite._graph.nodes import NodeRecord, Value
 from spoxlite._ops.operators import INITIALIZER
 from spoxlite._ops.rules import RuleTable
-from spoxlite._passes.simplify_site import MOST_SIBLINGS, Site, is_large, is_plain
+from spoxlite._passes.simplify_site import MOST_SIBLINGS, RuleSite, is_large, is_plain
 from spoxlite._passes.simplify_storage import MOST_READ
 from spoxlite._payloads.regions import FileRegion
 from spoxlite._payloads.tensors import TensorData
@@ -28,7 +28,7 @@ _SELECTING = ("Compress", "NonZero", "Unique")
 """The data decides the size of their results, which is at most a small multiple of its own."""
 
 
-def folded(site: Site) -> list[Value] | None:
+def folded(site: RuleSite) -> list[Value] | None:
     """A constant for each output, if all are known and the file stays as small."""
     node = site.node
     if NEVER_FOLDED.find(node.op) or not is_computable(node):
@@ -51,7 +51,7 @@ def folded(site: Site) -> list[Value] | None:
     return constants
 
 
-def _from_entries(site: Site) -> list[Array] | None:
+def _from_entries(site: RuleSite) -> list[Array] | None:
     """What inference found, which takes no constant operands: the Shape of a fixed axis, say."""
     arrays = []
     for value in site.node.values():
@@ -63,7 +63,7 @@ def _from_entries(site: Site) -> list[Array] | None:
     return arrays if _may_store(site, sum(array.nbytes for array in arrays)) else None
 
 
-def _computed(site: Site) -> Seq[Array | TensorData] | None:
+def _computed(site: RuleSite) -> Seq[Array | TensorData] | None:
     node, operands = site.node, []
     for position, value in enumerate(node.inputs):
         operands.append(site.data(position))
@@ -103,7 +103,7 @@ def _bytes_of(typ: Type | None) -> int | None:
     return math.prod(shape) * typ.dtype.itemsize
 
 
-def _may_store(site: Site, size: int) -> bool:
+def _may_store(site: RuleSite, size: int) -> bool:
     if _widens_a_weight(site):
         return False
     positions = {value.node: place for place, value in enumerate(site.node.inputs) if value}
@@ -111,7 +111,7 @@ def _may_store(site: Site, size: int) -> bool:
     return _is_one_of_the_parts(site) or site.context.growth.allows(size - freed)
 
 
-def _widens_a_weight(site: Site) -> bool:
+def _widens_a_weight(site: RuleSite) -> bool:
     """A Cast of int8 or float16 data is how a file stores it in few bits."""
     data = site.data(0) if site.op.name in ("Cast", "CastLike") else None
     if data is None or data.size <= 1 or data.dtype.kind == "b":
@@ -119,7 +119,7 @@ def _widens_a_weight(site: Site) -> bool:
     return data.dtype.itemsize <= 2 and site.node.value().dtype.itemsize > data.dtype.itemsize
 
 
-def _is_one_of_the_parts(site: Site) -> bool:
+def _is_one_of_the_parts(site: RuleSite) -> bool:
     """Whether all readers cut parts from a weight, which together are no larger than it."""
     data = site.data(0) if site.op.name in ("Gather", "Slice") else None
     survey, whole = site.context.survey, site.node.inputs[0]

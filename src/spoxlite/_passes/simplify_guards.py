@@ -9,12 +9,12 @@ import numpy as np
 
 from spoxlite._graph.calls import Call
 from spoxlite._graph.nodes import NodeRecord, Value
-from spoxlite._passes.simplify_site import Site, is_plain
+from spoxlite._passes.simplify_site import RuleSite, is_plain
 from spoxlite._types.dtypes import BOOL, DType
 from spoxlite._types.kinds import Tensor
 
 
-def exposes_a_fault(site: Site, stand_in: Value) -> bool:
+def exposes_a_fault(site: RuleSite, stand_in: Value) -> bool:
     """Whether the node's readers would compute something else if they read `stand_in`."""
     if not isinstance(stand_in.type, Tensor):
         return False

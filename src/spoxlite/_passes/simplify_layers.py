@@ -12,7 +12,7 @@ from spoxlite._graph.nodes import Value
 from spoxlite._ops.rules import RuleTable
 from spoxlite._passes.simplify_noops import permutation
 from spoxlite._passes.simplify_reshapes import VIEWS
-from spoxlite._passes.simplify_site import SIMPLER, Answer, Site, is_plain
+from spoxlite._passes.simplify_site import SIMPLER, Answer, RuleSite, is_plain
 from spoxlite._passes.simplify_storage import MOST_READ
 from spoxlite._types.algebra import static_shape
 from spoxlite._types.dtypes import FLOAT64, Array, DType
@@ -25,24 +25,24 @@ class Affine(NamedTuple):
     shift: Array | None = None
 
 
-_Absorber = Callable[[Site, Site, Affine], Answer]
+_Absorber = Callable[[RuleSite, RuleSite, Affine], Answer]
 ABSORBS: RuleTable[_Absorber] = RuleTable(
     "takes a scale and a shift of its result into its weights"
 )
 _LAYERS = ("BatchNormalization", "Conv", "ConvTranspose", "Gemm", "MatMul")
 
 
-def _is_float(site: Site) -> bool:
+def _is_float(site: RuleSite) -> bool:
     return site.type(0) is not None and site.dtype(0).kind == "f" and is_plain(site.dtype(0))
 
 
-def _numbers(site: Site, position: int) -> Array | None:
+def _numbers(site: RuleSite, position: int) -> Array | None:
     """A constant operand, such as a bias, in float64."""
     data = site.data(position)
     return data.array().astype(FLOAT64) if data and data.nbytes <= MOST_READ // 8 else None
 
 
-def _by_channel(site: Site, position: int, axis: int) -> Array | None:
+def _by_channel(site: RuleSite, position: int, axis: int) -> Array | None:
     """A constant operand as a vector, if it only varies along one axis of the other operand."""
     data, shape = site.data(position), site.shape(1 - position)
     if data is None or not shape or len(data.shape) > len(shape) or not data.size:
@@ -55,7 +55,7 @@ def _by_channel(site: Site, position: int, axis: int) -> Array | None:
 
 
 @SIMPLER.rule("Add", "Div", "Mul", "Sub", since=7)
-def arithmetic_after_a_layer(site: Site) -> Answer:
+def arithmetic_after_a_layer(site: RuleSite) -> Answer:
     """With a constant for each channel."""
     for position in (0, 1):
         layer = site.producer(position, *_LAYERS, read_once=True)
@@ -76,12 +76,12 @@ def arithmetic_after_a_layer(site: Site) -> Answer:
     return None
 
 
-def _is_inference(norm: Site) -> bool:
+def _is_inference(norm: RuleSite) -> bool:
     return norm.output_count == 1 and not norm.attr("training_mode") and norm.attr("spatial") != 0
 
 
 @SIMPLER.rule("BatchNormalization", since=7)
-def normalization_after_a_layer(site: Site) -> Answer:
+def normalization_after_a_layer(site: RuleSite) -> Answer:
     """Outside training it is a scale and a shift."""
     layer = site.producer(0, *_LAYERS, read_once=True)
     if layer is None or not _is_float(layer) or not _is_inference(site):
@@ -103,7 +103,7 @@ def normalization_after_a_layer(site: Site) -> Answer:
         return _absorbed(site, layer, Affine(scale, bias - mean * scale))
 
 
-def _absorbed(site: Site, layer: Site, affine: Affine) -> Answer:
+def _absorbed(site: RuleSite, layer: RuleSite, affine: Affine) -> Answer:
     absorb = ABSORBS.find(layer.op)
     if absorb is None or not all(part is None or np.isfinite(part).all() for part in affine):
         return None
@@ -118,7 +118,9 @@ def _fitting(exact: Array, dtype: DType) -> Array | None:
     return rounded if largest == 0 or limits.smallest_normal <= largest <= limits.max else None
 
 
-def _scaled(layer: Site, factors: Array, grouped: tuple[int, ...] | None = None) -> Value | None:
+def _scaled(
+    layer: RuleSite, factors: Array, grouped: tuple[int, ...] | None = None
+) -> Value | None:
     """The layer's weight times `factors`, which broadcast with it in the shape `grouped`."""
     data = layer.data(1)
     if data is None or data.nbytes > MOST_READ:
@@ -142,7 +144,7 @@ def _underflows(weight: Array, factors: Array) -> bool:
 
 
 def _operands_with(
-    layer: Site, affine: Affine, channels: int, scaled: Callable[[Array], Value | None]
+    layer: RuleSite, affine: Affine, channels: int, scaled: Callable[[Array], Value | None]
 ) -> list[Value] | None:
     """The data, weight and bias of a layer that computes `affine` too."""
     scale, shift = affine
@@ -167,7 +169,7 @@ def _operands_with(
 
 
 @ABSORBS.rule("BatchNormalization", "Conv")
-def _into_first_axis(site: Site, layer: Site, affine: Affine) -> Answer:
+def _into_first_axis(site: RuleSite, layer: RuleSite, affine: Affine) -> Answer:
     data = layer.data(1)
     if data is None or (layer.op.is_a("BatchNormalization") and not _is_inference(layer)):
         return None
@@ -177,7 +179,7 @@ def _into_first_axis(site: Site, layer: Site, affine: Affine) -> Answer:
 
 
 @ABSORBS.rule("ConvTranspose")
-def _into_conv_transpose(site: Site, layer: Site, affine: Affine) -> Answer:
+def _into_conv_transpose(site: RuleSite, layer: RuleSite, affine: Affine) -> Answer:
     data, groups = layer.data(1), layer.attr("group")
     if data is None or not data.size or data.shape[0] % groups:
         return None
@@ -191,7 +193,7 @@ def _into_conv_transpose(site: Site, layer: Site, affine: Affine) -> Answer:
 
 
 @ABSORBS.rule("Gemm", since=7)
-def _into_gemm(site: Site, layer: Site, affine: Affine) -> Answer:
+def _into_gemm(site: RuleSite, layer: RuleSite, affine: Affine) -> Answer:
     data, is_transposed = layer.data(1), layer.attr("transB")
     if data is None:
         return None
@@ -204,7 +206,7 @@ def _into_gemm(site: Site, layer: Site, affine: Affine) -> Answer:
 
 
 @ABSORBS.rule("MatMul")
-def _into_matmul(site: Site, layer: Site, affine: Affine) -> Answer:
+def _into_matmul(site: RuleSite, layer: RuleSite, affine: Affine) -> Answer:
     data = layer.data(1)
     if data is None or len(data.shape) != 2 or affine.scale is None:
         return None
@@ -215,7 +217,7 @@ def _into_matmul(site: Site, layer: Site, affine: Affine) -> Answer:
 
 
 @SIMPLER.rule("Conv")
-def scale_before_conv(site: Site) -> Answer:
+def scale_before_conv(site: RuleSite) -> Answer:
     """A scale, unlike a shift, leaves the zeros of the padding as they are."""
     product, data = site.producer(0, "Mul", read_once=True), site.data(1)
     if product is None or data is None or not _is_float(site):
@@ -235,7 +237,7 @@ def scale_before_conv(site: Site) -> Answer:
 
 
 @SIMPLER.rule("Conv")
-def pad_before_conv(site: Site) -> Answer:
+def pad_before_conv(site: RuleSite) -> Answer:
     """Zeros around the spatial axes are the Conv's own padding."""
     pad = site.producer(0, "Pad")
     if pad is None or pad.attr("mode") != "constant" or pad.has("axes"):
@@ -252,7 +254,7 @@ def pad_before_conv(site: Site) -> Answer:
     return site.changed([pad.operand(), *site.node.inputs[1:]], pads=total, auto_pad=None)
 
 
-def _is_plain_product(site: Site) -> bool:
+def _is_plain_product(site: RuleSite) -> bool:
     """Whether Gemm can compute this MatMul. Runtimes look for a quantized one by its name."""
     left, right = site.shape(0), site.shape(1)
     if not _is_float(site) or left is None or right is None or not len(left) == len(right) == 2:
@@ -261,7 +263,7 @@ def _is_plain_product(site: Site) -> bool:
 
 
 @SIMPLER.rule("Add", since=7)
-def product_and_sum(site: Site) -> Answer:
+def product_and_sum(site: RuleSite) -> Answer:
     """MatMul of two matrices, and then Add, is Gemm."""
     for position in (0, 1):
         product = site.producer(position, "Gemm", "MatMul", read_once=True)
@@ -277,7 +279,7 @@ def product_and_sum(site: Site) -> Answer:
 
 
 @SIMPLER.rule("Gemm", "MatMul")
-def transposed_operand(site: Site) -> Answer:
+def transposed_operand(site: RuleSite) -> Answer:
     """Gemm can transpose either matrix by itself."""
     for position, flag in enumerate(("transA", "transB")):
         inner = site.producer(position, "Transpose", read_once=True)
@@ -293,7 +295,7 @@ def transposed_operand(site: Site) -> Answer:
 
 
 @SIMPLER.rule("Reshape")
-def product_of_flattened_rows(site: Site) -> Answer:
+def product_of_flattened_rows(site: RuleSite) -> Answer:
     """MatMul takes any leading axes, so they need not be flattened before it and restored after."""
     product = site.producer(0, "Gemm", "MatMul", read_once=True)
     flat = product and product.producer(0, *VIEWS, read_once=True)
@@ -317,7 +319,7 @@ def product_of_flattened_rows(site: Site) -> Answer:
 
 
 @SIMPLER.rule("Add", *VIEWS)
-def product_between_reshapes(site: Site) -> Answer:
+def product_between_reshapes(site: RuleSite) -> Answer:
     """With fixed shapes, MatMul and Add on any rank are Gemm between two Reshapes.
 
     That pays where Reshapes are there already, or where several products share the first.

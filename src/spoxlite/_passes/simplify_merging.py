@@ -72,9 +72,7 @@ class Merger:
         return is_standard and not may_draw(node.op) and not is_training
 
     def _step(self, node: NodeRecord, places: dict[NodeRecord, int]) -> Hashable:
-        def key_of(value: Value | None) -> Hashable:
-            if value is None:
-                return None
+        def key_of(value: Value) -> Hashable:
             source = value.node
             if source in places:
                 return places[source], value.index
@@ -87,7 +85,8 @@ class Merger:
         # A large attribute goes by its payload, which is not read.
         attrs = [(a.name, face.small_encoding(a) or id(face.payload_of(a))) for a in node.attrs]
         absent = [info.is_absent for info in node.outputs]
-        return node.op, frozenset(attrs), *absent, *bodies, *map(key_of, node.inputs)
+        operands = [(place, key_of(value)) for place, value in enumerate(node.inputs) if value]
+        return node.op, frozenset(attrs), tuple(absent), tuple(bodies), *operands
 
     def _constant(self, node: NodeRecord) -> Hashable:
         """The contents of a small weight or Constant, and None for any other node."""

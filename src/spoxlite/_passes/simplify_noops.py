@@ -9,7 +9,7 @@ from spoxlite._graph.nodes import Value
 from spoxlite._inference.broadcasting import broadcast
 from spoxlite._inference.slicing import bounds_by_axis
 from spoxlite._ops.operators import SOURCES
-from spoxlite._passes.simplify_site import SIMPLER, Answer, Site, is_plain
+from spoxlite._passes.simplify_site import SIMPLER, Answer, RuleSite, is_plain
 from spoxlite._types.dtypes import FLOAT64, INT64
 from spoxlite._types.kinds import Shape
 
@@ -23,7 +23,7 @@ _COMPARISONS = ("Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual")
 
 
 @SIMPLER.rule("Identity")
-def identity(site: Site) -> Answer:
+def identity(site: RuleSite) -> Answer:
     """An output that is an input, a weight, an outer value or another output needs its node."""
     x, survey = site.operand(), site.context.survey
     is_foreign = x.node.op in SOURCES or survey.region_of(x.node) is not survey.region_of(site.node)
@@ -31,7 +31,7 @@ def identity(site: Site) -> Answer:
 
 
 @SIMPLER.rule("Dropout", since=7)
-def dropout(site: Site) -> Answer:
+def dropout(site: RuleSite) -> Answer:
     """Outside training, if nothing reads the mask."""
     if site.has("training_mode") and site.constant("training_mode") != (False,):
         return None
@@ -41,7 +41,7 @@ def dropout(site: Site) -> Answer:
 
 
 @SIMPLER.rule("Cast", "CastLike")
-def cast_to_own_dtype(site: Site) -> Answer:
+def cast_to_own_dtype(site: RuleSite) -> Answer:
     """A Cast to a float of 8 bits may turn its infinities into numbers."""
     dtype = site.dtype(0)
     may_saturate = dtype.itemsize == 1 and not is_plain(dtype)
@@ -49,7 +49,7 @@ def cast_to_own_dtype(site: Site) -> Answer:
 
 
 @SIMPLER.rule("CastLike")
-def cast_like(site: Site) -> Answer:
+def cast_like(site: RuleSite) -> Answer:
     """A Cast does not need the second operand. `searchsorted` has a CastLike to int64 for tract."""
     dtype = site.dtype(1)
     if not (is_plain(dtype) and is_plain(site.dtype(0))) or (dtype == INT64 and site.data(1)):
@@ -58,20 +58,20 @@ def cast_like(site: Site) -> Answer:
 
 
 @SIMPLER.rule("Expand", "Flatten", "Reshape", "Squeeze", "Tile")
-def same_shape(site: Site) -> Answer:
+def same_shape(site: RuleSite) -> Answer:
     """These only move or repeat entries if the shape changes."""
     return site.operand() if site.keeps_shape_of(0) else None
 
 
 @SIMPLER.rule("Concat", "Max", "Mean", "Min", "Split", "Sum")
-def single_operand(site: Site) -> Answer:
+def single_operand(site: RuleSite) -> Answer:
     """One operand and one output."""
     count = 1 if site.op.is_a("Split") else len(site.infos)
     return site.operand() if count == site.output_count == 1 else None
 
 
 @SIMPLER.rule("Concat")
-def empty_parts(site: Site) -> Answer:
+def empty_parts(site: RuleSite) -> Answer:
     """A part without entries along the axis adds none."""
     shapes = [site.shape(position) for position in range(len(site.infos))]
     parts = zip(site.node.inputs, shapes, strict=True)
@@ -80,13 +80,13 @@ def empty_parts(site: Site) -> Answer:
 
 
 @SIMPLER.rule("Transpose")
-def transpose_in_order(site: Site) -> Answer:
+def transpose_in_order(site: RuleSite) -> Answer:
     """The axes stay in their order."""
     order = permutation(site)
     return site.operand() if order is not None and order == sorted(order) else None
 
 
-def permutation(site: Site) -> list[int] | None:
+def permutation(site: RuleSite) -> list[int] | None:
     """A Transpose's `perm`, which by default reverses the axes."""
     if site.has("perm"):
         return list(site.attr("perm"))
@@ -95,7 +95,7 @@ def permutation(site: Site) -> list[int] | None:
 
 
 @SIMPLER.rule("Slice")
-def whole_slice(site: Site) -> Answer:
+def whole_slice(site: RuleSite) -> Answer:
     """Forwards, and over all of each axis."""
     rank = site.rank(0)
     by_axis = None if rank is None else bounds_by_axis(site, rank)
@@ -105,20 +105,20 @@ def whole_slice(site: Site) -> Answer:
 
 
 @SIMPLER.rule("Gather")
-def gather_in_order(site: Site) -> Answer:
+def gather_in_order(site: RuleSite) -> Answer:
     """The indices count up through the whole axis."""
     indices = site.ints(1) if site.rank(1) == 1 and site.keeps_shape_of(0) else None
     return site.operand() if indices and indices == tuple(range(len(indices))) else None
 
 
 @SIMPLER.rule("Pad", since=2)
-def no_padding(site: Site) -> Answer:
+def no_padding(site: RuleSite) -> Answer:
     """All pads are 0. The shape alone would not tell, since a pad may be negative."""
     pads = site.ints("pads")
     return site.operand() if pads is not None and not any(pads) else None
 
 
-def _beside(site: Site, neutral: float, *, commutes: bool) -> tuple[Value, float] | None:
+def _beside(site: RuleSite, neutral: float, *, commutes: bool) -> tuple[Value, float] | None:
     """The operand beside one that is all `neutral` and does not enlarge it, and that number."""
     for own, other in ((0, 1), (1, 0))[: 1 + commutes]:
         fits = site.keeps_shape_of(own) or site.shape(other) == ()
@@ -128,7 +128,7 @@ def _beside(site: Site, neutral: float, *, commutes: bool) -> tuple[Value, float
 
 
 @SIMPLER.rule("And", "Div", "Mul", "Pow", since=7)
-def times_one(site: Site) -> Answer:
+def times_one(site: RuleSite) -> Answer:
     """`x * 1`, `x / 1`, `x ** 1` and `x & True`."""
     if site.op.is_a("Pow") and site.dtype(0).kind != "f":
         # onnxruntime takes integers through floats.
@@ -138,7 +138,7 @@ def times_one(site: Site) -> Answer:
 
 
 @SIMPLER.rule("Add", "Or", "Sub", since=7)
-def plus_zero(site: Site) -> Answer:
+def plus_zero(site: RuleSite) -> Answer:
     """`x + 0`, `x - 0` and `x | False`.
 
     -0.0 + 0.0 is 0.0, which a division tells from -0.0. So that Add only goes if nothing after it
@@ -160,7 +160,7 @@ def _is_a_sum(value: Value | None) -> bool:
     return any(term and term.node.op.name in _SUMS_OF_PRODUCTS for term in terms)
 
 
-def _shows_the_sign_of_zero(site: Site) -> bool:
+def _shows_the_sign_of_zero(site: RuleSite) -> bool:
     """An output shows it too, unless the zeros are a bias, which nobody adds for that effect."""
     survey, waiting = site.context.survey, [site.old]
     is_bias = any(data and data.size > 1 for data in map(site.data, (0, 1)))
@@ -182,7 +182,7 @@ def _shows_the_sign_of_zero(site: Site) -> bool:
 
 
 @SIMPLER.rule("Conv", "ConvTranspose", "GRU", "LSTM", "RNN")
-def zeros_by_default(site: Site) -> Answer:
+def zeros_by_default(site: RuleSite) -> Answer:
     """A bias or a first state that nodes fill with zeros may be left out."""
     inputs = list(site.node.inputs)
     for name in ("B", "initial_h", "initial_c"):
@@ -198,7 +198,7 @@ def zeros_by_default(site: Site) -> Answer:
 
 
 @SIMPLER.rule("Where")
-def decided_where(site: Site) -> Answer:
+def decided_where(site: RuleSite) -> Answer:
     """The condition is the same everywhere. A Where of strings is how a Loop copies them."""
     condition = site.uniform(0) if is_plain(site.dtype(1)) else None
     taken = 1 if condition else 2
@@ -206,7 +206,7 @@ def decided_where(site: Site) -> Answer:
 
 
 @SIMPLER.rule("Add", "And", "Div", "Mul", "Or", "Sub", "Where", "Xor", *_COMPARISONS, since=7)
-def needless_expand(site: Site) -> Answer:
+def needless_expand(site: RuleSite) -> Answer:
     """An Expand does nothing if the other operands broadcast its operand as far."""
     for position in range(len(site.infos)):
         if expand := site.producer(position, "Expand"):

@@ -13,7 +13,7 @@ from spoxlite._graph.nodes import Value
 from spoxlite._inference.slicing import bounds_by_axis, python_slice
 from spoxlite._ops.standard import standard_op
 from spoxlite._passes.simplify_noops import permutation
-from spoxlite._passes.simplify_site import SIMPLER, Answer, Site, is_plain
+from spoxlite._passes.simplify_site import SIMPLER, Answer, RuleSite, is_plain
 from spoxlite._types import sizes
 from spoxlite._types.dtypes import INT64
 from spoxlite._types.kinds import Shape
@@ -36,7 +36,7 @@ def _constant_shape(old: Shape | None, new: Seq[Size]) -> list[int] | None:
     return target if -1 not in target or (target.count(-1) == 1 and 0 not in target) else None
 
 
-def _reshaped(site: Site, x: Value, target: list[int]) -> Value:
+def _reshaped(site: RuleSite, x: Value, target: list[int]) -> Value:
     shape = site.emit.constant(target, INT64)
     if site.op.is_a("Reshape"):
         return site.changed([x, shape], allowzero=None)
@@ -48,7 +48,7 @@ def _sizes_of(shape: Shape) -> list[Size]:
 
 
 @SIMPLER.rule("Reshape", since=5)
-def constant_shape(site: Site) -> Answer:
+def constant_shape(site: RuleSite) -> Answer:
     """The shape is computed, and a constant says the same."""
     asked, old, new = site.sizes(1), site.shape(0), site.result_shape
     if asked is None or new is None or not site.operand(1).node.inputs:
@@ -67,7 +67,7 @@ def constant_shape(site: Site) -> Answer:
     return None if target is None else _reshaped(site, site.operand(), target)
 
 
-def _is_view(site: Site) -> bool:
+def _is_view(site: RuleSite) -> bool:
     """Whether the node leaves the entries in their order, as a Transpose of axes of 1 does."""
     if not site.op.is_a("Transpose"):
         return site.op.version >= 5 or not site.op.is_a("Reshape")
@@ -79,7 +79,7 @@ def _is_view(site: Site) -> bool:
 
 
 @SIMPLER.rule(*VIEWS, "Transpose")
-def views(site: Site) -> Answer:
+def views(site: RuleSite) -> Answer:
     """One Reshape for two nodes that only change the shape, or none if the second undoes it."""
     inner = site.producer(0, *VIEWS, "Transpose")
     if inner is None or not (_is_view(site) and _is_view(inner)):
@@ -116,7 +116,7 @@ def _axes_of_one(short: Shape, long: Shape) -> list[int] | None:
 
 
 @SIMPLER.rule("Reshape", since=5)
-def only_axes_of_one(site: Site) -> Answer:
+def only_axes_of_one(site: RuleSite) -> Answer:
     """A Reshape that only adds or drops axes of length 1 needs no computed shape."""
     old, new = site.shape(0), site.result_shape
     if old is None or new is None or not site.operand(1).node.inputs:
@@ -128,7 +128,7 @@ def only_axes_of_one(site: Site) -> Answer:
 
 
 @SIMPLER.rule("Expand")
-def constant_expansion(site: Site) -> Answer:
+def constant_expansion(site: RuleSite) -> Answer:
     """A 1 in the shape keeps a length, so only the lengths that change need be known."""
     old, new = site.shape(0), site.result_shape
     if old is None or new is None or not site.operand(1).node.inputs:
@@ -140,7 +140,7 @@ def constant_expansion(site: Site) -> Answer:
 
 
 @SIMPLER.rule("Reshape", "Unsqueeze")
-def picked_as_a_vector(site: Site) -> Answer:
+def picked_as_a_vector(site: RuleSite) -> Answer:
     """`v[i][None]` is `v[[i]]`."""
     inner = site.producer(0, "Gather") if site.shape(0) == () else None
     index = inner.ints(1) if inner and site.result_shape == (1,) else None
@@ -150,7 +150,7 @@ def picked_as_a_vector(site: Site) -> Answer:
 
 
 @SIMPLER.rule("Gather", "Slice")
-def part_of_a_shape(site: Site) -> Answer:
+def part_of_a_shape(site: RuleSite) -> Answer:
     """Shape can give a run of axes by itself."""
     inner, opset = site.producer(0, "Shape"), site.context.opset
     rank = inner.rank(0) if inner else None
@@ -164,7 +164,7 @@ def part_of_a_shape(site: Site) -> Answer:
     return site.emit.inferred(op, inner.node.inputs, bounds).value()
 
 
-def _picked(site: Site, items: range) -> list[int] | None:
+def _picked(site: RuleSite, items: range) -> list[int] | None:
     """The items that a Gather or Slice takes from a vector, if they make a vector again."""
     if site.op.is_a("Gather"):
         indices = site.ints(1) if site.rank(1) == 1 else None

@@ -30,7 +30,7 @@ from spoxlite._types.kinds import Shape
 
 Answer: TypeAlias = Value | Seq[Value] | None
 """What stands for the node's outputs, or None if the rule does not apply."""
-Rule: TypeAlias = "Callable[[Site], Answer]"
+Rule: TypeAlias = "Callable[[RuleSite], Answer]"
 
 SIMPLER: RuleTable[Rule] = RuleTable("gives the same results from fewer nodes")
 
@@ -60,7 +60,7 @@ class _EmitterOfWeights(Emitter):
         return self.weight(to_literal(literal, name, dtype))
 
 
-class Site(Call):
+class RuleSite(Call):
     """A node whose operands are simplified. Every length in its shapes is a number or a name."""
 
     def __init__(self, node: NodeRecord, context: Context, old: NodeRecord | None = None) -> None:
@@ -111,7 +111,7 @@ class Site(Call):
         survey, identity = self.context.survey, value.identity
         return len(survey.readers[identity]) <= 1 and identity not in survey.results
 
-    def producer(self, position: int, *names: str, read_once: bool = False) -> Site | None:
+    def producer(self, position: int, *names: str, read_once: bool = False) -> RuleSite | None:
         """The node that made an operand, if it is one of these operators and may be merged."""
         value, survey = self.operand(position), self.context.survey
         node = value.node
@@ -122,7 +122,7 @@ class Site(Call):
         # Work that stands before a loop must not move into it.
         if survey.region_of(node) is not survey.region_of(self.node):
             return None
-        return None if read_once and not self.is_read_once(value) else Site(node, self.context)
+        return None if read_once and not self.is_read_once(value) else RuleSite(node, self.context)
 
     def data(self, position: int) -> TensorData | None:
         """The numbers of an operand that is a weight or a Constant. This reads none of them."""
@@ -162,7 +162,7 @@ class Site(Call):
         return kind(lambda: self.node.origin, is_strict=False, log=self.made)
 
     def changed(
-        self, inputs: Seq[object], like: Site | None = None, /, **attributes: object
+        self, inputs: Seq[object], like: RuleSite | None = None, /, **attributes: object
     ) -> Value:
         """This node, or one `like` another, with other operands and attributes. None drops one."""
         model = (like or self).node

@@ -22,7 +22,7 @@ from spoxlite._passes.simplify_folding import folded
 from spoxlite._passes.simplify_guards import exposes_a_fault
 from spoxlite._passes.simplify_lengths import joined
 from spoxlite._passes.simplify_merging import Merger
-from spoxlite._passes.simplify_site import SIMPLER, Context, Site, is_legacy
+from spoxlite._passes.simplify_site import SIMPLER, Context, RuleSite, is_legacy
 
 # Below it, lowering cannot convert the nodes that rules make.
 _OLDEST_OPSET = 7
@@ -72,7 +72,7 @@ class Sweep(Copier):
         context = self._context
         if not isinstance(node.op, StandardOp) or node in context.lengths.misfits:
             return None
-        site = Site(node, context, old)
+        site = RuleSite(node, context, old)
         if constants := folded(site):
             return constants
         if context.opset < _OLDEST_OPSET and not node.op.is_a("Identity"):
@@ -93,7 +93,7 @@ class Sweep(Copier):
                 return self._standing_in(node, old, values)
         return None
 
-    def _in_place(self, site: Site, values: Seq[Value]) -> list[Value]:
+    def _in_place(self, site: RuleSite, values: Seq[Value]) -> list[Value]:
         """The outputs of a new node, with the old one's names and all that was known of them."""
         old, top = site.node, values[0].node
         labels = top.labels or (old.labels and old.labels.under(old.origin.prefix))
