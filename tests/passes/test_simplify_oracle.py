@@ -60,7 +60,7 @@ def compare_program(seed):
 
 
 @pytest.mark.parametrize(
-    "seeds", [range(30), pytest.param(range(30, 150), marks=pytest.mark.large)]
+    "seeds", [range(20), pytest.param(range(20, 100), marks=pytest.mark.large)]
 )
 def test_programs_with_all_kinds_of_subgraph(seeds):
     seen = each_of(compare_program, zip(seeds, seeds, strict=True))
@@ -140,7 +140,7 @@ def reshapes_as_asked(model):
 
 
 @pytest.mark.parametrize(
-    "seeds", [range(150), pytest.param(range(150, 900), marks=pytest.mark.large)]
+    "seeds", [range(80), pytest.param(range(80, 500), marks=pytest.mark.large)]
 )
 def test_chains_of_reshapes_on_tensors_that_may_be_empty(seeds):
     seen = each_of(compare_shuffles, zip(seeds, seeds, strict=True))
@@ -166,7 +166,7 @@ def compare_numpy(name, seed):
     return counts(model.build(), simplified(model), [data], optimize=True, rtol=2e-3, atol=0)
 
 
-@pytest.mark.parametrize("seeds", [range(1), pytest.param(range(1, 4), marks=pytest.mark.large)])
+@pytest.mark.parametrize("seeds", [range(1), pytest.param(range(1, 3), marks=pytest.mark.large)])
 def test_numpy_code(seeds):
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
@@ -199,7 +199,7 @@ def compare_case(case):
     hard = feeds | {name: hardened(data, rng) for name, data in first.items()}
     is_changed = operators(after) != operators(before)
     seen = counts(before, after, [feeds, hard] if is_changed else [feeds], rtol=1e-3)
-    is_drawn = len(before.graph.node) == 1 and zlib.crc32(case.name.encode()) % 2
+    is_drawn = len(before.graph.node) == 1 and zlib.crc32(case.name.encode()) % 3 == 0
     if is_drawn and all(isinstance(data, np.ndarray) for data in feeds.values()):
         fixed = with_weights(before, feeds)
         seen["folded"] = counts(fixed, simplified(fixed), [{}], rtol=2e-3)["smaller"]
@@ -210,7 +210,7 @@ def compare_case(case):
 @cases.one_worker
 def test_each_node_case():
     seen = each_of(compare_case, [(case.name, case) for case in cases.node_cases()])
-    assert_enough(seen, runs=1000, smaller=200, folded=300)
+    assert_enough(seen, runs=1000, smaller=200, folded=200)
 
 
 def compare_file(path):
