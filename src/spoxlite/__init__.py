@@ -15,6 +15,8 @@ from spoxlite._models.diff import Diff, diff
 from spoxlite._models.edits import nodes, rewrite, substitute
 from spoxlite._models.loading import inline, load
 from spoxlite._models.model import Model
+from spoxlite._passes.patterns import Pattern
+from spoxlite._passes.retyping import retype
 from spoxlite._tables.comparing import TableDiff
 from spoxlite._tables.curves import interp, searchsorted
 from spoxlite._tables.table import Table, lookup
@@ -32,6 +34,7 @@ __all__ = [
     "Model",
     "Node",
     "Optional",
+    "Pattern",
     "Sequence",
     "Subgraph",
     "Summary",
@@ -61,6 +64,7 @@ __all__ = [
     "lookup",
     "named",
     "nodes",
+    "retype",
     "rewrite",
     "run",
     "scope",

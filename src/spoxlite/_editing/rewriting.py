@@ -10,6 +10,7 @@ from typing import TypeAlias
 
 from spoxlite._editing.copier import Copier, Misfit, inheriting
 from spoxlite._editing.cutting import Cut
+from spoxlite._editing.liveness import LiveUsers
 from spoxlite._editing.moving import Additions, written_here
 from spoxlite._graph.info import Info
 from spoxlite._graph.nodes import Inputs, NamedValue, NodeRecord, Value
@@ -23,14 +24,21 @@ Rule: TypeAlias = Callable[[NodeRecord], Mapping[int, Value]]
 """Gets a node whose operands are rewritten, and gives the new value of each output that has one."""
 
 
-def rewritten(graph: Cut, rule: Rule, ends: Iterable[Value] = ()) -> list[Value]:
-    """The graph's outputs after the rule has seen each node that comes after `ends`."""
+def rewritten(
+    graph: Cut, rule: Rule, ends: Iterable[Value] = (), users: LiveUsers | None = None
+) -> list[Value]:
+    """The graph's outputs after the rule has seen each node that comes after `ends`.
+
+    `users` is kept up to date, for a rule that asks who reads a value.
+    """
     results, outer = list(graph.outputs.values()), {value.node for value in ends}
     nodes = walk(results, set(outer), bodies=True)
     additions = Additions(nodes, graph)
     additions.known |= outer
+    if users is not None:
+        users.start(nodes, results)
     try:
-        results = _Rewrite(rule, additions).copy(results, nodes)
+        results = _Rewrite(rule, additions, users).copy(results, nodes)
     except _RuleError as failure:
         error = failure.args[0]
     else:
@@ -43,8 +51,9 @@ class _RuleError(Exception):
 
 
 class _Rewrite(Copier):
-    def __init__(self, rule: Rule, additions: Additions) -> None:
+    def __init__(self, rule: Rule, additions: Additions, users: LiveUsers | None = None) -> None:
         super().__init__()
+        self._users = users
         self._rule = rule
         self._additions = additions
         self._answers: dict[NodeRecord, Mapping[int, Value]] = {}
@@ -64,14 +73,21 @@ class _Rewrite(Copier):
 
     def remade(self, node: NodeRecord) -> NodeRecord | Seq[Value]:
         made = super().remade(node)
-        if self._is_settling or not isinstance(made, NodeRecord):
+        if self._is_settling:
+            return made
+        if self._users is not None:
+            self._users.advance(node, made.values() if isinstance(made, NodeRecord) else made)
+        if not isinstance(made, NodeRecord):
             return made
         if made not in self._answers:
             self._answers[made] = self._answer(made)
         if not (answer := self._answers[made]):
             return made
         self.replaced.update((node, index) for index in answer)
-        return [answer.get(value.index, value) for value in made.values()]
+        values = [answer.get(value.index, value) for value in made.values()]
+        if self._users is not None:
+            self._users.advance(node, values)
+        return values
 
     def _answer(self, node: NodeRecord) -> Mapping[int, Value]:
         additions, start = self._additions, tick()

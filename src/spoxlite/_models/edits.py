@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from collections.abc import Sequence as Seq
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from spoxlite._attributes.classes import Attr
 from spoxlite._authoring.node import Node
@@ -13,6 +14,7 @@ from spoxlite._authoring.operands import checked_value
 from spoxlite._authoring.sources import data_of
 from spoxlite._authoring.var import Var, unwrap
 from spoxlite._editing.cutting import Cut
+from spoxlite._editing.liveness import LiveUsers
 from spoxlite._editing.rewriting import rewritten
 from spoxlite._editing.substituting import substituted
 from spoxlite._graph.info import Info
@@ -154,18 +156,50 @@ def _as_value(given: object, old: Value) -> Value:
     ).value()
 
 
-def rewrite(graph: _Graph, rule: Callable[[Node], Any]) -> _Graph:
+class GraphRule(ABC):
+    """A rule that looks at more of the graph than its node."""
+
+    @abstractmethod
+    def _for_graph(self, graph: Cut, users: LiveUsers) -> Callable[[Node], object]:
+        """The plain rule, for one rewrite of this graph."""
+
+
+AnyRule: TypeAlias = Callable[[Node], Any] | GraphRule
+
+
+def rewrite(graph: _Graph, rule: AnyRule | Seq[AnyRule]) -> _Graph:
     """The graph with each node replaced as `rule` says, and typed again.
 
     `rule` sees each node once, producers first, with its inputs already rewritten. It returns
-    None to keep the node, a Node in its place, or a Var or array for each output.
+    None to keep the node, a Node in its place, or a Var or array for each output. It may also
+    be a Pattern, or a list of rules, of which the first that changes a node has it.
     """
     whole = Graph.of(graph, "rewrite", reads_files=False)
-    if not callable(rule):
-        raise BadTypeError(f"rewrite: rule must be a function of a Node, not {show(rule)}.")
-    cut = whole.cut()
-    results = rewritten(cut, lambda node: _new_outputs(node, rule(Node(node))))
+    given = _checked_rules(rule)
+    cut, users = whole.cut(), LiveUsers()
+    rules = [
+        each._for_graph(cut, users) if isinstance(each, GraphRule) else each  # noqa: SLF001
+        for each in given
+    ]
+
+    def first_answer(node: NodeRecord) -> dict[int, Value]:
+        handle = Node(node)
+        return next(filter(None, (_new_outputs(node, each(handle)) for each in rules)), {})
+
+    counts_users = any(isinstance(each, GraphRule) for each in given)
+    results = rewritten(cut, first_answer, users=users if counts_users else None)
     return _like(whole, cut, results, [])  # type: ignore[no-any-return]
+
+
+def _checked_rules(given: object) -> list[AnyRule]:
+    rules = list(given) if isinstance(given, list | tuple) and not callable(given) else [given]
+    for rule in rules:
+        if not (callable(rule) or isinstance(rule, GraphRule)):
+            raise BadTypeError(
+                "rewrite: rule must be a function of a Node, a Pattern or a list of those, "
+                f"not {show(rule)}."
+            )
+    return rules
 
 
 def _new_outputs(node: NodeRecord, answer: object) -> dict[int, Value]:
