@@ -9,11 +9,10 @@ import numpy as np
 from spoxlite._graph.nodes import NodeRecord, Value, ValueId
 from spoxlite._making.expressions import nodes_of_expression
 from spoxlite._ops.operators import ARGUMENT
-from spoxlite._passes.retype_extents import MOVING, NORMALIZING, PRODUCTS, Extents, few_numbers
+from spoxlite._passes.retype_extents import MOVING, PRODUCTS, Extents, few_numbers
 from spoxlite._passes.retype_guards import adds_epsilon_to_variance, masks
 from spoxlite._passes.retype_steps import Freedom, Step, Steps, is_literal
 from spoxlite._tables.uses import Use
-from spoxlite._types.algebra import shape_within
 from spoxlite._types.dtypes import FLOATS
 from spoxlite._types.kinds import Tensor
 
@@ -36,10 +35,16 @@ def table_nodes(nodes: Iterable[NodeRecord]) -> set[NodeRecord]:
     return found
 
 
+def _touches(step: Step, nodes: Container[NodeRecord]) -> bool:
+    """Whether the step is of one of these nodes, or reads one that is a constant."""
+    constants = [value.node for value in step.reads.values() if is_literal(value.node)]
+    return any(node in nodes for node in [step.node, *constants])
+
+
 class Choice:
     """The narrow steps of a graph.
 
-    `kept` are the nodes that the user keeps, and `overflowing` the values that did not fit in a run.
+    `kept` are the nodes that the user keeps. The `overflowing` values did not fit in a run.
     """
 
     def __init__(
@@ -73,10 +78,7 @@ class Choice:
             misfits = self._connected(misfits | {s for s in exact if self._is_of_table(s)})
         wide = misfits | self._feeding(exact)
         for step in steps.all:
-            reads_kept = any(
-                is_literal(v.node) and v.node in self._kept for v in step.reads.values()
-            )
-            if step.freedom is not Freedom.FREE or step.node in self._kept or reads_kept:
+            if step.freedom is not Freedom.FREE or _touches(step, self._kept):
                 wide.add(step)
         self._add_idle(wide)
         return wide
@@ -122,9 +124,7 @@ class Choice:
         return is_telling and not all(map(self._extents.fits, constants))
 
     def _is_of_table(self, step: Step) -> bool:
-        return step.node in self.tables or any(
-            is_literal(value.node) and value.node in self.tables for value in step.reads.values()
-        )
+        return _touches(step, self.tables)
 
     def _is_input(self, value: Value) -> bool:
         """Whether the value is an input, or some of an input's entries."""
@@ -168,18 +168,12 @@ class Choice:
         stack = [value for step in found for value in step.reads.values()]
         while stack:
             step = self._steps.maker.get(stack.pop().identity)
-            if step is not None and step not in found and not self._is_layer(step):
+            if step is None or step in found:
+                continue
+            if not (self._are_floats and self._extents.is_layer(step)):
                 found.add(step)
                 stack += step.data
         return found
-
-    def _is_layer(self, step: Step) -> bool:
-        if not self._are_floats:
-            return False
-        if step.name == "Gather" and is_literal(step.data[0].node):
-            is_matrix = len(shape_within(step.data[0].type) or ()) > 1
-            return is_matrix and (step.data[0].node.tensor or np.empty(0)).size > 1024
-        return step.name in PRODUCTS or step.name in NORMALIZING
 
     def _connected(self, misfits: set[Step]) -> set[Step]:
         """All steps that share integers with these. Times and hashes are large throughout."""

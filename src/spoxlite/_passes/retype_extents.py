@@ -30,19 +30,8 @@ NORMALIZING = frozenset(
     [f"{kind}Normalization" for kind in ("Batch", "Group", "Instance", "Layer", "Lp", "RMS")]
     + ["LSTM", "GRU", "RNN", "Attention", "Softmax", "Hardmax"]
 )
-MOVING = frozenset(
-    [
-        "Identity",
-        "Reshape",
-        "Flatten",
-        "Squeeze",
-        "Unsqueeze",
-        "Transpose",
-        "Expand",
-        "Tile",
-        "Slice",
-    ]
-)
+_RESHAPING = frozenset(["Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze"])
+MOVING = _RESHAPING | {"Transpose", "Expand", "Tile", "Slice"}
 _RESETTING = NORMALIZING | {"Sigmoid", "HardSigmoid", "Log", "Exp", "Cos", "Sign"}
 _BOUNDED = frozenset(["Tanh", "Erf", "Sin", "Atan", "Softsign"])
 _GUARDING = frozenset(["Add", "Sub", "Sum", "Max", "Clip"])
@@ -123,6 +112,11 @@ class Extents:
     def __init__(self, steps: Steps) -> None:
         self._steps = steps
         self._limits = limits_of(steps.new)
+        self._in_network: set[Step] = set()
+        for step in steps.all:
+            makers = (steps.maker.get(value.identity) for value in step.data)
+            if self.is_layer(step) or not self._in_network.isdisjoint(makers):
+                self._in_network.add(step)
         self._held = {(node, 0): self._measured(node) for node in steps.nodes if node.outputs}
         self._known: dict[ValueId, Extent] = {}
 
@@ -134,6 +128,17 @@ class Extents:
         """Whether the narrow dtype holds the value."""
         return self._beyond(self.of(value)) == ORDINARY
 
+    def is_layer(self, step: Step) -> bool:
+        """Whether the step is a part of a network, whose numbers are approximate and near 1."""
+        if not step.data:
+            return False
+        if step.name == "Gather":
+            table = step.data[0].node.tensor
+            return table is not None and len(table.shape) > 1 and table.size > 1024
+        if step.name == "Div":
+            return self._normalizes(*step.data)
+        return step.name in PRODUCTS or step.name in NORMALIZING
+
     def estimate(self, excused: Container[Step]) -> None:
         """Go over the steps until no more values are found not to fit, since loops go back."""
         self._known = {value.identity: ORDINARY for s in self._steps.all for value in s.outputs}
@@ -142,7 +147,7 @@ class Extents:
         while count < len(misfits):
             count = len(misfits)
             for step in self._steps.all:
-                extent = ORDINARY if step in excused else self._of_step(step)
+                extent = ORDINARY if step in excused or not step.outputs else self._of_step(step)
                 for value in step.outputs:
                     self._known[value.identity] = own = _within_dtype(extent, value)
                     if (beyond := self._beyond(own)) != ORDINARY:
@@ -174,9 +179,15 @@ class Extents:
         return self._beyond(extent)
 
     def _is_noise(self, weight: NodeRecord, extent: Extent, has_both_signs: bool) -> bool:
-        """Whether a weight's tiny entries vanish beside the larger numbers that they are added to."""
-        names = {step.name for step in self._steps.readers(weight.value())}
+        """Whether a weight's tiny entries are of no account beside its others.
+
+        They matter in a divisor, say, and in the scales of raw features, which may be huge.
+        """
+        readers = self._steps.readers(weight.value())
+        names = {step.name for step in readers}
         has_larger = extent.large > 16 * self._limits.small
+        if names <= {"Mul", "PRelu"} and self._in_network.issuperset(readers):
+            return has_larger
         if has_both_signs and names <= {"Add", "Sub"} | PRODUCTS | NORMALIZING:
             return has_larger or not names & PRODUCTS
         is_matrix = weight.tensor is not None and sum(n > 1 for n in weight.tensor.shape) > 1
@@ -189,7 +200,7 @@ class Extents:
         own = self._held.get((node, 0), ORDINARY) if name else ORDINARY
         if name == "Mul":
             return _capped(parts[0].small * parts[1].small, parts[0].large * parts[1].large)
-        if name == "Div" and self._normalizes(*step.data):
+        if name == "Div" and self._normalizes(*step.data) and self.fits(step.data[0]):
             return ORDINARY
         if name in ("Div", "Reciprocal"):
             above, below = [ORDINARY, *parts][-2:]
@@ -229,9 +240,8 @@ class Extents:
         data = step.data
         if step.name in _BOUNDED:
             return 1.0
-        if (step.name == "Mod" and is_literal(data[1].node)) or (
-            step.name == "Clip" and len(data) == 3 and all(map(self.fits, data[1:]))
-        ):
+        is_clipped = step.name == "Clip" and len(data) == 3 and all(map(self.fits, data[1:]))
+        if is_clipped or (step.name == "Mod" and is_literal(data[1].node)):
             data = data[1:]
         elif step.name in ("Clip", "Min", "Max"):
             data = [value for value in data if not _is_loose_bound(step.node, value)]
@@ -244,7 +254,7 @@ class Extents:
             makers = [self._steps.maker.get(value.identity) for value in level]
             level = [value for step in makers if step for value in step.data][:_FEW]
             if any(value.identity == above.identity for value in level):
-                return self.fits(above)
+                return True
         return False
 
 

@@ -39,12 +39,14 @@ EXACT_OPERANDS.add(["roi", "scales"], "Resize", "Upsample")
 EXACT_OPERANDS.add(["indices", "depth"], "OneHot")
 EXACT_OPERANDS.add(["input"], "BitCast")
 EXACT_OPERANDS.add(["ratio"], "Dropout")
+# onnx's inference fails on int32 here.
+EXACT_OPERANDS.add(["axes"], "Pad", "CenterCropPad")
 
 _SHAPE_ONLY = {"Shape": 0, "Size": 0, "CastLike": 1, "EyeLike": 0}
 _SHAPE_ONLY |= {"RandomNormalLike": 0, "RandomUniformLike": 0}
 _QUANTIZED = re.compile(r"^Q[A-Z]|[qQ]uant|Integer|NBits|Bnb4|FpQ4")
-_INTEGER_LACKS = frozenset(["Unique"])
-"""onnxruntime 1.32 runs these on int64, and not on int32."""
+# onnxruntime 1.32 has no kernel for these in the narrow dtype, and cannot cast around them.
+_NO_KERNEL = {"int32": ["Unique"], "float16": ["EyeLike", "MelWeightMatrix"]}
 
 
 class Freedom(enum.Enum):
@@ -173,7 +175,7 @@ class Steps:
             return Freedom.WIDE
         name = DTYPE_ATTRIBUTE.find(op)
         is_per_call = any(isinstance(attr, AttrRef) and attr.name == name for attr in node.attrs)
-        lacks_kernel = not are_floats and op.name in _INTEGER_LACKS
+        lacks_kernel = op.name in _NO_KERNEL.get(self.new.name, ())
         is_opaque = op.signature is UNSTATED or bool(node.subgraphs) or op.is_a("Constant")
         return Freedom.WIDE if is_per_call or lacks_kernel or is_opaque else Freedom.FREE
 

@@ -80,13 +80,9 @@ def _test_of_names(keep: Any, nodes: Seq[NodeRecord]) -> Callable[[Node], object
     present = {node.op.name for node in nodes} | {INITIALIZER.name}
     for name in names:
         if not isinstance(name, str):
-            raise BadTypeError(
-                f"keep takes operators' names or a test of a Node, not {show(name)}."
-            )
+            raise BadTypeError(f"keep takes operator names or a test of a Node, not {show(name)}.")
         if not (name in present or versions_of(name) or versions_of(name, ML)):
-            raise BadValueError(
-                f"keep has {show(name)}, which is no operator of ONNX or the graph."
-            )
+            raise BadValueError(f"keep has {show(name)}, and there is no such operator.")
     return (lambda node: node.op_type in names) if names else None
 
 
