@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable
+from collections.abc import Callable, Container, Iterable
 
 import numpy as np
 
@@ -76,7 +76,10 @@ class Choice:
         exact = [step for step in steps.all if self._is_exact(step, step in excused)]
         if not self._are_floats:
             misfits = self._connected(misfits | {s for s in exact if self._is_of_table(s)})
-        wide = misfits | self._feeding(exact)
+        wide = misfits | self._feeding(exact, self._ends_exactness)
+        # Rounding before a quantizer moves its steps, so only a large weight is worth a Cast.
+        quantizers = [step for step in exact if "Quantize" in step.name]
+        wide |= self._feeding([*quantizers, *filter(self._turns_far, steps.all)], self._has_matrix)
         for step in steps.all:
             if step.freedom is not Freedom.FREE or _touches(step, self._kept):
                 wide.add(step)
@@ -162,18 +165,35 @@ class Choice:
         known = value.info.constant if self._are_floats else None
         return known is not None and all(abs(n) <= _LARGEST_EXACT_HALF for n in known)
 
-    def _feeding(self, exact: Iterable[Step]) -> set[Step]:
-        """These steps and all that feed them, back to the layers of a network."""
+    def _feeding(self, exact: Iterable[Step], is_end: Callable[[Step], bool]) -> set[Step]:
+        """These steps, and all that feed them back to an end."""
         found = set(exact)
         stack = [value for step in found for value in step.reads.values()]
         while stack:
             step = self._steps.maker.get(stack.pop().identity)
-            if step is None or step in found:
-                continue
-            if not (self._are_floats and self._extents.is_layer(step)):
+            if step is not None and step not in found and not is_end(step):
                 found.add(step)
                 stack += step.data
         return found
+
+    def _ends_exactness(self, step: Step) -> bool:
+        return self._are_floats and self._extents.is_layer(step)
+
+    def _has_matrix(self, step: Step) -> bool:
+        weights = filter(None, (value.node.tensor for value in step.data))
+        is_matrix = (sum(length > 1 for length in each.shape) > 1 for each in weights)
+        return self._ends_exactness(step) and any(is_matrix)
+
+    def _turns_far(self, step: Step) -> bool:
+        """Whether it is a Sin or Cos of a position or a phase, which grows along a sequence."""
+        level = [step] if step.name in ("Sin", "Cos") and self._steps.new.itemsize == 2 else []
+        for _ in range(12):
+            values = [value for each in level if not self._has_matrix(each) for value in each.data]
+            if any(v.node.op.is_a("CumSum") or not self._steps.is_old(v) for v in values):
+                return True
+            makers = dict.fromkeys(self._steps.maker.get(value.identity) for value in values)
+            level = list(filter(None, makers))
+        return False
 
     def _connected(self, misfits: set[Step]) -> set[Step]:
         """All steps that share integers with these. Times and hashes are large throughout."""

@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 
 from spoxlite._attributes.classes import AttrRef
 from spoxlite._editing.order import own_parameters
+from spoxlite._graph.calls import Call
 from spoxlite._graph.nodes import FunctionOp, NodeRecord, SubgraphRecord, Value, ValueId
 from spoxlite._graph.walk import walk
 from spoxlite._ops.domains import ML, ONNX
@@ -45,8 +46,13 @@ EXACT_OPERANDS.add(["axes"], "Pad", "CenterCropPad")
 _SHAPE_ONLY = {"Shape": 0, "Size": 0, "CastLike": 1, "EyeLike": 0}
 _SHAPE_ONLY |= {"RandomNormalLike": 0, "RandomUniformLike": 0}
 _QUANTIZED = re.compile(r"^Q[A-Z]|[qQ]uant|Integer|NBits|Bnb4|FpQ4")
-# onnxruntime 1.32 has no kernel for these in the narrow dtype, and cannot cast around them.
-_NO_KERNEL = {"int32": ["Unique"], "float16": ["EyeLike", "MelWeightMatrix"]}
+# onnxruntime 1.32 has no kernel for these in the narrow dtype, and does not cast around them.
+# Its Sign of a float16 loses NaN.
+_NO_KERNEL = {
+    "int32": ["OneHot", "Unique"],
+    "float32": ["OneHot"],
+    "float16": ["EyeLike", "MelWeightMatrix", "OneHot", "Sign"],
+}
 
 
 class Freedom(enum.Enum):
@@ -175,7 +181,7 @@ class Steps:
             return Freedom.WIDE
         name = DTYPE_ATTRIBUTE.find(op)
         is_per_call = any(isinstance(attr, AttrRef) and attr.name == name for attr in node.attrs)
-        lacks_kernel = op.name in _NO_KERNEL.get(self.new.name, ())
+        lacks_kernel = _lacks_kernel(node, self.new)
         is_opaque = op.signature is UNSTATED or bool(node.subgraphs) or op.is_a("Constant")
         return Freedom.WIDE if is_per_call or lacks_kernel or is_opaque else Freedom.FREE
 
@@ -223,6 +229,12 @@ class Steps:
         if not all(map(self.is_old, [*(value for _, value in reads), *gives])):
             step.freedom = Freedom.WIDE
         return step
+
+
+def _lacks_kernel(node: NodeRecord, dtype: DType) -> bool:
+    if node.op.name in ("ScatterElements", "ScatterND") and dtype.name == "float16":
+        return Call.of(node).attr("reduction") not in (None, "none")
+    return node.op.name in _NO_KERNEL[dtype.name]
 
 
 def _passes_numbers(node: NodeRecord, position: int, value: Value, is_tied: bool) -> bool:
