@@ -17,6 +17,7 @@ from spoxlite._types.dtypes import FLOATS
 from spoxlite._types.kinds import Tensor
 
 _COMPARING = frozenset(["Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual"])
+_PICKING = frozenset(["Gather", "GatherElements"])
 _ROUNDING = frozenset(["Floor", "Ceil", "Round", "Mod"])
 _COUNTING = frozenset(["Shape", "Size", "MatMulInteger", "ConvInteger"])
 # Their constant says nothing of how large the other operand is.
@@ -106,7 +107,7 @@ class Choice:
             return False
         if step.freedom is Freedom.EXACT or self._is_of_table(step):
             return True
-        if step.name in _COMPARING and any(map(self._is_input, reads)):
+        if step.name in _COMPARING and any(map(self._may_be_key, reads)):
             # Two keys or times may differ only in what would be lost.
             return True
         if any(value.identity in self._counts for value in step.data):
@@ -129,15 +130,16 @@ class Choice:
     def _is_of_table(self, step: Step) -> bool:
         return _touches(step, self.tables)
 
-    def _is_input(self, value: Value) -> bool:
-        """Whether the value is an input, or some of an input's entries."""
-        seen = set()
+    def _may_be_key(self, value: Value) -> bool:
+        """Whether the value is entries of an input, or is picked from a list of constants."""
+        seen: set[Step] = set()
         while (step := self._steps.maker.get(value.identity)) and step.data and step not in seen:
-            if step.name not in MOVING | {"", "Gather", "Split", "Cast"}:
+            if step.name not in MOVING | {"", "Split", "Cast"} | _PICKING:
                 return False
             seen.add(step)
             value = step.data[0]
-        return value.node.op is ARGUMENT
+        is_picked = is_literal(value.node) and any(step.name in _PICKING for step in seen)
+        return is_picked or value.node.op is ARGUMENT
 
     def _is_spoilt_by_rounding(self, constant: Value) -> bool:
         """Whether a whole number would become another, or a number just short of 1 become 1."""

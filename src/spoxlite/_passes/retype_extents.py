@@ -101,7 +101,7 @@ def _census(blocks: Iterator[Array]) -> _Census:
         block = block[np.isfinite(block) & (block != 0)]
         if block.size:
             low, high = min(low, float(block.min())), max(high, float(block.max()))
-            small = min(small, float(np.abs(block).min()) if block.dtype.kind == "f" else 1.0)
+            small = min(small, float(np.abs(block if block.dtype.kind == "f" else block * 1.0).min()))
     large = max(-low, high)
     return _Census(Extent(small, large) if large else ORDINARY, size, low < 0 < high)
 
@@ -231,21 +231,41 @@ class Extents:
     def _smallest(self, step: Step) -> float:
         computed = [self.of(value).small for value in step.data if not is_literal(value.node)]
         stated = [self.of(value).small for value in step.data if is_literal(value.node)]
+        if step.name in ("Clip", "Min") and any(map(self._is_just_below_one, step.data)):
+            # The ceiling is there for a `1 - x` that follows.
+            return self._limits.small / 2
         if step.name not in _GUARDING:
             return self._beyond(Extent(min(computed + stated, default=1.0), 1.0)).small
         # A tiny term is lost beside an ordinary one. An epsilon is what is left when that is 0.
         return min([self._beyond(Extent(max(computed, default=1.0), 1.0)).small, *stated])
+
+    def _is_just_below_one(self, value: Value) -> bool:
+        numbers = few_numbers(value)
+        if numbers is None or self._steps.new not in FLOATS:
+            return False
+        return bool(((numbers < 1) & (numbers > 1 - 16 * np.finfo(self._steps.new).eps)).any())
 
     def _largest(self, step: Step, own: Extent) -> float:
         data = step.data
         if step.name in _BOUNDED:
             return 1.0
         is_clipped = step.name == "Clip" and len(data) == 3 and all(map(self.fits, data[1:]))
-        if is_clipped or (step.name == "Mod" and is_literal(data[1].node)):
+        if step.name == "Sub" and (divisor := self._divisor_of_remainder(*data)):
+            data = [divisor]
+        elif is_clipped or (step.name == "Mod" and is_literal(data[1].node)):
             data = data[1:]
         elif step.name in ("Clip", "Min", "Max"):
             data = [value for value in data if not _is_loose_bound(step.node, value)]
         return self._beyond(Extent(1.0, max([own.large, *(self.of(v).large for v in data)]))).large
+
+    def _divisor_of_remainder(self, whole: Value, part: Value) -> Value | None:
+        """The `n` of `a - a // n * n`."""
+        factors = part.node.inputs if part.node.op.is_a("Mul") else ()
+        for quotient in filter(None, factors):
+            dividend = quotient.node.inputs[0] if quotient.node.op.is_a("Div") else None
+            if dividend and dividend.identity == whole.identity:
+                return quotient.node.inputs[1]
+        return None
 
     def _normalizes(self, above: Value, below: Value) -> bool:
         """Whether the divisor is made from the dividend, as in `x / (norm(x) + 1e-12)`."""

@@ -22,7 +22,7 @@ from spoxlite._ops.operators import SOURCES
 from spoxlite._ops.rules import RuleTable
 from spoxlite._ops.signature import UNSTATED, Formal
 from spoxlite._types.algebra import innermost
-from spoxlite._types.dtypes import FLOATS, DType
+from spoxlite._types.dtypes import FLOAT32, FLOATS, DType
 from spoxlite._types.kinds import Tensor, tensor
 from spoxlite._types.protos import schema_name
 
@@ -51,7 +51,7 @@ _QUANTIZED = re.compile(r"^Q[A-Z]|[qQ]uant|Integer|NBits|Bnb4|FpQ4")
 _NO_KERNEL = {
     "int32": ["OneHot", "Unique"],
     "float32": ["OneHot"],
-    "float16": ["EyeLike", "MelWeightMatrix", "OneHot", "Sign"],
+    "float16": ["AffineGrid", "EyeLike", "MeanVarianceNormalization", "OneHot", "Sign"],
 }
 
 
@@ -232,9 +232,15 @@ class Steps:
 
 
 def _lacks_kernel(node: NodeRecord, dtype: DType) -> bool:
-    if node.op.name in ("ScatterElements", "ScatterND") and dtype.name == "float16":
-        return Call.of(node).attr("reduction") not in (None, "none")
-    return node.op.name in _NO_KERNEL[dtype.name]
+    name, call = node.op.name, Call.of(node)
+    if name in _NO_KERNEL[dtype.name] or dtype.name != "float16":
+        return name in _NO_KERNEL[dtype.name]
+    if name in ("ScatterElements", "ScatterND"):
+        return call.attr("reduction") not in (None, "none")
+    if DTYPE_ATTRIBUTE.find(node.op) and name not in ("Cast", "ConstantOfShape"):
+        # It casts around a node only if that has a float16 operand.
+        return name == "MelWeightMatrix" or not node.inputs or call.dtype(0) != FLOAT32
+    return False
 
 
 def _passes_numbers(node: NodeRecord, position: int, value: Value, is_tied: bool) -> bool:
