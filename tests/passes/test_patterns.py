@@ -116,11 +116,14 @@ def test_a_parameter_may_be_a_constant_or_an_attribute_of_an_older_opset():
         lambda x, axes, eps: op.add(op.reduce_max(x, axes), eps),
         lambda x, axes, eps: seen.append((axes.value.tolist(), eps.value)),
     )
-    rewrite(loaded("m = ReduceMax<axes=[1]>(x) e = Constant<value_float=.5>() y = Add(e, m)"), pattern)
+    rewrite(
+        loaded("m = ReduceMax<axes=[1]>(x) e = Constant<value_float=0.5>() y = Add(e, m)"), pattern
+    )
     assert seen == [([1], 0.5)]
 
 
 HALF = "h = Constant<value = float {0.5}>()"
+LAST = "a = Constant<value_ints=[-1]>()"
 SPELLINGS = [
     (lambda x: op.softmax(x), "y = Softmax<axis=2>(x)", 11, True),
     (lambda x: op.softmax(x), "y = Softmax(x)", 11, False),
@@ -131,7 +134,7 @@ SPELLINGS = [
     (lambda x: op.reduce_max(x, [-1]), "y = ReduceMax<axes=[2],keepdims=0>(x)", 13, False),
     (lambda x: op.reduce_max(x), "y = ReduceMax<axes=[0,1,2]>(x)", 13, True),
     (lambda x: op17.reduce_max(x), "y = ReduceMax<noop_with_empty_axes=1>(x)", 18, False),
-    (lambda x: op17.reduce_max(x, axes=[2]), "a = Constant<value_ints=[-1]>() y = ReduceMax(x, a)", 18, True),
+    (lambda x: op17.reduce_max(x, axes=[2]), f"{LAST} y = ReduceMax(x, a)", 18, True),
     (lambda x: op.unsqueeze(x, [-1]), "y = Unsqueeze<axes=[3]>(x)", 11, True),
     (lambda x: op.unsqueeze(x, [-1]), "y = Unsqueeze<axes=[2]>(x)", 11, False),
     (lambda x: op.slice(x, [0], [1], [0], [1]), "y = Slice<starts=[0],ends=[1]>(x)", 9, True),
@@ -183,7 +186,9 @@ def test_the_defaults_of_a_convolution_may_be_spelled_out():
     inputs = "float[1,1,4,4] x, float[1,1,3,3] w"
     stated = "y = Conv<kernel_shape=[3,3],strides=[1,1],dilations=[1,1],pads=[{}]>(x, w)"
     for pads, expected in (("0,0,0,0", 1), ("1,1,1,1", 0)):
-        assert matches(lambda x, w: op.conv(x, w), loaded(stated.format(pads), 11, inputs)) == expected
+        assert (
+            matches(lambda x, w: op.conv(x, w), loaded(stated.format(pads), 11, inputs)) == expected
+        )
 
 
 def test_a_weight_is_a_constant_and_an_inputs_default_is_none():
@@ -310,7 +315,12 @@ def test_put_may_decline_and_then_gets_the_other_order():
 
 def test_the_first_rule_that_changes_a_node_has_it():
     y = op.relu(arg(np.float32, 2))
-    rules = [lambda node: None, lambda node: node, Pattern(op.relu, op.abs), Pattern(op.relu, op.neg)]
+    rules = [
+        lambda node: None,
+        lambda node: node,
+        Pattern(op.relu, op.abs),
+        Pattern(op.relu, op.neg),
+    ]
     assert rewrite(y, rules).node.op_type == "Abs" and rewrite(y, []) is y
 
 
@@ -339,6 +349,10 @@ def test_it_says_why_it_does_not_match():
         SILU.why_not(gate, -x)
 
 
+def in_a_loop(x):
+    return op.loop(1, None, [x], body=lambda step, onward, a: [onward, a])[0]
+
+
 @pytest.mark.parametrize(
     ("find", "put", "error", "words"),
     [
@@ -349,7 +363,7 @@ def test_it_says_why_it_does_not_match():
         (lambda x: x, op.neg, BadValueError, "must compute something"),
         (lambda x: (-x, x), op.neg, BadValueError, "must return one Var"),
         (lambda x, y: -x, op.add, BadValueError, "does not use its parameter y"),
-        (lambda x: op.loop(1, None, [x], body=lambda i, c, a: [c, a])[0], op.neg, BadValueError, "subgraphs"),
+        (in_a_loop, op.neg, BadValueError, "subgraphs"),
         (lambda x: op.no_such(x), op.neg, AttributeError, "no_such"),
         (silu, lambda x: op.not_(x), (BadTypeError, InferenceError), "Not"),
         (silu, lambda x: "x", BadTypeError, "no Var"),

@@ -45,7 +45,9 @@ def checked(outputs, feeds, pair=HALF, *, atol=None, with_feeds=False, **options
 def in_true_halves(model, *data):
     """onnxruntime computes most of float16 in float32, which hides an overflow. NumPy does not."""
     with np.errstate(all="ignore"):
-        return ReferenceEvaluator(model.build()).run(None, dict(zip(model.inputs, data, strict=True)))
+        return ReferenceEvaluator(model.build()).run(
+            None, dict(zip(model.inputs, data, strict=True))
+        )
 
 
 def dtypes(graph, op_type):
@@ -414,7 +416,9 @@ def test_a_table_gives_the_same_rows(pair, layout, name, through_file, tmp_path)
             assert run_model(refreshed.build(), **feeds)[0].tolist() == [8, 10, 12, 2, 2, 2]
 
 
-@each_pair
+@pytest.mark.parametrize(
+    "pair", [INT, *(pytest.param(pair, marks=pytest.mark.large) for pair in (HALF, SINGLE))]
+)
 def test_dates_and_text_give_the_same_results(pair):
     dates, text = spoxlite.dates, spoxlite.text
     t, s = arg(np.int64, "N"), arg(str, "N")

@@ -191,7 +191,7 @@ def rewrite(graph: _Graph, rule: AnyRule | Seq[AnyRule]) -> _Graph:
     return _like(whole, cut, results, [])  # type: ignore[no-any-return]
 
 
-def _checked_rules(given: object) -> list[AnyRule]:
+def _checked_rules(given: Any) -> list[AnyRule]:
     rules = list(given) if isinstance(given, list | tuple) and not callable(given) else [given]
     for rule in rules:
         if not (callable(rule) or isinstance(rule, GraphRule)):

@@ -28,6 +28,7 @@ from spoxlite._models.edits import GraphRule
 from spoxlite._models.graphs import AnyGraph, Graph
 from spoxlite._ops.operators import ARGUMENT
 from spoxlite._passes.pattern_matching import Match, Matcher, Traced
+from spoxlite._types.algebra import map_dims
 from spoxlite._types.dtypes import BOOL, FLOAT32, INT64, STRING
 from spoxlite._types.kinds import Tensor, Type, tensor
 from spoxlite._types.text import shorten, show
@@ -184,8 +185,7 @@ class _Search:
                 kinds.setdefault((typ.dtype, len(typ.shape)), []).append(typ)
         for alike in kinds.values():
             if alike[0].dtype.kind == "f" and not any(isinstance(traces[t], Traced) for t in alike):
-                mixed = (self._traced(infos) for infos in _mixtures(alike[0], count))
-                found.append(next((each for each in mixed if isinstance(each, Traced)), found[0]))
+                found += self._on_a_mixture(alike[0])
         outlines = {each.form: each for each in found if isinstance(each, Traced)}
         if not outlines:
             errors = [each for each in found if isinstance(each, _Unusable)]
@@ -193,6 +193,13 @@ class _Search:
             assert isinstance(error, Exception)
             raise BadValueError(f"Pattern: {error}") if errors else error
         return list(outlines.values())
+
+    def _on_a_mixture(self, usual: Tensor) -> list[Traced | Exception]:
+        """`find` on the first mixture of types that suits it, with lengths and without."""
+        for types in _mixtures(usual, len(self._names)):
+            if isinstance(loose := self._traced(list(map(Info, types))), Traced):
+                return [loose, self._traced([Info(map_dims(typ, lambda _: 2)) for typ in types])]
+        return []
 
     def _traced(self, infos: Seq[Info]) -> Traced | Exception:
         """`find` on values of these types, or its error. It need not suit every type."""
@@ -231,15 +238,16 @@ def _as_seen(info: Info) -> Info:
     return Info(info.type, info.sizes)
 
 
-def _mixtures(usual: Tensor, count: int) -> Iterator[list[Info]]:
+def _mixtures(usual: Tensor, count: int) -> Iterator[list[Tensor]]:
     """Operands of one type, but for up to three that are conditions, indices or of other ranks."""
     loose = tensor(usual.dtype, (None,) * len(usual.shape or ()))
-    others = [tensor(dtype, None) for dtype in (usual.dtype, INT64, BOOL)]
-    for how_many in (1, 2, 3) if count <= 6 else (1, 2):
+    others = [tensor(usual.dtype, (None,)), tensor(usual.dtype, None)]
+    others += [tensor(dtype, shape) for dtype, shape in ((INT64, (None,)), (BOOL, None))]
+    for how_many in (1, 2, 3) if count <= 5 else (1, 2):
         for places in combinations(range(count), how_many):
             for types in product(others, repeat=how_many):
                 chosen = dict(zip(places, types, strict=True))
-                yield [Info(chosen.get(place, loose)) for place in range(count)]
+                yield [chosen.get(place, loose) for place in range(count)]
 
 
 def _loop_around(region: Region | None) -> Region | None:

@@ -101,7 +101,9 @@ def _census(blocks: Iterator[Array]) -> _Census:
         block = block[np.isfinite(block) & (block != 0)]
         if block.size:
             low, high = min(low, float(block.min())), max(high, float(block.max()))
-            small = min(small, float(np.abs(block if block.dtype.kind == "f" else block * 1.0).min()))
+            small = min(
+                small, float(np.abs(block if block.dtype.kind == "f" else block * 1.0).min())
+            )
     large = max(-low, high)
     return _Census(Extent(small, large) if large else ORDINARY, size, low < 0 < high)
 
@@ -205,8 +207,9 @@ class Extents:
         if name in ("Div", "Reciprocal"):
             above, below = [ORDINARY, *parts][-2:]
             return _capped(above.small / below.large, above.large / below.small)
-        if name == "Sqrt" or (name == "Pow" and few_numbers(step.data[1]) is not None):
-            powers = [0.5] if name == "Sqrt" else np.ravel(few_numbers(step.data[1])).tolist()
+        exponents = few_numbers(step.data[1]) if name == "Pow" else None
+        if name == "Sqrt" or exponents is not None:
+            powers = [0.5] if exponents is None else exponents.tolist()
             logs = [math.log(end) * p for end in parts[0] for p in powers if math.isfinite(p)]
             ends = [math.exp(min(max(log, -690), 690)) for log in logs or [0]]
             return Extent(min(ends), max(ends))

@@ -189,6 +189,7 @@ class Steps:
 
     def _through_bodies(self, node: NodeRecord) -> Iterator[Step]:
         inputs, outputs = list(enumerate(node.inputs)), node.values()
+        operands: list[tuple[Hashable, Value | None]]
         operands = [((node, position), value) for position, value in inputs]
         bodies = [node.op.body] if isinstance(node.op, FunctionOp) else node.subgraphs
         results = [
