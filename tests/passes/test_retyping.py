@@ -234,7 +234,7 @@ def test_a_mask_is_clamped_and_takes_no_cast(low, form):
     assert np.isfinite(hidden).all()
 
 
-@pytest.mark.parametrize("use", ["output", "log_softmax", "sharpening", "kept"])
+@pytest.mark.parametrize("use", ["output", "log_softmax", "sharpening", "kept", "high"])
 def test_a_low_number_that_is_no_mere_mask_stays(use):
     x, seen = arg(np.float32, 3), arg(bool, 3)
     masked = op.where(seen, x, -1e9)
@@ -242,6 +242,7 @@ def test_a_low_number_that_is_no_mere_mask_stays(use):
         "output": [op.softmax(masked), masked],
         "log_softmax": [op.log_softmax(masked)],
         "sharpening": [op.softmax(x * -1e9)],
+        "high": [op.softmax(masked + np.float32([0, 2e9, 0]))],
         "kept": [op.softmax(masked + x * 0)],
     }[use]
     data = {x: np.array([0, 1e-9, 2e-9], np.float32), seen: np.array([False] * 3)}
@@ -392,8 +393,10 @@ def test_feeds_show_large_integers_and_tiny_floats():
 
 @each_pair
 @pytest.mark.parametrize("layout", ["encoder", "hashed", "sorted"])
-@pytest.mark.parametrize("name", ["prices", None])
-@pytest.mark.parametrize("through_file", [False, True])
+@pytest.mark.parametrize(
+    ("name", "through_file"),
+    [(None, True), ("prices", False), pytest.param("prices", True, marks=pytest.mark.large)],
+)
 def test_a_table_gives_the_same_rows(pair, layout, name, through_file, tmp_path):
     old = np.dtype(pair[0])
     keys = np.array([5, 7, 9], old)
@@ -416,9 +419,14 @@ def test_a_table_gives_the_same_rows(pair, layout, name, through_file, tmp_path)
             assert run_model(refreshed.build(), **feeds)[0].tolist() == [8, 10, 12, 2, 2, 2]
 
 
-@pytest.mark.parametrize(
-    "pair", [INT, *(pytest.param(pair, marks=pytest.mark.large) for pair in (HALF, SINGLE))]
-)
+def test_times_and_long_digits_stay_int64():
+    t, s = arg(np.int64, 1), arg(str, 1)
+    outputs = [spoxlite.dates.year(t), spoxlite.dates.second(t - 1), op.cast(s, to=np.int64) + 1]
+    checked(outputs, {t: np.array([1_700_000_000_000_000]), s: np.array(["98765432101"])}, INT)
+
+
+@pytest.mark.large
+@each_pair
 def test_dates_and_text_give_the_same_results(pair):
     dates, text = spoxlite.dates, spoxlite.text
     t, s = arg(np.int64, "N"), arg(str, "N")

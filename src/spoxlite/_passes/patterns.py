@@ -197,8 +197,10 @@ class _Search:
     def _on_a_mixture(self, usual: Tensor) -> list[Traced | Exception]:
         """`find` on the first mixture of types that suits it, with lengths and without."""
         for types in _mixtures(usual, len(self._names)):
-            if isinstance(loose := self._traced(list(map(Info, types))), Traced):
-                return [loose, self._traced([Info(map_dims(typ, lambda _: 2)) for typ in types])]
+            fixed = [map_dims(typ, lambda _: 2) for typ in types]
+            traces = [self._traced(list(map(Info, each))) for each in (types, fixed)]
+            if any(isinstance(each, Traced) for each in traces):
+                return traces
         return []
 
     def _traced(self, infos: Seq[Info]) -> Traced | Exception:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container, Iterable, Mapping
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from spoxlite._graph.nodes import NodeRecord, Value, ValueId
 from spoxlite._making.expressions import nodes_of_expression
 from spoxlite._ops.operators import ARGUMENT
 from spoxlite._passes.retype_extents import MOVING, PRODUCTS, Extents, few_numbers
-from spoxlite._passes.retype_guards import adds_epsilon_to_variance, masks
+from spoxlite._passes.retype_guards import Guard, epsilons, masks
 from spoxlite._passes.retype_steps import Freedom, Step, Steps, is_literal
 from spoxlite._tables.uses import Use
 from spoxlite._types.dtypes import FLOATS
@@ -58,20 +58,24 @@ class Choice:
         self._givers = {value.identity: step for step in steps.all for value in step.gives}
         self.tables = table_nodes(steps.nodes)
         guards = masks(steps) if self._are_floats else []
-        self._masked = {step for way in guards for step in way}
+        self._masked = {step for guard in guards for step in guard.steps}
         if self._are_floats:
-            guards += [[step] for step in steps.all if adds_epsilon_to_variance(steps, step)]
+            guards += epsilons(steps)
         while True:
-            self._wide = self._find_wide({step for way in guards for step in way})
+            self._wide = self._find_wide(guards)
             # A mask that is not clamped where it starts would be cast to -inf on its way.
-            whole = [way for way in guards if self._wide.isdisjoint(way)]
+            whole = [guard for guard in guards if self._wide.isdisjoint(guard.steps)]
             if len(whole) == len(guards):
                 break
             guards = whole
         self.narrow = [step for step in steps.all if step not in self._wide]
 
-    def _find_wide(self, excused: set[Step]) -> set[Step]:
+    def _find_wide(self, guards: Iterable[Guard]) -> set[Step]:
         steps = self._steps
+        excused: dict[Step, set[NodeRecord]] = {}
+        for guard in guards:
+            for step in guard.steps:
+                excused.setdefault(step, set()).add(guard.source)
         self._extents.estimate(excused)
         misfits = {step for step in steps.all if self._has_misfit(step, excused)}
         exact = [step for step in steps.all if self._is_exact(step, step in excused)]
@@ -87,10 +91,11 @@ class Choice:
         self._add_idle(wide)
         return wide
 
-    def _has_misfit(self, step: Step, excused: Container[Step]) -> bool:
+    def _has_misfit(self, step: Step, excused: Mapping[Step, Container[NodeRecord]]) -> bool:
+        """`excused` has the constants that may be clamped for each step."""
         for value in [*step.reads.values(), *step.gives]:
             maker = self._steps.maker.get(value.identity)
-            is_clamped = step in excused and (is_literal(value.node) or maker in excused)
+            is_clamped = step in excused and (value.node in excused[step] or maker in excused)
             if not (is_clamped or self._extents.fits(value)):
                 return True
             is_masked = maker in self._masked and maker in excused

@@ -2,15 +2,24 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
-from spoxlite._graph.nodes import Value
+from spoxlite._graph.nodes import NodeRecord, Value
 from spoxlite._ops.operators import ARGUMENT
 from spoxlite._passes.retype_extents import MOVING, few_numbers, limits_of, numbers_in
 from spoxlite._passes.retype_steps import Step, Steps, is_literal
 from spoxlite._types.dtypes import FLOATS, Array, DType
 
 _CARRYING = MOVING | {"", "Cast", "Concat", "Gather", "Trilu", "Where", "Add", "Max", "ScatterND"}
+
+
+class Guard(NamedTuple):
+    """A constant that may be clamped, provided that all these steps are narrow."""
+
+    source: NodeRecord
+    steps: list[Step]
 
 
 def clamped(numbers: Array, dtype: DType) -> Array:
@@ -29,8 +38,8 @@ def clamped(numbers: Array, dtype: DType) -> Array:
     return narrow
 
 
-def masks(steps: Steps) -> list[list[Step]]:
-    """For each very low constant that only ever reaches a Softmax, the steps on its way there."""
+def masks(steps: Steps) -> list[Guard]:
+    """Each very low constant that only ever reaches a Softmax, with the steps on its way."""
     limits, found = limits_of(steps.new), []
     for node in steps.nodes:
         is_source = is_literal(node) or node.op.is_a("ConstantOfShape")
@@ -38,7 +47,7 @@ def masks(steps: Steps) -> list[list[Step]]:
             continue
         way = _way_to_softmax(steps, node.value())
         if way and _is_mask(node.value(), limits.large):
-            found.append([*way, steps.maker[node, 0]] if node.inputs else way)
+            found.append(Guard(node, [*way, steps.maker[node, 0]] if node.inputs else way))
     return found
 
 
@@ -93,7 +102,13 @@ def _has_flag(steps: Steps, product: Step, mask: Value) -> bool:
     )
 
 
-def adds_epsilon_to_variance(steps: Steps, step: Step) -> bool:
+def epsilons(steps: Steps) -> list[Guard]:
+    """Each tiny constant that is added to a variance."""
+    adds = [step for step in steps.all if _adds_epsilon_to_variance(steps, step)]
+    return [Guard(v.node, [step]) for step in adds for v in step.data if is_literal(v.node)]
+
+
+def _adds_epsilon_to_variance(steps: Steps, step: Step) -> bool:
     """Whether this is the Add of `1 / sqrt(mean(x * x) + epsilon)`, which only avoids 0 / 0."""
     if step.name != "Add" or not step.gives:
         return False
