@@ -15,7 +15,9 @@ from spoxlite._models.diff import Diff, diff
 from spoxlite._models.edits import nodes, rewrite, substitute
 from spoxlite._models.loading import inline, load
 from spoxlite._models.model import Model
+from spoxlite._passes.patterns import Pattern
 from spoxlite._passes.resizing.with_shapes import with_shapes
+from spoxlite._passes.retyping import retype
 from spoxlite._passes.simplifying import simplify
 from spoxlite._tables.comparing import TableDiff
 from spoxlite._tables.curves import interp, searchsorted
@@ -34,6 +36,7 @@ __all__ = [
     "Model",
     "Node",
     "Optional",
+    "Pattern",
     "Sequence",
     "Subgraph",
     "Summary",
@@ -63,6 +66,7 @@ __all__ = [
     "lookup",
     "named",
     "nodes",
+    "retype",
     "rewrite",
     "run",
     "scope",
