@@ -15,10 +15,6 @@ from spoxlite._models.diff import Diff, diff
 from spoxlite._models.edits import nodes, rewrite, substitute
 from spoxlite._models.loading import inline, load
 from spoxlite._models.model import Model
-from spoxlite._passes.patterns import Pattern
-from spoxlite._passes.resizing.with_shapes import with_shapes
-from spoxlite._passes.retyping import retype
-from spoxlite._passes.simplifying import simplify
 from spoxlite._tables.comparing import TableDiff
 from spoxlite._tables.curves import interp, searchsorted
 from spoxlite._tables.table import Table, lookup
@@ -80,12 +76,29 @@ __all__ = [
     "with_shapes",
 ]
 
+# Most programs need none of these, and would wait for them in vain.
+_ON_FIRST_USE = {
+    "Pattern": "_passes.patterns",
+    "dates": "dates",
+    "retype": "_passes.retyping",
+    "simplify": "_passes.simplifying",
+    "text": "text",
+    "with_shapes": "_passes.resizing.with_shapes",
+}
+
 if TYPE_CHECKING:
     from spoxlite import dates, text
+    from spoxlite._passes.patterns import Pattern
+    from spoxlite._passes.resizing.with_shapes import with_shapes
+    from spoxlite._passes.retyping import retype
+    from spoxlite._passes.simplifying import simplify
 else:
 
     def __getattr__(name):
-        # They import an opset module, which most programs would wait for in vain.
-        if name in ("dates", "text"):
-            return import_module(f"spoxlite.{name}")
-        raise AttributeError(f"module 'spoxlite' has no attribute {name!r}")
+        if name not in _ON_FIRST_USE:
+            raise AttributeError(f"module 'spoxlite' has no attribute {name!r}")
+        module = import_module(f"spoxlite.{_ON_FIRST_USE[name]}")
+        return module if name == _ON_FIRST_USE[name] else getattr(module, name)
+
+    def __dir__():
+        return [*globals(), *_ON_FIRST_USE]

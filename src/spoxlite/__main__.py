@@ -1,4 +1,4 @@
-"""The command `spoxlite`: look at a model, or compare two."""
+"""The command `spoxlite`: look at a model, compare two, or simplify one."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from typing import TextIO
 from spoxlite._models.diff import diff
 from spoxlite._models.loading import load
 from spoxlite._models.model import Model
+from spoxlite._passes.deploying import before_and_after, for_production, parsed_shapes
 from spoxlite._toolkit.draw import draw
 from spoxlite._toolkit.outline import DEFAULT_LIMIT
 from spoxlite._toolkit.summary import summary
@@ -25,7 +26,9 @@ _VIEWS = {"summary": summary, "draw": draw}
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="spoxlite", description="Look at ONNX models.")
+    parser = argparse.ArgumentParser(
+        prog="spoxlite", description="Look at and simplify ONNX models."
+    )
     parser.add_argument("--version", action="version", version=f"spoxlite {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
     for name, words in (("summary", "list a model's nodes"), ("draw", "give a Mermaid flowchart")):
@@ -42,6 +45,20 @@ def _parser() -> argparse.ArgumentParser:
     command = commands.add_parser("diff", help=words, description=words)
     command.add_argument("a", metavar="A")
     command.add_argument("b", metavar="B")
+    words = "write a model with the same results from fewer nodes"
+    command = commands.add_parser("simplify", help=words, description=words)
+    command.add_argument("model", metavar="IN")
+    command.add_argument("target", metavar="OUT")
+    command.add_argument(
+        "--shape",
+        action="append",
+        default=[],
+        metavar="NAME=DIMS",
+        help="give an input other lengths, fixed or named, as in x=batch,3,64,64; may be repeated",
+    )
+    command.add_argument(
+        "--float16", action="store_true", help="compute and store float32 as float16"
+    )
     return parser
 
 
@@ -54,8 +71,20 @@ def _loaded(path: str) -> Model:
         raise type(error)(f"{path}: {error}") from None
 
 
-def _run(argv: Sequence[str] | None) -> int:
+def _simplify(arguments: argparse.Namespace) -> str:
+    shapes, old = parsed_shapes(arguments.shape), _loaded(arguments.model)
+    new = for_production(old, shapes, float16=arguments.float16)
+    new.export(arguments.target)
+    return before_and_after(old, new)
+
+
+def _run(argv: Sequence[str] | None, terminal: TextIO | None) -> int:
     arguments = _parser().parse_args(argv)
+    if arguments.command == "simplify":
+        # Progress is shown as it happens.
+        with redirect_stderr(terminal if terminal and terminal.isatty() else sys.stderr):
+            print(_simplify(arguments))
+        return SAME
     if arguments.command != "diff":
         print(_VIEWS[arguments.command](_loaded(arguments.model), limit=arguments.limit or None))
         return SAME
@@ -85,11 +114,11 @@ def _write(text: str, stream: TextIO | None) -> None:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and give its exit status."""
     # argparse ignores a write that fails, so all text is gathered first.
-    out, err = io.StringIO(), io.StringIO()
+    out, err, terminal = io.StringIO(), io.StringIO(), sys.stderr
     try:
         try:
             with redirect_stdout(out), redirect_stderr(err):
-                return _run(argv)
+                return _run(argv, terminal)
         finally:
             _write(out.getvalue(), sys.stdout)
     except BrokenPipeError:

@@ -1,3 +1,4 @@
+import io
 import os
 import subprocess
 import sys
@@ -6,8 +7,10 @@ import numpy as np
 import pytest
 
 import spoxlite
+import spoxlite.opset.ai.onnx.v21 as op
 from spoxlite.__main__ import main
 from tests.models.test_diff import layers
+from tests.support import arg, run_model
 
 
 @pytest.fixture(autouse=True)
@@ -37,6 +40,46 @@ def test_a_summary_of_a_model_has_names_and_digests():
     ]
     assert np.flatnonzero(np.not_equal(*digests)).tolist() == [3]
     assert "digest" not in spoxlite.summary(layers().outputs)
+
+
+def one_row_model():
+    x = arg(np.float32, 1, 2, 3)
+    w = spoxlite.initializer(np.linspace(-1, 1, 2400).reshape(400, 6), np.float32)
+    spoxlite.export({"x": x}, {"y": op.identity(op.reshape(x, [1, 6])) @ w.T}, "row.onnx")
+    return w.value
+
+
+def test_simplify_reshapes_simplifies_and_halves_a_file(capsys):
+    weights, rows = one_row_model(), np.random.default_rng(0).random((5, 2, 3), np.float32)
+    assert main(["simplify", "row.onnx", "out.onnx", "--shape", "x=batch, 2, 3", "--float16"]) == 0
+    (found,) = run_model("out.onnx", x=rows)
+    np.testing.assert_allclose(found, rows.reshape(5, 6) @ weights.T, atol=0.01)
+    assert os.path.getsize("out.onnx") < 0.6 * os.path.getsize("row.onnx")
+    out, err = capsys.readouterr()
+    table = [line.split() for line in out.splitlines()]
+    assert ["Transpose", "1", "0"] in table and not err
+    assert ["x", "float32[1][2][3]", "float32[batch][2][3]"] in table
+
+
+def test_simplify_shows_progress_on_a_terminal(monkeypatch):
+    class Terminal(io.StringIO):
+        def isatty(self):
+            return True
+
+    monkeypatch.setattr("spoxlite._output.progress._QUIET_SECONDS", 0)
+    monkeypatch.setattr(sys, "stderr", Terminal())
+    assert main(["simplify", "a.onnx", "a.onnx"]) == 0
+    assert "simplify: " in sys.stderr.getvalue()
+
+
+@pytest.mark.parametrize("shapes", ["1,2,3", "x=-1,2,3", "x=1x2x3", "y=1", "x=5,2,3 x=6,2,3"])
+def test_a_bad_shape_gets_one_line_and_no_file(shapes, capsys):
+    one_row_model()
+    assert (
+        main(["simplify", "row.onnx", "out.onnx", *(f"--shape={s}" for s in shapes.split())]) == 2
+    )
+    out, err = capsys.readouterr()
+    assert not out and err.count("\n") == 1 and not os.path.exists("out.onnx")
 
 
 def test_diff_exits_as_diff_does(capsys):

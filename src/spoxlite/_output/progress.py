@@ -32,6 +32,11 @@ def entries_bar(name: str, count: int) -> _Bar:
     return _bar(wanted, desc=name, total=count, bar_format=layout)
 
 
+def nodes_bar(name: str) -> _Bar:
+    """Gives the function to call with each count of nodes looked at. Their total is not known."""
+    return _bar(None, desc=name, unit=" nodes", leave=False)
+
+
 @contextmanager
 def _bar(wanted: bool | None, **looks: Any) -> Iterator[Advance]:
     if not (_someone_is_watching() if wanted is None else wanted):

@@ -38,7 +38,7 @@ class Anchor(NamedTuple):
     place: str
 
 
-class Choice(NamedTuple):
+class Alternatives(NamedTuple):
     """One of several sequences, of which Python tries the first first."""
 
     options: list[list[Item]]
@@ -53,7 +53,7 @@ class Repeat(NamedTuple):
     is_greedy: bool
 
 
-Item: TypeAlias = Characters | Anchor | Choice | Repeat
+Item: TypeAlias = Characters | Anchor | Alternatives | Repeat
 
 END = Anchor(r"\n?\z")
 """Python's `$`, which also matches before a last newline. RE2's has to take that newline."""
@@ -152,7 +152,7 @@ def _items(tree: Any, flags: int) -> list[Item]:
         if kind.name in ("LITERAL", "NOT_LITERAL", "ANY", "IN"):
             items.append(Characters(_ranges(_source(kind, given), flags & ~re.VERBOSE)))
         elif kind.name == "BRANCH":
-            items.append(Choice([_items(option, flags) for option in given[1]]))
+            items.append(Alternatives([_items(option, flags) for option in given[1]]))
         elif kind.name == "SUBPATTERN":
             _, added, removed, inner = given
             if added & (re.ASCII | re.UNICODE):
@@ -212,7 +212,7 @@ def _check(items: list[Item], is_last: bool, repeats: int = 1) -> None:
         ends = is_last and position == len(items)
         if item == END and not ends:
             raise refusal(r"a $ that more follows. Write \Z for the very end")
-        if isinstance(item, Choice):
+        if isinstance(item, Alternatives):
             for option in item.options:
                 _check(option, ends, repeats)
         if isinstance(item, Repeat):
@@ -230,7 +230,7 @@ def _size(items: list[Item]) -> int:
     for item in items:
         if isinstance(item, Characters):
             total += len(item.ranges) + 8 * any(last > 127 for _, last in item.ranges)
-        elif isinstance(item, Choice):
+        elif isinstance(item, Alternatives):
             total += sum(map(_size, item.options))
         elif isinstance(item, Repeat):
             total += _copies(item) * _size(item.items)
@@ -248,7 +248,7 @@ def _written(item: Item) -> str:
             return _class(ranges)
         case Anchor(place):
             return place
-        case Choice(options):
+        case Alternatives(options):
             return f"(?:{'|'.join(map(written, options))})"
         case Repeat(items, least, most):
             return f"(?:{written(items)}){{{least},{'' if most is None else most}}}"

@@ -18,9 +18,9 @@ from spoxlite.text._regex import (
     ANYTHING,
     END,
     WORD_EDGES,
+    Alternatives,
     Anchor,
     Characters,
-    Choice,
     Item,
     Ranges,
     parsed,
@@ -86,7 +86,7 @@ class _Automaton:
             raise refusal(f"the text of a match with an anchor inside. {advice}")
         if isinstance(item, Characters):
             return self._add(item.ranges, [after])
-        if isinstance(item, Choice):
+        if isinstance(item, Alternatives):
             return self._add(None, [self._sequence(option, after) for option in item.options])
         if item.most != 1 and _Automaton(item.items).matches_nothing:
             raise refusal("the text of a match that repeats what may be empty")
