@@ -117,7 +117,7 @@ def test_a_cut_model_keeps_its_input():
 
 
 @each_pair
-@pytest.mark.parametrize("with_feeds", [False, True])
+@pytest.mark.parametrize("with_feeds", [False, pytest.param(True, marks=pytest.mark.large)])
 def test_it_goes_through_subgraphs_and_functions(pair, with_feeds):
     old, new = pair
     x, flag = arg(old, 2, 3), arg(bool)
@@ -441,6 +441,7 @@ def test_dates_and_text_give_the_same_results(pair):
     checked(outputs, {t: times, s: words}, pair)
 
 
+@pytest.mark.large
 def test_a_network_on_dates_and_tables_is_still_narrowed():
     t, s = arg(np.int64, "N"), arg(str, "N")
     rate = spoxlite.lookup(s, spoxlite.Table({"a": 0.5}, name="rates"), default=1.0)

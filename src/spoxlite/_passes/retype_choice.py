@@ -11,7 +11,7 @@ from spoxlite._making.expressions import nodes_of_expression
 from spoxlite._ops.operators import ARGUMENT
 from spoxlite._passes.retype_extents import MOVING, PRODUCTS, Extents, few_numbers
 from spoxlite._passes.retype_guards import Guard, epsilons, masks
-from spoxlite._passes.retype_steps import Freedom, Step, Steps, is_literal
+from spoxlite._passes.retype_steps import DtypeStep, Freedom, Steps, is_literal
 from spoxlite._tables.uses import Use
 from spoxlite._types.dtypes import FLOATS
 from spoxlite._types.kinds import Tensor
@@ -36,13 +36,13 @@ def table_nodes(nodes: Iterable[NodeRecord]) -> set[NodeRecord]:
     return found
 
 
-def _touches(step: Step, nodes: Container[NodeRecord]) -> bool:
+def _touches(step: DtypeStep, nodes: Container[NodeRecord]) -> bool:
     """Whether the step is of one of these nodes, or reads one that is a constant."""
     constants = [value.node for value in step.reads.values() if is_literal(value.node)]
     return any(node in nodes for node in [step.node, *constants])
 
 
-class Choice:
+class Narrowing:
     """The narrow steps of a graph.
 
     `kept` are the nodes that the user keeps. The `overflowing` values did not fit in a run.
@@ -70,9 +70,9 @@ class Choice:
             guards = whole
         self.narrow = [step for step in steps.all if step not in self._wide]
 
-    def _find_wide(self, guards: Iterable[Guard]) -> set[Step]:
+    def _find_wide(self, guards: Iterable[Guard]) -> set[DtypeStep]:
         steps = self._steps
-        excused: dict[Step, set[NodeRecord]] = {}
+        excused: dict[DtypeStep, set[NodeRecord]] = {}
         for guard in guards:
             for step in guard.steps:
                 excused.setdefault(step, set()).add(guard.source)
@@ -91,7 +91,9 @@ class Choice:
         self._add_idle(wide)
         return wide
 
-    def _has_misfit(self, step: Step, excused: Mapping[Step, Container[NodeRecord]]) -> bool:
+    def _has_misfit(
+        self, step: DtypeStep, excused: Mapping[DtypeStep, Container[NodeRecord]]
+    ) -> bool:
         """`excused` has the constants that may be clamped for each step."""
         for value in [*step.reads.values(), *step.gives]:
             maker = self._steps.maker.get(value.identity)
@@ -105,7 +107,7 @@ class Choice:
 
     # What must not be rounded
 
-    def _is_exact(self, step: Step, is_excused: bool) -> bool:
+    def _is_exact(self, step: DtypeStep, is_excused: bool) -> bool:
         """Whether the step stays wide together with the arithmetic that feeds it."""
         reads = list(step.reads.values())
         if not (reads or step.gives):
@@ -132,12 +134,12 @@ class Choice:
         is_telling = not is_excused and step.name not in _CHOOSING | PRODUCTS
         return is_telling and not all(map(self._extents.fits, constants))
 
-    def _is_of_table(self, step: Step) -> bool:
+    def _is_of_table(self, step: DtypeStep) -> bool:
         return _touches(step, self.tables)
 
     def _may_be_key(self, value: Value) -> bool:
         """Whether the value is entries of an input, or is picked from a list of constants."""
-        seen: set[Step] = set()
+        seen: set[DtypeStep] = set()
         while (step := self._steps.maker.get(value.identity)) and step.data and step not in seen:
             if step.name not in MOVING | {"", "Split", "Cast"} | _PICKING:
                 return False
@@ -172,7 +174,9 @@ class Choice:
         known = value.info.constant if self._are_floats else None
         return known is not None and all(abs(n) <= _LARGEST_EXACT_HALF for n in known)
 
-    def _feeding(self, exact: Iterable[Step], is_end: Callable[[Step], bool]) -> set[Step]:
+    def _feeding(
+        self, exact: Iterable[DtypeStep], is_end: Callable[[DtypeStep], bool]
+    ) -> set[DtypeStep]:
         """These steps, and all that feed them back to an end."""
         found = set(exact)
         stack = [value for step in found for value in step.reads.values()]
@@ -183,15 +187,15 @@ class Choice:
                 stack += step.data
         return found
 
-    def _ends_exactness(self, step: Step) -> bool:
+    def _ends_exactness(self, step: DtypeStep) -> bool:
         return self._are_floats and self._extents.is_layer(step)
 
-    def _has_matrix(self, step: Step) -> bool:
+    def _has_matrix(self, step: DtypeStep) -> bool:
         weights = filter(None, (value.node.tensor for value in step.data))
         is_matrix = (sum(length > 1 for length in each.shape) > 1 for each in weights)
         return self._ends_exactness(step) and any(is_matrix)
 
-    def _turns_far(self, step: Step) -> bool:
+    def _turns_far(self, step: DtypeStep) -> bool:
         """Whether it is a Sin or Cos of a position or a phase, which grows along a sequence."""
         level = [step] if step.name in ("Sin", "Cos") and self._steps.new.itemsize == 2 else []
         for _ in range(12):
@@ -202,7 +206,7 @@ class Choice:
             level = list(filter(None, makers))
         return False
 
-    def _connected(self, misfits: set[Step]) -> set[Step]:
+    def _connected(self, misfits: set[DtypeStep]) -> set[DtypeStep]:
         """All steps that share integers with these. Times and hashes are large throughout."""
         found, stack, seen = set(misfits), list(misfits), set[ValueId]()
         while stack:
@@ -219,7 +223,7 @@ class Choice:
 
     # What would gain nothing
 
-    def _add_idle(self, wide: set[Step]) -> None:
+    def _add_idle(self, wide: set[DtypeStep]) -> None:
         """Add the steps for which a value would be narrowed, only to be compared or widened."""
 
         def arrives_wide(value: Value) -> bool:

@@ -17,7 +17,7 @@ from spoxlite._attributes import face
 from spoxlite._attributes.classes import AttrFloat32
 from spoxlite._graph.nodes import NodeRecord, Value, ValueId
 from spoxlite._ops.domains import ML
-from spoxlite._passes.retype_steps import Step, Steps, is_literal
+from spoxlite._passes.retype_steps import DtypeStep, Steps, is_literal
 from spoxlite._payloads.tensors import TensorData
 from spoxlite._runtime.evaluation import constant_value
 from spoxlite._types.algebra import innermost
@@ -114,7 +114,7 @@ class Extents:
     def __init__(self, steps: Steps) -> None:
         self._steps = steps
         self._limits = limits_of(steps.new)
-        self._in_network: set[Step] = set()
+        self._in_network: set[DtypeStep] = set()
         for step in steps.all:
             makers = (steps.maker.get(value.identity) for value in step.data)
             if self.is_layer(step) or not self._in_network.isdisjoint(makers):
@@ -130,7 +130,7 @@ class Extents:
         """Whether the narrow dtype holds the value."""
         return self._beyond(self.of(value)) == ORDINARY
 
-    def is_layer(self, step: Step) -> bool:
+    def is_layer(self, step: DtypeStep) -> bool:
         """Whether the step is a part of a network, whose numbers are approximate and near 1."""
         if not step.data:
             return False
@@ -141,7 +141,7 @@ class Extents:
             return self._normalizes(*step.data)
         return step.name in PRODUCTS or step.name in NORMALIZING
 
-    def estimate(self, excused: Container[Step]) -> None:
+    def estimate(self, excused: Container[DtypeStep]) -> None:
         """Go over the steps until no more values are found not to fit, since loops go back."""
         self._known = {value.identity: ORDINARY for s in self._steps.all for value in s.outputs}
         misfits: set[tuple[ValueId, bool, bool]] = set()
@@ -196,7 +196,7 @@ class Extents:
         is_learned = has_both_signs and is_matrix and not names & {"Div", "Reciprocal"}
         return has_larger and (is_learned or names <= PRODUCTS | NORMALIZING)
 
-    def _of_step(self, step: Step) -> Extent:
+    def _of_step(self, step: DtypeStep) -> Extent:
         name, node = step.name, step.node
         parts = [self.of(value) for value in step.data]
         own = self._held.get((node, 0), ORDINARY) if name else ORDINARY
@@ -231,7 +231,7 @@ class Extents:
         is_unsigned = source.dtype.kind == "u" and source.dtype.itemsize >= 4
         return is_unsigned or source.dtype == STRING or cast.op.is_a("BitCast")
 
-    def _smallest(self, step: Step) -> float:
+    def _smallest(self, step: DtypeStep) -> float:
         computed = [self.of(value).small for value in step.data if not is_literal(value.node)]
         stated = [self.of(value).small for value in step.data if is_literal(value.node)]
         if step.name in ("Clip", "Min") and any(map(self._is_just_below_one, step.data)):
@@ -248,7 +248,7 @@ class Extents:
             return False
         return bool(((numbers < 1) & (numbers > 1 - 16 * np.finfo(self._steps.new).eps)).any())
 
-    def _largest(self, step: Step, own: Extent) -> float:
+    def _largest(self, step: DtypeStep, own: Extent) -> float:
         data = step.data
         if step.name in _BOUNDED:
             return 1.0

@@ -9,7 +9,7 @@ import numpy as np
 from spoxlite._graph.nodes import NodeRecord, Value
 from spoxlite._ops.operators import ARGUMENT
 from spoxlite._passes.retype_extents import MOVING, few_numbers, limits_of, numbers_in
-from spoxlite._passes.retype_steps import Step, Steps, is_literal
+from spoxlite._passes.retype_steps import DtypeStep, Steps, is_literal
 from spoxlite._types.dtypes import FLOATS, Array, DType
 
 _CARRYING = MOVING | {"", "Cast", "Concat", "Gather", "Trilu", "Where", "Add", "Max", "ScatterND"}
@@ -19,7 +19,7 @@ class Guard(NamedTuple):
     """A constant that may be clamped, provided that all these steps are narrow."""
 
     source: NodeRecord
-    steps: list[Step]
+    steps: list[DtypeStep]
 
 
 def clamped(numbers: Array, dtype: DType) -> Array:
@@ -62,10 +62,10 @@ def _is_mask(value: Value, limit: float) -> bool:
     return len(distinct) == 1 and np.isfinite(distinct.pop())
 
 
-def _way_to_softmax(steps: Steps, mask: Value) -> list[Step] | None:
+def _way_to_softmax(steps: Steps, mask: Value) -> list[DtypeStep] | None:
     """The steps that carry a value, if it is added to scores or chosen for them, and no more."""
     results = {value.identity for value in steps.results}
-    way: dict[tuple[Step, bool], None] = {}
+    way: dict[tuple[DtypeStep, bool], None] = {}
     stack = [(mask, False)]
     while stack:
         value, is_applied = stack.pop()
@@ -84,7 +84,7 @@ def _way_to_softmax(steps: Steps, mask: Value) -> list[Step] | None:
     return [step for step, _ in way]
 
 
-def _has_flag(steps: Steps, product: Step, mask: Value) -> bool:
+def _has_flag(steps: Steps, product: DtypeStep, mask: Value) -> bool:
     """Whether the other factor looks like zeros and ones: `1 - x`, a cast integer, or an input."""
     others = [value for value in product.data if value.identity != mask.identity]
     if len(others) != 1:
@@ -108,7 +108,7 @@ def epsilons(steps: Steps) -> list[Guard]:
     return [Guard(v.node, [step]) for step in adds for v in step.data if is_literal(v.node)]
 
 
-def _adds_epsilon_to_variance(steps: Steps, step: Step) -> bool:
+def _adds_epsilon_to_variance(steps: Steps, step: DtypeStep) -> bool:
     """Whether this is the Add of `1 / sqrt(mean(x * x) + epsilon)`, which only avoids 0 / 0."""
     if step.name != "Add" or not step.gives:
         return False

@@ -65,7 +65,7 @@ class Freedom(enum.Enum):
 
 
 @dataclass(eq=False)
-class Step:
+class DtypeStep:
     """Operands and outputs that share a dtype. An empty `name` is a value's passage."""
 
     node: NodeRecord
@@ -104,15 +104,15 @@ class Steps:
         self.old, self.new = old, new
         self.results = results
         self.nodes = walk(results, bodies=True)
-        self._passages: dict[Hashable, Step] = {}
+        self._passages: dict[Hashable, DtypeStep] = {}
         self.all = list(dict.fromkeys(step for node in self.nodes for step in self._of(node)))
         self.maker = {value.identity: step for step in self.all for value in step.outputs}
-        self._readers: dict[ValueId, dict[Step, None]] = {}
+        self._readers: dict[ValueId, dict[DtypeStep, None]] = {}
         for step in self.all:
             for value in [*step.reads.values(), *step.data]:
                 self._readers.setdefault(value.identity, {})[step] = None
 
-    def readers(self, value: Value) -> list[Step]:
+    def readers(self, value: Value) -> list[DtypeStep]:
         """The steps that read a value. A result of the graph has one more reader."""
         return list(self._readers.get(value.identity, ()))
 
@@ -120,7 +120,7 @@ class Steps:
         """Whether the value is a tensor of the old dtype."""
         return value is not None and isinstance(value.type, Tensor) and value.dtype == self.old
 
-    def _of(self, node: NodeRecord) -> Iterator[Step]:
+    def _of(self, node: NodeRecord) -> Iterator[DtypeStep]:
         op = node.op
         if op in SOURCES or is_literal(node):
             return
@@ -129,13 +129,13 @@ class Steps:
         else:
             yield from self._of_plain(node)
 
-    def _of_plain(self, node: NodeRecord) -> Iterator[Step]:
+    def _of_plain(self, node: NodeRecord) -> Iterator[DtypeStep]:
         op, freedom = node.op, self._freedom(node)
         name = op.name if op.domain == ONNX else f"{op.domain}.{op.name}"
-        main = Step(node, name, freedom, outputs=node.values())
+        main = DtypeStep(node, name, freedom, outputs=node.values())
         outputs = [op.signature.output_at(index) for index in range(len(node.outputs))]
         groups = {formal.group for formal in outputs if formal and formal.group}
-        others: dict[Hashable, Step] = {}
+        others: dict[Hashable, DtypeStep] = {}
         for position, value in enumerate(node.inputs):
             if value is None:
                 continue
@@ -148,10 +148,10 @@ class Steps:
                 continue
             step = main
             if formal is not None and (is_exact or not self._allows(formal)):
-                step = others.setdefault(None, Step(node, name, Freedom.EXACT))
+                step = others.setdefault(None, DtypeStep(node, name, Freedom.EXACT))
             elif formal is not None and not is_tied and self.old not in FLOATS:
                 # Indices are apart from data. Floats are not, since few kernels mix them.
-                step = others.setdefault(formal.group, Step(node, name, freedom))
+                step = others.setdefault(formal.group, DtypeStep(node, name, freedom))
             step.reads[node, position] = value
         if main.reads or DTYPE_ATTRIBUTE.find(op):
             pairs = zip(node.values(), outputs, strict=True)
@@ -187,7 +187,7 @@ class Steps:
 
     # Subgraphs
 
-    def _through_bodies(self, node: NodeRecord) -> Iterator[Step]:
+    def _through_bodies(self, node: NodeRecord) -> Iterator[DtypeStep]:
         inputs, outputs = list(enumerate(node.inputs)), node.values()
         operands: list[tuple[Hashable, Value | None]]
         operands = [((node, position), value) for position, value in inputs]
@@ -199,7 +199,7 @@ class Steps:
         parameters, carried = own_parameters(node, bodies[0]), 0
         if node.op.is_a("Loop"):
             if self.is_old(count := node.inputs[0] if node.inputs else None) and count:
-                yield Step(node, "Loop", Freedom.EXACT, {(node, 0): count})
+                yield DtypeStep(node, "Loop", Freedom.EXACT, {(node, 0): count})
             operands, parameters, results = operands[2:], parameters[2:], [results[0][1:]]
             carried = len(parameters)
         elif node.op.is_a("Scan"):
@@ -220,9 +220,9 @@ class Steps:
         key: Hashable,
         reads: Seq[tuple[Hashable, Value | None]],
         gives: list[Value],
-    ) -> Step:
+    ) -> DtypeStep:
         """All calls of a function share its passages."""
-        step = self._passages.setdefault(key, Step(node, ""))
+        step = self._passages.setdefault(key, DtypeStep(node, ""))
         step.reads |= {place: value for place, value in reads if value and self.is_old(value)}
         step.data += [value for _, value in reads if value]
         step.outputs += gives

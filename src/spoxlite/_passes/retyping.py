@@ -26,7 +26,7 @@ from spoxlite._models.graphs import AnyGraph, Graph
 from spoxlite._ops.domains import ML
 from spoxlite._ops.operators import ARGUMENT, INITIALIZER, PARAMETER
 from spoxlite._ops.standard import versions_of
-from spoxlite._passes.retype_choice import Choice
+from spoxlite._passes.retype_choice import Narrowing
 from spoxlite._passes.retype_extents import numbers_in
 from spoxlite._passes.retype_guards import clamped
 from spoxlite._passes.retype_probe import overflowing
@@ -63,7 +63,7 @@ def retype(
         steps = Steps(list(cut.outputs.values()), *_checked_dtypes(old, new))
         test = keep if callable(keep) else _test_of_names(keep, steps.nodes)
     kept = _kept_nodes(test, steps.nodes)
-    choice = Choice(steps, kept, set() if feeds is None else overflowing(whole, steps, feeds))
+    choice = Narrowing(steps, kept, set() if feeds is None else overflowing(whole, steps, feeds))
     return _like(whole, cut, _Retyping(steps, choice).results(), [])  # type: ignore[no-any-return]
 
 
@@ -97,7 +97,7 @@ def _kept_nodes(test: Callable[[Node], object] | None, nodes: Seq[NodeRecord]) -
 class _Retyping(Copier):
     """Hands each node its operands in the dtype that was chosen. Its outputs then follow."""
 
-    def __init__(self, steps: Steps, choice: Choice) -> None:
+    def __init__(self, steps: Steps, choice: Narrowing) -> None:
         super().__init__()
         self._steps, self._tables = steps, choice.tables
         self._places = {place for step in choice.narrow for place in step.reads}
