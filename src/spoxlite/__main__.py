@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from contextlib import redirect_stderr, redirect_stdout, suppress
 from typing import TextIO
 
+from spoxlite._making.context import user_origin
 from spoxlite._models.diff import diff
 from spoxlite._models.loading import load
 from spoxlite._models.model import Model
@@ -127,6 +128,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception as error:
         # Python's own status for any error is 1, which would say that two models differ.
         words = str(error) if isinstance(error, SpoxliteError | OSError) else repr(error)
+        # A loaded node's source line is the line that started the command.
+        words = words.replace(f" ({user_origin(1).source})", "")
         print(printable(f"spoxlite: {' '.join(words.split())}"), file=err)
         return TROUBLE
     finally:

@@ -550,3 +550,23 @@ def test_minilm_needs_no_more_casts_than_with_onnxruntimes_converter():
     errors = [np.std(run_model(m, **feeds)[0] - expected) for m in (ours, theirs)]
     assert counts[0] <= counts[1] and errors[0] <= 1.01 * errors[1]
     assert ours.ByteSize() <= theirs.ByteSize()
+
+
+@pytest.mark.parametrize(
+    "apply",
+    [
+        lambda x, m: op.where(m, x, -1e9),
+        lambda x, m: x - ~m * np.float32(1e9),
+        lambda x, m: x + np.float32([0, 0, -1e9]),
+    ],
+)
+def test_a_mask_stays_wide_beside_scores_that_would_outweigh_it(apply):
+    x, is_kept = arg(np.float32, "N", 3), op.const([True, True, False])
+    scores = np.float32([[-20000, -20000, 20000]])
+    checked(op.softmax(apply(x, is_kept)), {x: scores}, with_feeds=True)
+
+
+@pytest.mark.parametrize("pair", [HALF, SINGLE])
+def test_what_stands_in_for_an_infinity_stays_finite(pair):
+    x = arg(pair[0], "N")
+    checked(np.nan_to_num(x), {x: np.array([np.inf, -np.inf, np.nan, 1], pair[0])}, pair)

@@ -217,7 +217,7 @@ def test_only_a_big_table_goes_to_external_data_by_itself(tmp_path):
         spoxlite.export({"x": x}, spoxlite.inline(path)(x), again)
         for file in (path, again):
             onnx.checker.check_model(file, full_check=True)
-            assert len(external_weights(file)) == 5 * is_big
+            assert sum(name.startswith("t/") for name in external_weights(file)) == 5 * is_big
             assert "other" not in external_weights(file)
             assert run_model(file, x=texts(["999", "x"]))[0][0].tolist() == [999, -1]
     spoxlite.export({"x": x}, {"y": y}, path, external_data=False)

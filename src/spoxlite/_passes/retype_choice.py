@@ -11,6 +11,7 @@ from spoxlite._making.expressions import nodes_of_expression
 from spoxlite._ops.operators import ARGUMENT
 from spoxlite._passes.retype_extents import MOVING, PRODUCTS, Extents, few_numbers
 from spoxlite._passes.retype_guards import Guard, epsilons, masks
+from spoxlite._passes.retype_probe import overflowing
 from spoxlite._passes.retype_steps import DtypeStep, Freedom, Steps, is_literal
 from spoxlite._tables.uses import Use
 from spoxlite._types.dtypes import FLOATS
@@ -45,19 +46,19 @@ def _touches(step: DtypeStep, nodes: Container[NodeRecord]) -> bool:
 class Narrowing:
     """The narrow steps of a graph.
 
-    `kept` are the nodes that the user keeps. The `overflowing` values did not fit in a run.
+    `kept` are the nodes that the user keeps. `peaks` are the values' magnitudes in a run.
     """
 
     def __init__(
-        self, steps: Steps, kept: Container[NodeRecord], overflowing: Container[ValueId]
+        self, steps: Steps, kept: Container[NodeRecord], peaks: Mapping[ValueId, float]
     ) -> None:
-        self._steps, self._kept, self._overflowing = steps, kept, overflowing
+        self._steps, self._kept, self._overflowing = steps, kept, overflowing(peaks, steps.new)
         self._are_floats = steps.old in FLOATS
         self._extents = Extents(steps)
         self._counts = self._find_counts()
         self._givers = {value.identity: step for step in steps.all for value in step.gives}
         self.tables = table_nodes(steps.nodes)
-        guards = masks(steps) if self._are_floats else []
+        guards = masks(steps, peaks) if self._are_floats else []
         self._masked = {step for guard in guards for step in guard.steps}
         if self._are_floats:
             guards += epsilons(steps)

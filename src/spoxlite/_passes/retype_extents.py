@@ -257,9 +257,16 @@ class Extents:
             data = [divisor]
         elif is_clipped or (step.name == "Mod" and is_literal(data[1].node)):
             data = data[1:]
-        elif step.name in ("Clip", "Min", "Max"):
+        elif step.name in ("Clip", "Min", "Max") and not self._replaces_infinities(step):
             data = [value for value in data if not _is_loose_bound(step.node, value)]
         return self._beyond(Extent(1.0, max([own.large, *(self.of(v).large for v in data)]))).large
+
+    def _replaces_infinities(self, step: DtypeStep) -> bool:
+        """Whether it clips to both ends of the dtype, as `nan_to_num` does, and so gives those."""
+        if step.name != "Clip" or len(step.data) != 3 or self._steps.old not in FLOATS:
+            return False
+        bounds, end = map(few_numbers, step.data[1:]), np.finfo(self._steps.old).max
+        return all(each is not None and (np.abs(each) == end).all() for each in bounds)
 
     def _divisor_of_remainder(self, whole: Value, part: Value) -> Value | None:
         """The `n` of `a - a // n * n`."""

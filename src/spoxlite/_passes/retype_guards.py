@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from spoxlite._graph.nodes import NodeRecord, Value
+from spoxlite._graph.nodes import NodeRecord, Value, ValueId
 from spoxlite._ops.operators import ARGUMENT
 from spoxlite._passes.retype_extents import MOVING, few_numbers, limits_of, numbers_in
 from spoxlite._passes.retype_steps import DtypeStep, Steps, is_literal
@@ -38,7 +39,7 @@ def clamped(numbers: Array, dtype: DType) -> Array:
     return narrow
 
 
-def masks(steps: Steps) -> list[Guard]:
+def masks(steps: Steps, peaks: Mapping[ValueId, float]) -> list[Guard]:
     """Each very low constant that only ever reaches a Softmax, with the steps on its way."""
     limits, found = limits_of(steps.new), []
     for node in steps.nodes:
@@ -48,7 +49,17 @@ def masks(steps: Steps) -> list[Guard]:
         way = _way_to_softmax(steps, node.value())
         if way and _is_mask(node.value(), limits.large):
             found.append(Guard(node, [*way, steps.maker[node, 0]] if node.inputs else way))
-    return found
+    masked = {step for guard in found for step in guard.steps}
+
+    def outweighs_a_mask(score: Value) -> bool:
+        is_plain = steps.maker.get(score.identity) not in masked
+        return is_plain and peaks.get(score.identity, 0) > limits.large / 16
+
+    return [
+        guard
+        for guard in found
+        if not any(outweighs_a_mask(value) for step in guard.steps for value in step.data)
+    ]
 
 
 def _is_mask(value: Value, limit: float) -> bool:

@@ -6,6 +6,7 @@ its values out as one more result, so that every step of a loop is seen.
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from collections.abc import Sequence as Seq
 from dataclasses import replace
 
@@ -32,21 +33,26 @@ from spoxlite._models.graphs import Graph
 from spoxlite._models.model import parts_of
 from spoxlite._passes.retype_steps import Steps, is_literal
 from spoxlite._runtime.sessions import SessionSettings
-from spoxlite._types.dtypes import FLOAT64, FLOATS
+from spoxlite._types.dtypes import FLOAT64, FLOATS, DType
 
 
-def overflowing(graph: Graph, steps: Steps, feeds: Feeds) -> set[ValueId]:
-    """The values that are too large on these feeds, or so small that they would lose digits."""
+def peaks_on(graph: Graph, steps: Steps, feeds: Feeds) -> dict[ValueId, float]:
+    """The greatest finite magnitude of each value on these feeds."""
     probe = _Probe(steps)
     (peaks,) = graph.cut().uncut([probe.peaks()])
     inputs = parts_of(graph.model)[0] if graph.model else {}
     runnable = Runnable.of("retype", inputs, {"retype/peaks": peaks}, Options(), feeds)
     (found,) = runnable.results(SessionSettings(optimize=False))
-    is_float = steps.new in FLOATS
-    least = float(np.finfo(steps.new).smallest_normal) if is_float else 0
-    most = float((np.finfo if is_float else np.iinfo)(steps.new).max)
     pairs = zip(probe.watched(None), np.asarray(found).tolist(), strict=True)
-    return {value for value, peak in pairs if value and (peak > most or 0 < peak < least)}
+    return {value: peak for value, peak in pairs if value}
+
+
+def overflowing(peaks: Mapping[ValueId, float], dtype: DType) -> set[ValueId]:
+    """The values that are too large for `dtype`, or so small that they would lose digits."""
+    is_float = dtype in FLOATS
+    least = float(np.finfo(dtype).smallest_normal) if is_float else 0
+    most = float((np.finfo if is_float else np.iinfo)(dtype).max)
+    return {value for value, peak in peaks.items() if peak > most or 0 < peak < least}
 
 
 class _Probe(Copier):

@@ -29,7 +29,7 @@ from spoxlite._ops.standard import versions_of
 from spoxlite._passes.retype_choice import Narrowing
 from spoxlite._passes.retype_extents import numbers_in
 from spoxlite._passes.retype_guards import clamped
-from spoxlite._passes.retype_probe import overflowing
+from spoxlite._passes.retype_probe import peaks_on
 from spoxlite._passes.retype_steps import DTYPE_ATTRIBUTE, Steps, is_literal, result_place
 from spoxlite._payloads.tensors import TensorData, held
 from spoxlite._types.algebra import static_shape
@@ -63,7 +63,7 @@ def retype(
         steps = Steps(list(cut.outputs.values()), *_checked_dtypes(old, new))
         test = keep if callable(keep) else _test_of_names(keep, steps.nodes)
     kept = _kept_nodes(test, steps.nodes)
-    choice = Narrowing(steps, kept, set() if feeds is None else overflowing(whole, steps, feeds))
+    choice = Narrowing(steps, kept, {} if feeds is None else peaks_on(whole, steps, feeds))
     return _like(whole, cut, _Retyping(steps, choice).results(), [])  # type: ignore[no-any-return]
 
 
