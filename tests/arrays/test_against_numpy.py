@@ -89,8 +89,9 @@ def compare(name, d, compared):
     assert isinstance(results, Var) or type(results) is type(expected)
     if isinstance(results, Var):
         results, expected = [results], [expected]
-    needs_later = "U" in [array.dtype.kind for array in arrays] or "bitwise" in repr(args) + name
-    opset = None if needs_later else d.one(None, 17, 21)
+    has_text = any(array.dtype.kind == "U" for array in arrays)
+    ufunc = args[0].__self__.__name__ if name.startswith("ufunc.") else name
+    opset = None if has_text or "bitwise" in ufunc else d.one(None, 17, 21)
     for found, wanted in zip(evaluate(results, feeds, opset=opset), expected, strict=True):
         assert_is_numpys(name, found, np.asarray(wanted), arrays)
         compared["entries"] += found.size

@@ -19,7 +19,10 @@ RECIPES.update(float_power=one_node("Pow"), sqrt=one_node("Sqrt"), fabs=one_node
 def _looks_like(neutral: int, *operands: Term) -> bool:
     """onnxruntime 1.32 drops `x * c` and `x + c` where `c` would do nothing as a float32."""
     for operand in operands:
-        shape = static_shape(operand.value.type) if operand.dtype == FLOAT64 else None
+        is_constant = operand.is_literal or operand.value.info.entries is not None
+        shape = (
+            static_shape(operand.value.type) if is_constant and operand.dtype == FLOAT64 else None
+        )
         if shape is None or math.prod(shape) != 1:
             continue
         (number,) = operand.value.info.constant or [None]
