@@ -179,10 +179,13 @@ def _mean_by_hand(site: Site) -> None:
     is_division = site.node.op.is_a("Div")
     for own, other in [(0, 1)] if is_division else [(0, 1), (1, 0)]:
         total, number = site.operand(own), site.call.constant(other) or ()
-        if not total.node.op.is_a("ReduceSum") or len(number) != 1:
+        source = total.node
+        while source.op.is_a("Cast") and source.inputs[0]:
+            source = source.inputs[0].node
+        if not source.op.is_a("ReduceSum") or len(number) != 1:
             continue
-        dims = dims_of(total.node.inputs[0])
-        summed = [dims[at] for at in Call.of(total.node).ints("axes") or range(len(dims)) if dims]
+        dims = dims_of(source.inputs[0])
+        summed = [dims[at] for at in Call.of(source).ints("axes") or range(len(dims)) if dims]
         axes = list(map(site.axes.get, summed))
         olds = (a.old if a else sizes.of_dim(dim) for a, dim in zip(axes, summed, strict=True))
         count = sizes.product(olds)
@@ -194,3 +197,27 @@ def _mean_by_hand(site: Site) -> None:
             )
             divisor = site.emit("Reshape", length, site.dims(other)) if site.dims(other) else length
             site.becomes = site.emit("Div", total, site.emit.cast(divisor, total.dtype))
+
+
+@FOLLOW.rule("DequantizeLinear", "QuantizeLinear")
+def _quantization(site: Site) -> None:
+    """A scale of one entry serves the whole tensor, and a longer one the entries along `axis`."""
+    dims, scale, at = site.dims(0), site.dims(1), site.call.attr("axis")
+    if len(scale) != 1 or site.call.attr("block_size"):
+        return
+    own = dims[at] if at is not None and -len(dims) <= at < len(dims) else None
+    for axis in (*site.moving(1).values(), *site.moving(2).values()):
+        if axis.rows and own != site.axes.name(axis):
+            site.refuse_mixing(axis.rows[0])
+    if own is not None and (scale != (1,) or site.moving(2)):
+        align(site, [[(0, at), (1, 0), (2, 0)]], broadcasts=False)
+
+
+@FOLLOW.rule("LayerNormalization", "RMSNormalization")
+def _normalization(site: Site) -> None:
+    """The scale and the bias are broadcast, so their rows must meet those of the data."""
+    for position in (1, 2):
+        behind = dict(enumerate(reversed(site.dims(0)), 1))
+        for at, axis in site.moving(position).items():
+            if axis.rows and behind.get(len(site.dims(position)) - at) != site.axes.name(axis):
+                site.refuse_mixing(axis.rows[0])

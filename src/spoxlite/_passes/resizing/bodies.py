@@ -7,16 +7,21 @@ from collections.abc import Sequence as Seq
 from dataclasses import replace
 
 from spoxlite._graph.nodes import NodeRecord, Value
+from spoxlite._graph.walk import nodes_within
+from spoxlite._inference.shape_rules import BROADCASTING
 from spoxlite._ops.rules import RuleTable
 from spoxlite._passes.resizing.moving_axes import dims_of
 from spoxlite._passes.resizing.sites import FOLLOW, Site
 from spoxlite._passes.resizing.stretching import stretched
+from spoxlite._types import sizes
 from spoxlite._types.kinds import Tensor
 
 SETTLE: RuleTable[Callable[[Site, NodeRecord], NodeRecord]] = RuleTable(
     "fits the results of its subgraphs to new lengths"
 )
 """A rule gets the node's copy. The nodes inside have had their rows checked one by one."""
+
+_KEEP_A_COUNTER = {"Abs", "Cast", "Concat", "Identity", "Neg", "Reshape", "Squeeze", "Unsqueeze"}
 
 
 def _states(site: Site) -> range:
@@ -50,11 +55,57 @@ def _limit(site: Site) -> None:
     (limit,) = site.call.ints("M") or [0]
     options = site.axes.that_were(limit) if limit > 1 else []
     axis = site.attempt.limits[site.node] = site.choose(site.node, [None, *options])
+    if not limit:
+        (computed,) = site.call.sizes("M") or [None]
+        site.attempt.limits[site.node] = site.axes.get(sizes.to_dim(computed))
     if axis:
         site.inputs[0] = site.emit("Reshape", site.length(axis), site.dims(0))
         for index in range(len(_states(site)), len(site.node.outputs)):
             if site.old_result(index)[:1] == (limit,):
                 site.gives[index, 0] = site.axes.name(axis)
+
+
+def counters_of(loop: NodeRecord) -> list[Value]:
+    """The parameters that may count the steps: the Loop's own, and states of one integer."""
+    own, _, *states = loop.subgraphs[0].parameters
+    return [own, *(each for each in states if _is_integers(each) and {*dims_of(each)} <= {1})]
+
+
+def _is_integers(value: Value | None) -> bool:
+    return value is not None and isinstance(value.type, Tensor) and value.dtype.kind in "iu"
+
+
+def _step_constants(site: Site, loop: NodeRecord) -> list[float]:
+    """The limit, and the constants that the counters start from, or are combined with."""
+    counters = {counter.node for counter in counters_of(loop)}
+    starts = zip(loop.subgraphs[0].parameters, loop.inputs, strict=False)
+    values = [value for parameter, value in starts if parameter.node in counters]
+    for node in nodes_within(loop.subgraphs):
+        inputs = list(filter(None, node.inputs))
+        if counters.isdisjoint(value.node for value in inputs) or any(map(site.axes.of, inputs)):
+            continue
+        if node.op.name in (*BROADCASTING, "Clip", "Range"):
+            values += inputs
+        elif node.op.is_a("Gather") and _is_integers(inputs[0]):
+            values.append(inputs[0])
+        elif node.op.name not in _KEEP_A_COUNTER:
+            continue
+        counters.add(node)
+    return [number for value in values if value for number in value.info.constant or ()]
+
+
+def _require_no_old_steps(site: Site, loop: NodeRecord) -> None:
+    """Of 7 entries, a Loop may take the first 3 at any length. But 6 may be all but one."""
+    (limit,) = site.call.ints("M") or [0]
+    for axis in site.attempt.stepped.get(site.node, ()):
+        if not isinstance(old := axis.old, int):
+            continue
+        for number in _step_constants(site, loop):
+            if abs(number) > 1 and (old / 2 <= abs(number) <= old + 1 or number * limit == old):
+                site.refuse(
+                    f"steps through {axis} by the constant {number}, which may or may not "
+                    "change with it."
+                )
 
 
 def _require_steady(site: Site, results: Seq[Value]) -> None:
@@ -73,6 +124,7 @@ def _loop(site: Site, made: NodeRecord) -> NodeRecord:
         if site.axes.of(value):
             site.refuse("has a condition for each row.")
     _require_steady(site, results)
+    _require_no_old_steps(site, made)
     # Inference drops these names, since they are 0 after a Loop of no steps.
     for index in range(len(_states(site)), len(results)):
         for at, axis in site.axes.of(results[index]).items():

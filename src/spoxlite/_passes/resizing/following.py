@@ -9,13 +9,19 @@ from dataclasses import replace
 
 from spoxlite._editing.claims import Claims
 from spoxlite._editing.copier import Copier, Misfit, Stamp
-from spoxlite._graph.calls import Call
 from spoxlite._graph.nodes import Attrs, Expression, FunctionOp, Inputs, NodeRecord, Value, ValueId
 from spoxlite._graph.walk import bodies_of, operands
 from spoxlite._making.expressions import ByLengths, nodes_of_expression, on_values, values_in
 from spoxlite._ops.random import RANDOM
-from spoxlite._passes.resizing import aligning, positions, regrouping, spreading  # noqa: F401
-from spoxlite._passes.resizing.bodies import SETTLE
+from spoxlite._passes.resizing import (  # noqa: F401
+    aligning,
+    defaults,
+    positions,
+    regrouping,
+    spreading,
+)
+from spoxlite._passes.resizing.bodies import SETTLE, counters_of
+from spoxlite._passes.resizing.counts import check_numbers, enter_function, is_noted
 from spoxlite._passes.resizing.moving_axes import Axis, Length, dims_of
 from spoxlite._passes.resizing.row_checks import check_rows, rows_in
 from spoxlite._passes.resizing.sites import FOLLOW, Attempt, Site, with_dims
@@ -39,8 +45,8 @@ class Following(Copier):
     def order(self, results: Seq[Value]) -> list[NodeRecord]:
         nodes, loops = super().order(results), self._attempt.loops
         for node in nodes:
-            if node.op.is_a("Loop") and Call.of(node).ints("M"):
-                loops[node.subgraphs[0].parameters[0].node] = node
+            if node.op.is_a("Loop"):
+                loops.update((counter.node, node) for counter in counters_of(node))
         for node in nodes if loops else ():
             for value in operands(node):
                 if value.node in loops and not node.subgraphs:
@@ -96,8 +102,13 @@ class Following(Copier):
         self, node: NodeRecord, inputs: Inputs, attrs: Attrs, stamp: Stamp | None
     ) -> NodeRecord | Seq[Value]:
         if inputs == node.inputs and not bodies_of(node):
+            # In a function, a node may keep its operands and still read a sum or a count.
+            if node.region is not None and any(is_noted(self._attempt, each) for each in inputs):
+                check_numbers(Site(self._attempt, node, inputs, attrs), node.values())
             return node
         site = Site(self._attempt, node, inputs, attrs)
+        if isinstance(node.op, FunctionOp):
+            enter_function(site)
         # The rules go by the old shapes. Reshape's also speaks up where there are none.
         is_known = (
             node.subgraphs
@@ -116,13 +127,14 @@ class Following(Copier):
             made = replace(site.becomes.node, labels=node.labels)
         else:
             made = super().remade_on(node, tuple(site.inputs), site.attrs, stamp)
-        if not isinstance(made, NodeRecord) or made is node or isinstance(node.op, FunctionOp):
+        if not isinstance(made, NodeRecord) or made is node:
             return made
         if settle := SETTLE.find(node.op):
-            made = settle(site, made)
-        made = _with_moving_axes(site, made)
-        if not settle:
+            made = _with_moving_axes(site, settle(site, made))
+        elif not isinstance(node.op, FunctionOp):
+            made = _with_moving_axes(site, made)
             check_rows(site, made.values())
+        check_numbers(site, made.values())
         return made
 
 

@@ -21,7 +21,7 @@ from spoxlite._passes.resizing.sites import FOLLOW, Part, Site
 from spoxlite._passes.resizing.stretching import counted_along, is_even, with_axes
 from spoxlite._runtime.values import value_of
 from spoxlite._types import sizes
-from spoxlite._types.dtypes import Array, integer_range
+from spoxlite._types.dtypes import INT64, Array, integer_range
 from spoxlite._types.sizes import Size
 from spoxlite.settings import ValuePropBackend
 
@@ -41,6 +41,8 @@ def _require_no_counter(site: Site, axis: Axis) -> None:
     """A Loop over an axis has that axis' old length as its limit."""
     for value in filter(None, site.node.inputs[1:]):
         loop = site.attempt.loops.get(value.node)
+        if loop:
+            site.attempt.stepped.setdefault(loop, set()).add(axis)
         is_stale = loop and axis.old in (Call.of(loop).ints("M") or ())
         if loop and is_stale and site.attempt.limits.get(loop) != axis:
             site.refuse(f"steps through {axis} in a Loop whose limit cannot follow.")
@@ -124,7 +126,7 @@ def _by_index_tuples(site: Site) -> None:
 def _slice(site: Site) -> None:
     call, moving = site.call, site.moving()
     by_axis = bounds_by_axis(call, len(site.dims(0))) if moving else None
-    largest = integer_range(call.dtype(1))[1] if len(site.inputs) > 1 else 2**63 - 1
+    smallest, largest = integer_range(call.dtype(1) if len(site.inputs) > 1 else INT64)
     ends: dict[int, Part] = {}
     for entry, (at, bounds) in enumerate((by_axis or {}).items()):
         if (axis := moving.get(at)) is None:
@@ -133,6 +135,12 @@ def _slice(site: Site) -> None:
         start, end, step = bounds
         if end == axis.old and isinstance(step, int) and step > 0:
             ends[entry] = end = largest
+        elif isinstance(end, int) and -end - 1 == axis.old:
+            # Going backwards, this is the first bound that takes in the first entry.
+            if not isinstance(step, int):
+                site.refuse(f"ends at {end}, which may or may not change with {axis}.")
+            if step < 0:
+                ends[entry] = end = smallest
         # A bound past either end cuts nothing off, now or at the old length.
         inside = [b for b in (start, end) if isinstance(b, int) and b and _is_inside(b, axis)]
         _require_clear(site, axis, inside)
@@ -214,3 +222,18 @@ def _top_k(site: Site) -> None:
         if call.has("k"):
             site.refuse(f"has the old length of {axis} in its attribute k.")
         site.change("K", {0: site.length(axis)})
+
+
+@FOLLOW.rule("AveragePool", "LpPool", "MaxPool")
+def _pool(site: Site) -> None:
+    """Exporters write an adaptive pool to one entry as a window of the old length."""
+    kernel = site.call.attr("kernel_shape")
+    dilations, pads = site.call.attr("dilations") or [1] * len(kernel), site.call.attr("pads") or ()
+    for at, (width, dilation) in enumerate(zip(kernel, dilations, strict=True)):
+        axis = site.moving().get(at + 2)
+        is_whole = axis and width > 1 and (width - 1) * dilation + 1 == axis.old
+        if is_whole and site.old_result()[at + 2] == 1 and not any(pads[at :: len(kernel)]):
+            site.refuse(
+                f"has a kernel_shape of {list(kernel)}, which spans all of {axis} and may or may "
+                "not change with it. Put a global pool in its place if it does."
+            )

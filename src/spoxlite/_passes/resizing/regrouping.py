@@ -57,7 +57,8 @@ def _likeliest_first(found: _Found, places: list[int], site: Site, target: Seq[S
 
     def rank(at: int) -> tuple[object, ...]:
         if result[at] == 1:
-            return 0, abs(at - found.at)
+            # A -1 behind the rows is more likely the rest, as in `x.view(batch, -1)`.
+            return 0, not (target[at] == -1 and at <= found.at), abs(at - found.at)
         return 1, target[at] != -1, at == len(result) - 1, -at
 
     return sorted(places, key=rank)

@@ -72,6 +72,22 @@ WORKS_ALONG.add(lambda call, rank: call.attr("axes"), "MeanVarianceNormalization
 WORKS_ALONG.add(lambda call, rank: [call.attr("time_axis")], "ReverseSequence")
 WORKS_ALONG.add(lambda call, rank: [call.attr("layout") or 0, 2], "GRU", "LSTM", "RNN")
 WORKS_ALONG.add(lambda call, rank: [-2 if call.attr("transA") else -1], *MATRIX_PRODUCTS)
+# These take a vector for the features of one row.
+WORKS_ALONG.add(
+    lambda call, rank: range(min(1, rank - 1), rank),
+    *("ArrayFeatureExtractor", "LinearClassifier", "LinearRegressor", "Normalizer"),
+    *("SVMClassifier", "SVMRegressor", "TreeEnsembleClassifier", "TreeEnsembleRegressor"),
+    domain=ML,
+)
+
+SHARED_OPERANDS: RuleTable[Seq[int]] = RuleTable("applies these operands to all rows alike")
+SHARED_OPERANDS.add(
+    range(1, 9),
+    *("BatchNormalization", "Clip", "Conv", "ConvInteger", "ConvTranspose", "Dropout"),
+    *("GroupNormalization", "InstanceNormalization", "Pad", "QLinearConv", "Trilu"),
+)
+SHARED_OPERANDS.add((2, 3), "MatMulInteger")
+SHARED_OPERANDS.add((1, 2, 4, 5, 6, 7), "QLinearMatMul")
 
 
 @WORKS_ALONG.rule("BatchNormalization")
@@ -102,6 +118,10 @@ def check_rows(site: Site, results: Seq[Value]) -> None:
     for at in along(site.call, rank) if along and rank else ():
         if (axis := site.moving().get(at % rank)) and axis.rows and at not in site.by_row:
             site.refuse_mixing(axis.rows[0])
+    for position in SHARED_OPERANDS.find(op) or ():
+        for axis in site.moving(position).values():
+            if axis.rows and rows_in(site, site.inputs[0]):
+                site.refuse_mixing(axis.rows[0])
     for value in site.inputs:
         for rows, count in rows_in(site, value).items():
             if count > 1:

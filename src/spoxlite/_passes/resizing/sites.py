@@ -7,7 +7,7 @@ from collections.abc import Sequence as Seq
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from itertools import groupby
-from typing import NoReturn, TypeAlias, TypeVar
+from typing import NamedTuple, NoReturn, TypeAlias, TypeVar
 
 from spoxlite._attributes.choosing import attribute_of
 from spoxlite._attributes.face import resolved_by_name
@@ -32,6 +32,21 @@ _Option = TypeVar("_Option")
 FOLLOW: RuleTable[Callable[[Site], None]] = RuleTable("makes its constants follow new lengths")
 
 
+class Summation(NamedTuple):
+    """A sum or mean over so many old entries, and the moving axes among those that it spans."""
+
+    entries: int
+    axes: frozenset[Axis]
+
+
+class Scaling(NamedTuple):
+    """A constant that a value is multiplied by, as precise as its dtype allows."""
+
+    factor: float
+    tolerance: float
+    label: str
+
+
 @dataclass
 class Attempt:
     """What the rules share during one copy of the graph."""
@@ -45,11 +60,19 @@ class Attempt:
     joined: dict[Dim, Shape] = field(default_factory=dict)
     """For an axis that Concat made, the lengths of its parts."""
     loops: dict[NodeRecord, NodeRecord] = field(default_factory=dict)
-    """For each old node that depends on the counter of a Loop with a constant limit, that Loop."""
+    """For each old node that depends on a counter of a Loop, that Loop."""
+    stepped: dict[NodeRecord, set[Axis]] = field(default_factory=dict)
+    """For each Loop, the moving axes along which it picks entries by a counter."""
     drawn: set[NodeRecord] = field(default_factory=set)
     """The old nodes that depend on a random draw of a fixed shape."""
     limits: dict[NodeRecord, Axis | None] = field(default_factory=dict)
     """For each Loop, the axis whose length is now its limit."""
+    sums: dict[NodeRecord, set[Summation]] = field(default_factory=dict)
+    """For each old node, the sums that it is near to."""
+    factors: dict[NodeRecord, dict[float, Scaling]] = field(default_factory=dict)
+    """For each old node, the constant factors that it is near to."""
+    row_counts: set[NodeRecord] = field(default_factory=set)
+    """The old nodes that depend on the number of rows in a way that inference does not see."""
 
 
 class Site:

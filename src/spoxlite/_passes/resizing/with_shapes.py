@@ -222,6 +222,9 @@ def _attempt(graph: _Graph, roots: _Roots, guesses: Guesses) -> _Graph | _DeadEn
             raise
         return _DeadEnd(*copier.culprits[error], error)
     for old, new in zip(graph.results, results, strict=True):
+        if old.node in attempt.row_counts:
+            problem = f"The node {old.node} gives an output that depends on the number of rows."
+            return _DeadEnd(2**62, old.node, InferenceError(problem))
         for axis in axes.of(new).values():
             if any(length.is_rows and outer != 1 for length, outer in axis.marks):
                 problem = (
