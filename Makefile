@@ -14,7 +14,7 @@ test: $(VENV)/has-test
 	$(BIN)/python -m pytest -q -n 2 --dist loadgroup
 
 test-large: $(VENV)/has-test $(VENV)/has-large $(VENV)/has-check $(VENV)/has-test-torch
-	$(BIN)/python -m pytest -q -rP -m large
+	$(BIN)/python -m pytest -q -rP -m large -n 2 --dist loadgroup
 
 test-versions:
 	$(PYTHON) tools/test_versions.py $(PYTHONS)
