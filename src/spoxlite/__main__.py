@@ -14,7 +14,6 @@ from spoxlite._making.context import user_origin
 from spoxlite._models.diff import diff
 from spoxlite._models.loading import load
 from spoxlite._models.model import Model
-from spoxlite._passes.deploying import before_and_after, for_production, parsed_shapes
 from spoxlite._toolkit.draw import draw
 from spoxlite._toolkit.outline import DEFAULT_LIMIT
 from spoxlite._toolkit.summary import summary
@@ -73,6 +72,9 @@ def _loaded(path: str) -> Model:
 
 
 def _simplify(arguments: argparse.Namespace) -> str:
+    # The other commands need none of the passes.
+    from spoxlite._passes.deploying import before_and_after, for_production, parsed_shapes
+
     shapes, old = parsed_shapes(arguments.shape), _loaded(arguments.model)
     new = for_production(old, shapes, float16=arguments.float16)
     new.export(arguments.target)

@@ -116,6 +116,12 @@ def _compared_as(a: DType, b: DType) -> DType:
     return INT64 if common == BOOL or (common.kind in "iu" and common != np.uint64) else common
 
 
+def check_side(side: str) -> None:
+    """Refuse what is no side of `searchsorted`."""
+    if side not in ("left", "right"):
+        raise BadValueError(f"side must be 'left' or 'right', not {show(side)}.")
+
+
 def check_points(xs: Array, ys: Array) -> None:
     """Refuse what `interp` cannot draw lines through."""
     checked_order("xp", xs)

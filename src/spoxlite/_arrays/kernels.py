@@ -35,8 +35,8 @@ _BY_ORDER = frozenset(["ArgMax", "ArgMin", "ReduceMax", "ReduceMin", "TopK"])
 
 def carried(name: str, x: Term) -> Term:
     """`x` in a dtype that the operator has a kernel for."""
-    kernels = [np.dtype(each) for each in _KERNELS[name].split()]
-    if x.dtype.kind not in "biu" or x.dtype in kernels:
+    kernels = _KERNELS[name].split()
+    if x.dtype.kind not in "biu" or x.dtype.name in kernels:
         return x
     if x.dtype == _UINT64 and name in _BY_ORDER:
         x = x + 2**63  # It wraps, and the order is then right as an int64.

@@ -33,6 +33,7 @@ from spoxlite._arrays import (  # noqa: F401
     ufunc_methods,
 )
 from spoxlite._arrays.advice import IN_PLACE_OF_ARGUMENT, NO_SUCH_NAME, no_recipe
+from spoxlite._arrays.axes import length
 from spoxlite._arrays.overloading import OVERLOADING, Overloading, as_in_spox
 from spoxlite._arrays.promotion import kind_of
 from spoxlite._arrays.terms import RECIPES, Term, compute, has_terms, recipe, term
@@ -142,7 +143,7 @@ def _with_lengths(parameter: str, given: object, x: Value) -> object:
         names = shape_within(x.info.believed.type) or ()
         if dim is None or dim not in names:
             raise BadValueError(f"{show(dim)} names no axis of {x.type}. {NO_SUCH_NAME}")
-        return emit("Gather", emit("Shape", x), names.index(dim))
+        return length(Term(x), names.index(dim)).value
 
     return mapped(given, resolved) if parameter in _SHAPES and given is not None else given
 

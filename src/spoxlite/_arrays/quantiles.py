@@ -83,7 +83,9 @@ def _quantiles(
     if method == "linear" and not in_percent and term(q).dtype.kind in "biu":
         method = "lower"  # At 0 and 1 there is nothing to interpolate.
     dtype = _checked_dtype(numpy, x, q, method)
-    shares = term(q).astype(FLOAT64) / 100 if in_percent else term(q).astype(FLOAT64)
+    shares = term(q).astype(FLOAT64)
+    if in_percent:
+        shares /= 100
     rows = _Sorted(x, axes, skips_nan="nan" in numpy.__name__)
     places = flat(shares) * rows.last
     if method in _ROUNDINGS:
@@ -92,8 +94,10 @@ def _quantiles(
         result = _interpolated(rows, places, method, dtype)
     # The axes of q come first.
     result = permuted(rows.unless_nan(result), np.roll(range(result.ndim), 1).tolist())
-    kept = [1 if each in axes else dim for each, dim in enumerate(lengths(x))]
-    kept = kept if keepdims else lengths(x, other_axes(axes, x.ndim))
+    if keepdims:
+        kept = [1 if each in axes else dim for each, dim in enumerate(lengths(x))]
+    else:
+        kept = lengths(x, other_axes(axes, x.ndim))
     return reshaped(result, [*lengths(shares), *kept])
 
 

@@ -25,7 +25,6 @@ from spoxlite._ops.standard import standard_op
 from spoxlite._payloads.arrays import to_tensor
 from spoxlite._payloads.tensors import held
 from spoxlite._types.dtypes import BOOL, FLOAT64, STRING, Array, integer_range
-from spoxlite._types.text import show
 from spoxlite.errors import BadTypeError, BadValueError
 
 _FEW = 8
@@ -48,8 +47,7 @@ def _without_times(*operands: object) -> list[object]:
 
 @recipe("searchsorted")
 def searchsorted(a: object, v: object, side: str = "left", sorter: object = None) -> Term:
-    if side not in ("left", "right"):
-        raise BadValueError(f"side must be 'left' or 'right', not {show(side)}.")
+    bisection.check_side(side)
     a, v = _without_times(a, v)
     edges, x = _vector(a, "a"), term(v)
     if sorter is not None:

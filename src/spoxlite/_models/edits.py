@@ -63,7 +63,7 @@ def substitute(graph: _Graph, replacements: Mapping[Any, object]) -> _Graph:
         results = substituted(cut, pairs, expressions)
         if tables:
             refuse_remains(_survey(results), tables)
-    edited = _like(whole, cut, results, pairs)
+    edited = in_given_form(whole, cut, results, pairs)
     return _able_to_join(edited) if tables and whole.model else edited  # type: ignore[no-any-return]
 
 
@@ -188,7 +188,7 @@ def rewrite(graph: _Graph, rule: AnyRule | Seq[AnyRule]) -> _Graph:
 
     counts_users = any(isinstance(each, GraphRule) for each in given)
     results = rewritten(cut, first_answer, users=users if counts_users else None)
-    return _like(whole, cut, results, [])  # type: ignore[no-any-return]
+    return in_given_form(whole, cut, results, [])  # type: ignore[no-any-return]
 
 
 def _checked_rules(given: Any) -> list[AnyRule]:
@@ -224,7 +224,9 @@ def _new_outputs(node: NodeRecord, answer: object) -> dict[int, Value]:
     return new
 
 
-def _like(graph: Graph, cut: Cut, results: list[Value], pairs: Seq[tuple[Value, Value]]) -> Any:
+def in_given_form(
+    graph: Graph, cut: Cut, results: list[Value], pairs: Seq[tuple[Value, Value]]
+) -> Any:
     """The edited graph, in the form that the old one was given in."""
     outputs = graph.arranged([Var(value) for value in cut.uncut(results)])
     if graph.model is None:

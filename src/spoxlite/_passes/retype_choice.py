@@ -7,13 +7,12 @@ from collections.abc import Callable, Container, Iterable, Mapping
 import numpy as np
 
 from spoxlite._graph.nodes import NodeRecord, Value, ValueId
-from spoxlite._making.expressions import nodes_of_expression
 from spoxlite._ops.operators import ARGUMENT
 from spoxlite._passes.retype_extents import MOVING, PRODUCTS, Extents, few_numbers
 from spoxlite._passes.retype_guards import Guard, epsilons, masks
 from spoxlite._passes.retype_probe import overflowing
 from spoxlite._passes.retype_steps import DtypeStep, Freedom, Steps, is_literal
-from spoxlite._tables.uses import Use
+from spoxlite._tables.uses import table_nodes
 from spoxlite._types.dtypes import FLOATS
 from spoxlite._types.kinds import Tensor
 
@@ -24,17 +23,6 @@ _COUNTING = frozenset(["Shape", "Size", "MatMulInteger", "ConvInteger"])
 # Their constant says nothing of how large the other operand is.
 _CHOOSING = frozenset(["Where", "Clip", "Min", "Max", "Pad", "Concat", ""])
 _LARGEST_EXACT_HALF = 2048
-
-
-def table_nodes(nodes: Iterable[NodeRecord]) -> set[NodeRecord]:
-    """The nodes of each lookup, and all that hold a part of a table."""
-    found = set()
-    for node in nodes:
-        if Use.of(node) is not None:
-            found.update(nodes_of_expression(node))
-        elif node.holdings or (node.tensor is not None and node.tensor.is_mapped):
-            found.add(node)
-    return found
 
 
 def _touches(step: DtypeStep, nodes: Container[NodeRecord]) -> bool:

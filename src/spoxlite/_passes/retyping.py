@@ -20,7 +20,7 @@ from spoxlite._graph.walk import bodies_of, nodes_within
 from spoxlite._inference.emitting import emitter_beside
 from spoxlite._inference.entries import constant_info
 from spoxlite._making.expressions import nodes_of_expression, on_values, values_in
-from spoxlite._models.edits import _like
+from spoxlite._models.edits import in_given_form
 from spoxlite._models.feeds import Feeds
 from spoxlite._models.graphs import AnyGraph, Graph
 from spoxlite._ops.domains import ML
@@ -64,7 +64,7 @@ def retype(
         test = keep if callable(keep) else _test_of_names(keep, steps.nodes)
     kept = _kept_nodes(test, steps.nodes)
     choice = Narrowing(steps, kept, {} if feeds is None else peaks_on(whole, steps, feeds))
-    return _like(whole, cut, _Retyping(steps, choice).results(), [])  # type: ignore[no-any-return]
+    return in_given_form(whole, cut, _Retyping(steps, choice).results(), [])  # type: ignore[no-any-return]
 
 
 def _checked_dtypes(old: npt.DTypeLike, new: npt.DTypeLike) -> tuple[DType, DType]:

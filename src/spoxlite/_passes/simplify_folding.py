@@ -10,7 +10,7 @@ import numpy as np
 from spoxlite._graph.nodes import NodeRecord, Value
 from spoxlite._ops.operators import INITIALIZER
 from spoxlite._ops.rules import RuleTable
-from spoxlite._passes.simplify_site import MOST_SIBLINGS, RuleSite, is_large, is_plain
+from spoxlite._passes.simplify_site import MOST_SIBLINGS, VIEWS, RuleSite, is_large, is_plain
 from spoxlite._passes.simplify_storage import MOST_READ
 from spoxlite._payloads.regions import FileRegion
 from spoxlite._payloads.tensors import TensorData
@@ -23,7 +23,6 @@ from spoxlite.settings import ValuePropBackend
 NEVER_FOLDED: RuleTable[bool] = RuleTable("stays even if its operands are constants")
 NEVER_FOLDED.add(True, "DequantizeLinear", "DynamicQuantizeLinear", "QuantizeLinear", "Identity")
 
-_VIEWS = ("Flatten", "Reshape", "Squeeze", "Unsqueeze")
 _SELECTING = ("Compress", "NonZero", "Unique")
 """The data decides the size of their results, which is at most a small multiple of its own."""
 
@@ -76,7 +75,7 @@ def _computed(site: RuleSite) -> Seq[Array | TensorData] | None:
     if None not in sizes and not _may_store(site, size):
         return None
     first = operands[0]
-    if node.op.name in _VIEWS and first and isinstance(first.source, bytes | FileRegion):
+    if node.op.name in VIEWS and first and isinstance(first.source, bytes | FileRegion):
         shape = static_shape(site.context.lengths.of(node.value()).type)
         return None if shape is None else [TensorData(first.dtype, shape, first.source)]
     if max(size, sum(data.nbytes for data in operands if data)) > MOST_READ:

@@ -11,8 +11,7 @@ import numpy as np
 from spoxlite._graph.nodes import Value
 from spoxlite._ops.rules import RuleTable
 from spoxlite._passes.simplify_noops import permutation
-from spoxlite._passes.simplify_reshapes import VIEWS
-from spoxlite._passes.simplify_site import SIMPLER, Answer, RuleSite, is_plain
+from spoxlite._passes.simplify_site import SIMPLER, VIEWS, Answer, RuleSite, is_plain
 from spoxlite._passes.simplify_storage import MOST_READ
 from spoxlite._types.algebra import static_shape
 from spoxlite._types.dtypes import FLOAT64, Array, DType

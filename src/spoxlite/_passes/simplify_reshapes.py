@@ -13,13 +13,12 @@ from spoxlite._graph.nodes import Value
 from spoxlite._inference.slicing import bounds_by_axis, python_slice
 from spoxlite._ops.standard import standard_op
 from spoxlite._passes.simplify_noops import permutation
-from spoxlite._passes.simplify_site import SIMPLER, Answer, RuleSite, is_plain
+from spoxlite._passes.simplify_site import SIMPLER, VIEWS, Answer, RuleSite, is_plain
 from spoxlite._types import sizes
 from spoxlite._types.dtypes import INT64
 from spoxlite._types.kinds import Shape
 from spoxlite._types.sizes import Size
 
-VIEWS = ("Flatten", "Reshape", "Squeeze", "Unsqueeze")
 _FIRST_OPSET_WITH_PARTS_OF_SHAPES = 15
 
 

@@ -34,6 +34,8 @@ Rule: TypeAlias = "Callable[[RuleSite], Answer]"
 
 SIMPLER: RuleTable[Rule] = RuleTable("gives the same results from fewer nodes")
 
+VIEWS = ("Flatten", "Reshape", "Squeeze", "Unsqueeze")
+
 MOST_SIBLINGS = 64
 """A rule that looks at all readers of a value, for each of them, gives up beyond so many."""
 

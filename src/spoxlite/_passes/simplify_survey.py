@@ -9,8 +9,7 @@ from spoxlite._attributes.classes import AttrRef
 from spoxlite._graph.nodes import FunctionOp, NodeRecord, Value, ValueId
 from spoxlite._graph.origin import Region, nearest_of
 from spoxlite._graph.walk import bodies_of, walk
-from spoxlite._making.expressions import nodes_of_expression
-from spoxlite._tables.uses import Use
+from spoxlite._tables.uses import table_nodes
 
 
 class GraphSurvey:
@@ -77,13 +76,10 @@ class GraphSurvey:
         # A function that was traced for several types is written once while its bodies agree.
         traces = Counter((op.domain, op.name) for op in self._functions)
         shared = {op.body.region for op in self._functions if traces[op.domain, op.name] > 1}
-        kept = set()
+        kept = table_nodes(self.nodes)
         for node in self.nodes:
-            if node.expression and Use.of(node):
-                kept.update(nodes_of_expression(node))
-            is_of_a_table = node.holdings or _is_mapped(node)
             refers = self._functions and any(isinstance(attr, AttrRef) for attr in node.attrs)
-            if is_of_a_table or refers or nearest_of(shared, node.region):
+            if refers or nearest_of(shared, node.region):
                 kept.add(node)
         return kept | self._resting_on(kept) if kept else kept
 
@@ -122,8 +118,3 @@ def _reads(node: NodeRecord) -> list[Value]:
     own = node.op.own_count if isinstance(node.op, FunctionOp) else None
     results = [value for body in bodies_of(node) for value in body.results]
     return [*filter(None, node.inputs[:own]), *results]
-
-
-def _is_mapped(node: NodeRecord) -> bool:
-    """A table without a name leaves no other mark in a file."""
-    return not node.inputs and (data := node.tensor) is not None and data.is_mapped

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from collections.abc import Sequence as Seq
 from typing import TypeVar
 
-from spoxlite._authoring.var import Var
 from spoxlite._graph.nodes import Value
 from spoxlite._graph.walk import walk
 from spoxlite._lowering.plan import Options
 from spoxlite._lowering.targets import Targets
+from spoxlite._models.edits import in_given_form
 from spoxlite._models.graphs import AnyGraph, Graph
 from spoxlite._models.model import Model, parts_of, with_results
 from spoxlite._ops.domains import ONNX
@@ -48,8 +48,7 @@ def simplified(graph: _Graph, advance: Advance) -> _Graph:
     with collector_paused():
         results = _fixed_point(old, opset, advance)
     if model is None:
-        outputs = whole.arranged([Var(value) for value in cut.uncut(results)])
-        return tuple(outputs) if isinstance(graph, tuple) else outputs  # type: ignore[return-value]
+        return in_given_form(whole, cut, results, [])  # type: ignore[no-any-return]
     simpler: Model = with_results(model, results)
     if _opset_of(results, options) != opset:
         # The model named no opset, and the node that needed this one is gone.

@@ -7,6 +7,7 @@ from typing import Literal
 
 from spoxlite._arrays.bisection import (
     check_points,
+    check_side,
     checked_order,
     count_passed,
     fit_for_search,
@@ -22,8 +23,8 @@ from spoxlite._payloads.tensors import held
 from spoxlite._tables.table_data import Column
 from spoxlite._types.dtypes import FLOAT64, Array
 from spoxlite._types.kinds import Tensor
-from spoxlite._types.text import ErrorsOf, show
-from spoxlite.errors import BadTypeError, BadValueError
+from spoxlite._types.text import ErrorsOf
+from spoxlite.errors import BadTypeError
 
 
 def searchsorted(
@@ -35,8 +36,7 @@ def searchsorted(
     NaN comes last. A query takes one step for each doubling of the edges.
     """
     with ErrorsOf("searchsorted"):
-        if side not in ("left", "right"):
-            raise BadValueError(f"side must be 'left' or 'right', not {show(side)}.")
+        check_side(side)
         value, array = _checked_numbers(x), checked_order("edges", _numbers("edges", edges))
         return Var(expressed(count_passed, held(array), value, side))
 

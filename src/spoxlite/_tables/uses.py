@@ -167,3 +167,15 @@ def _column_for(label: Hashable, old: Contents, new: Contents) -> Hashable:
             f"The column {name} was {before}, but is {after} in the new table. Cast it."
         )
     return own
+
+
+def table_nodes(nodes: Iterable[NodeRecord]) -> set[NodeRecord]:
+    """The nodes of each lookup, and all that hold a part of a table."""
+    found = set()
+    for node in nodes:
+        if Use.of(node) is not None:
+            found.update(nodes_of_expression(node))
+        # A table without a name leaves no other mark in a file than being mapped.
+        elif node.holdings or (node.tensor is not None and node.tensor.is_mapped):
+            found.add(node)
+    return found

@@ -12,6 +12,7 @@ from collections.abc import Sequence as Seq
 
 import numpy as np
 
+from spoxlite._arrays.indexing import ENDLESS_STOP
 from spoxlite._graph.calls import Call
 from spoxlite._graph.nodes import Value
 from spoxlite._inference.slicing import Bounds, bounds_by_axis
@@ -154,11 +155,11 @@ def _slice(site: Site) -> None:
 
 
 def _is_endless(bound: Size) -> bool:
-    return isinstance(bound, int) and bound >= 2**31 - 1
+    return isinstance(bound, int) and bound >= ENDLESS_STOP
 
 
 def _is_inside(bound: int, axis: Axis) -> bool:
-    return not sizes.is_greater(abs(bound), axis.old) and abs(bound) < 2**31 - 1
+    return not sizes.is_greater(abs(bound), axis.old) and abs(bound) < ENDLESS_STOP
 
 
 def _is_of_one_length(bounds: Bounds, axis: Axis) -> bool:
