@@ -11,12 +11,13 @@ from spoxlite._authoring.sources import argument, assume, initializer, named
 from spoxlite._authoring.var import Var
 from spoxlite._making.context import scope
 from spoxlite._models.building import build, export
-from spoxlite._models.diff import Diff, diff
 from spoxlite._models.edits import nodes, rewrite, substitute
+from spoxlite._models.graphs import as_model
 from spoxlite._models.loading import inline, load
 from spoxlite._models.model import Model
 from spoxlite._tables.comparing import TableDiff
 from spoxlite._tables.curves import interp, searchsorted
+from spoxlite._tables.lookups import Lookup
 from spoxlite._tables.table import Table, lookup
 from spoxlite._toolkit.draw import Drawing, draw
 from spoxlite._toolkit.running import check_runtime, run
@@ -28,6 +29,7 @@ from spoxlite._version import __version__
 __all__ = [
     "Diff",
     "Drawing",
+    "Lookup",
     "Map",
     "Model",
     "Node",
@@ -44,6 +46,7 @@ __all__ = [
     "Var",
     "__version__",
     "argument",
+    "as_model",
     "assume",
     "attributes",
     "build",
@@ -78,8 +81,10 @@ __all__ = [
 
 # Most programs need none of these, and would wait for them in vain.
 _ON_FIRST_USE = {
+    "Diff": "_diffing.diff",
     "Pattern": "_passes.patterns",
     "dates": "dates",
+    "diff": "_diffing.diff",
     "retype": "_passes.retyping",
     "simplify": "_passes.simplifying",
     "text": "text",
@@ -88,6 +93,7 @@ _ON_FIRST_USE = {
 
 if TYPE_CHECKING:
     from spoxlite import dates, text
+    from spoxlite._diffing.diff import Diff, diff
     from spoxlite._passes.patterns import Pattern
     from spoxlite._passes.resizing.with_shapes import with_shapes
     from spoxlite._passes.retyping import retype

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from contextlib import redirect_stderr, redirect_stdout, suppress
 from typing import TextIO
 
+from spoxlite._diffing.diff import diff
 from spoxlite._making.context import user_origin
-from spoxlite._models.diff import diff
 from spoxlite._models.loading import load
 from spoxlite._models.model import Model
 from spoxlite._toolkit.draw import draw

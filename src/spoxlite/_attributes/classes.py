@@ -102,6 +102,11 @@ class Attr(Shared):
         return entries if self._kind.is_list else entries[0]
 
     @property
+    def nbytes(self) -> int:
+        """The bytes that the value takes in a file. None of them is read to tell."""
+        return self._payload.nbytes
+
+    @property
     def proto(self) -> AttributeProto:
         """The cached AttributeProto, made on first use. Do not change it."""
         if self._proto is None:

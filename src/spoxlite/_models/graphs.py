@@ -90,3 +90,12 @@ class Graph(NamedTuple):
         if isinstance(self.given, Var):
             return items[0]
         return dict(zip(self.keys, items, strict=True)) if self.has_names else list(items)
+
+
+def as_model(graph: Readable) -> Model:
+    """A Var, a list or dict of Vars, a Model, or what `load` takes, as a Model.
+
+    The inputs of Vars are the arguments that they need, under the names that `named` gave them,
+    or else "input", "input_" and so on. Outputs without a name are "output0", "output1" and so on.
+    """
+    return Graph.of(graph, "as_model").as_model()

@@ -35,6 +35,7 @@ from spoxlite._models.planning import planned
 from spoxlite._ops.operators import ARGUMENT
 from spoxlite._runtime.diagnosis import check_loads
 from spoxlite._runtime.sessions import Intake, Provider, SessionSettings
+from spoxlite._tables.lookups import Lookup, lookups_among
 from spoxlite._tables.table import Table, table_of
 from spoxlite._tables.uses import Survey
 from spoxlite._types.collector import collector_paused
@@ -107,6 +108,11 @@ class Model(Shared):
         """Each Table that has a name, by that name. `substitute` swaps one for another."""
         survey = Survey.of(walk(self._cut.outputs.values(), bodies=True))
         return ByName({name: table_of(each) for name, each in survey.by_name().items()}, "table")
+
+    @cached_property
+    def lookups(self) -> tuple[Lookup, ...]:
+        """Each place where it reads a Table. A file tells only those of tables with a name."""
+        return lookups_among(walk(self._cut.outputs.values(), bodies=True))
 
     @cached_property
     def _values(self) -> tuple[Mapping[str, Var], Mapping[str, Var]]:

@@ -12,6 +12,8 @@ import numpy as np
 
 from spoxlite._attributes import face
 from spoxlite._attributes.classes import Attr
+from spoxlite._diffing.matching import INPUT, OUTPUT, WEIGHT, Item, Items, Matching
+from spoxlite._diffing.shared_tables import SharedTables
 from spoxlite._editing.calling import without_functions
 from spoxlite._lowering.declarations import with_repeated_outputs
 from spoxlite._lowering.missing import MISSING_KEY, listed_missing
@@ -19,10 +21,8 @@ from spoxlite._lowering.plan import ModelPlan
 from spoxlite._models.by_name import ByName
 from spoxlite._models.feeds import Feeds, Runnable
 from spoxlite._models.graphs import Graph, Readable
-from spoxlite._models.matching import INPUT, OUTPUT, WEIGHT, Item, Items, Matching
 from spoxlite._models.model import Model, cut_of, parts_of, with_results
 from spoxlite._models.planning import planned
-from spoxlite._models.shared_tables import SharedTables
 from spoxlite._ops.domains import domain_name
 from spoxlite._output.proto import model_head
 from spoxlite._payloads.records import Records

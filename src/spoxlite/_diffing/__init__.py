@@ -1,0 +1,1 @@
+"""`diff`: matching two models by their structure, and saying what differs."""
