@@ -27,6 +27,8 @@ from spoxlite._types.kinds import Map, Optional, Sequence, Tensor, Type
 from spoxlite._version import __version__
 
 __all__ = [
+    "Comparison",
+    "Cost",
     "Diff",
     "Drawing",
     "Lookup",
@@ -36,6 +38,7 @@ __all__ = [
     "Optional",
     "Pattern",
     "Sequence",
+    "Stats",
     "Subgraph",
     "Summary",
     "Table",
@@ -51,6 +54,7 @@ __all__ = [
     "attributes",
     "build",
     "check_runtime",
+    "compare",
     "custom_op",
     "dates",
     "diff",
@@ -72,6 +76,7 @@ __all__ = [
     "searchsorted",
     "settings",
     "simplify",
+    "stats",
     "substitute",
     "summary",
     "text",
@@ -81,12 +86,17 @@ __all__ = [
 
 # Most programs need none of these, and would wait for them in vain.
 _ON_FIRST_USE = {
+    "Comparison": "_inspection.comparison",
+    "Cost": "_inspection.costs",
     "Diff": "_diffing.diff",
     "Pattern": "_passes.patterns",
+    "Stats": "_inspection.costs",
+    "compare": "_inspection.comparison",
     "dates": "dates",
     "diff": "_diffing.diff",
     "retype": "_passes.retyping",
     "simplify": "_passes.simplifying",
+    "stats": "_inspection.costs",
     "text": "text",
     "with_shapes": "_passes.resizing.with_shapes",
 }
@@ -94,6 +104,8 @@ _ON_FIRST_USE = {
 if TYPE_CHECKING:
     from spoxlite import dates, text
     from spoxlite._diffing.diff import Diff, diff
+    from spoxlite._inspection.comparison import Comparison, compare
+    from spoxlite._inspection.costs import Cost, Stats, stats
     from spoxlite._passes.patterns import Pattern
     from spoxlite._passes.resizing.with_shapes import with_shapes
     from spoxlite._passes.retyping import retype

@@ -1,4 +1,4 @@
-"""The command `spoxlite`: look at a model, compare two, or simplify one."""
+"""The command `spoxlite`: look at a model, compare two, or write one anew."""
 
 from __future__ import annotations
 
@@ -6,94 +6,136 @@ import argparse
 import io
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import redirect_stderr, redirect_stdout, suppress
-from typing import TextIO
+from typing import TextIO, TypeAlias
+from zipfile import BadZipFile
 
-from spoxlite._diffing.diff import diff
+import numpy as np
+
+import spoxlite
 from spoxlite._making.context import user_origin
-from spoxlite._models.loading import load
-from spoxlite._models.model import Model
-from spoxlite._toolkit.draw import draw
 from spoxlite._toolkit.outline import DEFAULT_LIMIT
-from spoxlite._toolkit.summary import summary
 from spoxlite._types.text import printable
-from spoxlite._version import __version__
-from spoxlite.errors import SpoxliteError
+from spoxlite.errors import BadValueError, SpoxliteError
 
 SAME, DIFFERENT, TROUBLE = 0, 1, 2
-_VIEWS = {"summary": summary, "draw": draw}
+_Command: TypeAlias = Callable[[argparse.Namespace], int]
+_STATUS = "; exit with 0 if so, 1 if not, 2 on trouble"
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="spoxlite", description="Look at and simplify ONNX models."
+        prog="spoxlite", description="Look at, compare and simplify ONNX models."
     )
-    parser.add_argument("--version", action="version", version=f"spoxlite {__version__}")
+    parser.add_argument("--version", action="version", version=f"spoxlite {spoxlite.__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
-    for name, words in (("summary", "list a model's nodes"), ("draw", "give a Mermaid flowchart")):
-        command = commands.add_parser(name, help=words, description=words)
-        command.add_argument("model", metavar="MODEL")
-        command.add_argument(
+
+    def command(run: _Command, words: str, **files: str) -> argparse.ArgumentParser:
+        added = commands.add_parser(run.__name__.lstrip("_"), help=words, description=words)
+        added.set_defaults(run=run)
+        for name, shown in files.items():
+            added.add_argument(name, metavar=shown)
+        return added
+
+    for view, words in ((_summary, "list a model's nodes"), (_draw, "give a Mermaid flowchart")):
+        command(view, words, model="MODEL").add_argument(
             "--limit",
             type=int,
             default=DEFAULT_LIMIT,
             metavar="N",
             help="show the N nodes nearest the outputs, or all for 0 (default: %(default)s)",
         )
-    words = "compare two models; exit with 0 if they are the same, 1 if not, 2 on trouble"
-    command = commands.add_parser("diff", help=words, description=words)
-    command.add_argument("a", metavar="A")
-    command.add_argument("b", metavar="B")
+    command(_stats, "count operators, weight bytes and multiply-adds", model="MODEL")
+    command(_python, "write a model as a Python program", model="IN", target="OUT")
+    command(_diff, f"tell whether two models are the same{_STATUS}", a="A", b="B")
+
+    words = f"tell whether two models' outputs agree on the arrays of np.savez{_STATUS}"
+    comparing = command(_compare, words, a="A", b="B", feeds="FEEDS.npz")
+    for name in ("--rtol", "--atol"):
+        comparing.add_argument(name, type=float, default=argparse.SUPPRESS, help="as np.allclose")
+
     words = "write a model with the same results from fewer nodes"
-    command = commands.add_parser("simplify", help=words, description=words)
-    command.add_argument("model", metavar="IN")
-    command.add_argument("target", metavar="OUT")
-    command.add_argument(
+    simplifying = command(_simplify, words, model="IN", target="OUT")
+    simplifying.add_argument(
         "--shape",
         action="append",
         default=[],
         metavar="NAME=DIMS",
         help="give an input other lengths, fixed or named, as in x=batch,3,64,64; may be repeated",
     )
-    command.add_argument(
+    simplifying.add_argument(
         "--float16", action="store_true", help="compute and store float32 as float16"
     )
     return parser
 
 
-def _loaded(path: str) -> Model:
+def _loaded(path: str) -> spoxlite.Model:
     try:
-        return load(path)
+        return spoxlite.load(path)
     except SpoxliteError as error:
         if path in str(error):
             raise
         raise type(error)(f"{path}: {error}") from None
 
 
-def _simplify(arguments: argparse.Namespace) -> str:
-    # The other commands need none of the passes.
-    from spoxlite._passes.deploying import before_and_after, for_production, parsed_shapes
-
-    shapes, old = parsed_shapes(arguments.shape), _loaded(arguments.model)
-    new = for_production(old, shapes, float16=arguments.float16)
-    new.export(arguments.target)
-    return before_and_after(old, new)
+def _summary(arguments: argparse.Namespace) -> int:
+    print(spoxlite.summary(_loaded(arguments.model), limit=arguments.limit or None))
+    return SAME
 
 
-def _run(argv: Sequence[str] | None, terminal: TextIO | None) -> int:
-    arguments = _parser().parse_args(argv)
-    if arguments.command == "simplify":
-        # Progress is shown as it happens.
-        with redirect_stderr(terminal if terminal and terminal.isatty() else sys.stderr):
-            print(_simplify(arguments))
-        return SAME
-    if arguments.command != "diff":
-        print(_VIEWS[arguments.command](_loaded(arguments.model), limit=arguments.limit or None))
-        return SAME
-    if found := diff(_loaded(arguments.a), _loaded(arguments.b)):
+def _draw(arguments: argparse.Namespace) -> int:
+    print(spoxlite.draw(_loaded(arguments.model), limit=arguments.limit or None))
+    return SAME
+
+
+def _stats(arguments: argparse.Namespace) -> int:
+    print(spoxlite.stats(_loaded(arguments.model)).text(limit=None))
+    return SAME
+
+
+def _python(arguments: argparse.Namespace) -> int:
+    spoxlite.to_python(arguments.model, arguments.target)
+    return SAME
+
+
+def _diff(arguments: argparse.Namespace) -> int:
+    if found := spoxlite.diff(_loaded(arguments.a), _loaded(arguments.b)):
         print(found)
     return DIFFERENT if found else SAME
+
+
+def _compare(arguments: argparse.Namespace) -> int:
+    tolerance = {name: vars(arguments)[name] for name in ("rtol", "atol") if name in arguments}
+    feeds = _arrays_in(arguments.feeds)
+    found = spoxlite.compare(_loaded(arguments.a), _loaded(arguments.b), feeds, **tolerance)
+    print(found)
+    return SAME if found.agree else DIFFERENT
+
+
+def _arrays_in(path: str) -> dict[str, object]:
+    try:
+        with open(path, "rb") as file, np.lib.npyio.NpzFile(file) as arrays:
+            return dict(arrays)
+    except BadZipFile:
+        raise BadValueError(f"{path} is no .npz file. Write np.savez(path, x=array).") from None
+    except ValueError as error:
+        # Reading an array of objects would run a pickle.
+        raise BadValueError(f"{path}: {error}. Save text as array.astype(str).") from None
+
+
+def _simplify(arguments: argparse.Namespace) -> int:
+    # The other commands need none of the passes.
+    from spoxlite._deploying import before_and_after, for_production, parsed_shapes
+
+    shapes, old = parsed_shapes(arguments.shape), _loaded(arguments.model)
+    # Progress is shown as it happens.
+    terminal = arguments.terminal
+    with redirect_stderr(terminal if terminal and terminal.isatty() else sys.stderr):
+        new = for_production(old, shapes, float16=arguments.float16)
+        new.export(arguments.target)
+    print(before_and_after(old, new))
+    return SAME
 
 
 def _write(text: str, stream: TextIO | None) -> None:
@@ -121,7 +163,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         try:
             with redirect_stdout(out), redirect_stderr(err):
-                return _run(argv, terminal)
+                arguments = _parser().parse_args(argv, argparse.Namespace(terminal=terminal))
+                return int(arguments.run(arguments))
         finally:
             _write(out.getvalue(), sys.stdout)
     except BrokenPipeError:

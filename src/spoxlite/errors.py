@@ -1,5 +1,7 @@
 """Every error that spoxlite raises. Each is also the class that a Spox user catches."""
 
+from typing import Any
+
 import onnx.shape_inference
 
 __all__ = [
@@ -97,6 +99,11 @@ class IsAFolderError(SpoxliteError, IsADirectoryError):
 
 class RunError(SpoxliteError, RuntimeError):
     """onnxruntime cannot load or run the graph."""
+
+    node: Any = None
+    """If `trace` raised it, the Node that failed."""
+    trace: Any = None
+    """If `trace` raised it, a Trace of the values that could be computed."""
 
 
 class MissingDependencyError(SpoxliteError, ImportError):

@@ -149,3 +149,29 @@ def test_an_error_that_cannot_be_told_is_still_trouble(arguments):
 def test_a_stream_that_was_closed_from_the_start(monkeypatch):
     monkeypatch.setattr(sys, "stdout", None)
     assert (main(["diff", "a.onnx", "a.onnx"]), main(["draw", "a.onnx"])) == (0, 2)
+
+
+def test_stats_prints_the_whole_table(capsys):
+    assert main(["stats", "a.onnx"]) == 0
+    assert capsys.readouterr().out == f"{spoxlite.stats('a.onnx')}\n"
+
+
+def test_compare_exits_as_diff_does(capsys):
+    np.savez("feeds.npz", x=np.full((1, 20), 1e-30))
+    assert main(["compare", "a.onnx", "a.onnx", "feeds.npz"]) == 0
+    assert main(["compare", "a.onnx", "b.onnx", "feeds.npz", "--rtol", "0.5"]) == 0
+    capsys.readouterr()
+    assert main(["compare", "a.onnx", "b.onnx", "feeds.npz"]) == 1
+    assert "first result that differs is 'a3/MatMul" in capsys.readouterr().out
+    np.save("one.npy", np.ones(3))
+    np.savez("objects.npz", x=np.array([None]))
+    np.savez("unnamed.npz", np.ones((1, 20)))
+    for path, words in [
+        ("one.npy", "no .npz file"),
+        ("objects.npz", "astype(str)"),
+        ("unnamed.npz", "the inputs are 'x'"),
+        ("absent.npz", "absent.npz"),
+    ]:
+        assert main(["compare", "a.onnx", "b.onnx", path]) == 2
+        out, err = capsys.readouterr()
+        assert not out and words in err and len(err.splitlines()) == 1

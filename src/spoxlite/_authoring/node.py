@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from types import MappingProxyType
 from weakref import WeakValueDictionary
 
@@ -13,9 +14,10 @@ from spoxlite._authoring.operands import checked_list
 from spoxlite._authoring.replacing import replaced_node
 from spoxlite._authoring.var import Var, VarLike, outputs_of, unwrap
 from spoxlite._editing.order import own_parameters
-from spoxlite._graph.nodes import FunctionOp, NodeRecord
+from spoxlite._graph.nodes import FunctionOp, NodeRecord, SubgraphRecord
 from spoxlite._graph.pickling import prelude
-from spoxlite._graph.walk import bodies_of
+from spoxlite._graph.walk import bodies_of, nodes_within
+from spoxlite._ops.operators import ARGUMENT, PARAMETER
 from spoxlite._types.shared import Shared
 from spoxlite._types.text import ErrorsOf
 
@@ -28,6 +30,13 @@ class Subgraph:
     """The Vars that its nodes get from the operator, such as a Loop's counter."""
     results: tuple[Var, ...]
     """The Vars that it gives back. `nodes(subgraph.results)` lists what computes them."""
+    _record: SubgraphRecord = field(repr=False)
+
+    @cached_property
+    def nodes(self) -> tuple[Node, ...]:
+        """The Nodes that were written in it, producers first, with those of inner subgraphs."""
+        within = nodes_within([self._record])
+        return tuple(Node(each) for each in within if each.op not in (ARGUMENT, PARAMETER))
 
 
 class Node(Shared):
@@ -71,6 +80,11 @@ class Node(Shared):
     def name(self) -> str:
         """The name that it was loaded or inlined with, or a weight's. Otherwise empty."""
         return self._record.name
+
+    @property
+    def is_call(self) -> bool:
+        """Whether it calls a `function`, whose nodes are its subgraph "body"."""
+        return isinstance(self._record.op, FunctionOp)
 
     @property
     def inputs(self) -> tuple[Var | None, ...]:
@@ -127,7 +141,7 @@ _NODES: WeakValueDictionary[NodeRecord, Node] = WeakValueDictionary()
 def _subgraphs_of(record: NodeRecord) -> dict[str, Subgraph]:
     return {
         "body" if isinstance(record.op, FunctionOp) else body.name: Subgraph(
-            tuple(map(Var, own_parameters(record, body))), tuple(map(Var, body.results))
+            tuple(map(Var, own_parameters(record, body))), tuple(map(Var, body.results)), body
         )
         for body in bodies_of(record)
     }

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from collections.abc import Sequence as Seq
 from itertools import islice
-from typing import Any
 
 import numpy as np
 
@@ -15,11 +14,12 @@ from spoxlite._attributes.classes import Attr
 from spoxlite._diffing.matching import INPUT, OUTPUT, WEIGHT, Item, Items, Matching
 from spoxlite._diffing.shared_tables import SharedTables
 from spoxlite._editing.calling import without_functions
+from spoxlite._inspection.comparison import compare
 from spoxlite._lowering.declarations import with_repeated_outputs
 from spoxlite._lowering.missing import MISSING_KEY, listed_missing
 from spoxlite._lowering.plan import ModelPlan
 from spoxlite._models.by_name import ByName
-from spoxlite._models.feeds import Feeds, Runnable
+from spoxlite._models.feeds import Feeds
 from spoxlite._models.graphs import Graph, Readable
 from spoxlite._models.model import Model, cut_of, parts_of, with_results
 from spoxlite._models.planning import planned
@@ -27,7 +27,6 @@ from spoxlite._ops.domains import domain_name
 from spoxlite._output.proto import model_head
 from spoxlite._payloads.records import Records
 from spoxlite._payloads.tensors import TensorData
-from spoxlite._runtime.sessions import SessionSettings
 from spoxlite._tables.comparing import TableDiff
 from spoxlite._types.dtypes import Array
 from spoxlite._types.text import printable, shorten
@@ -64,8 +63,8 @@ def diff(a: Readable, b: Readable, feeds: Feeds = None) -> Diff:
     """What differs between two Models or files, as they would be exported.
 
     Nodes are matched by structure, so the names of nodes and inner values make no difference.
-    A named table is compared by its entries, in `.tables`. With `feeds`, both are run, and the
-    first value whose results differ is named.
+    A named table is compared by its entries, in `.tables`. With `feeds`, both are run, and if
+    their outputs do not agree, the culprit of `compare` is named.
     """
     given = [Graph.of(each, "diff").as_model() for each in (a, b)]
     shared = SharedTables(*given)
@@ -83,11 +82,13 @@ def diff(a: Readable, b: Readable, feeds: Feeds = None) -> Diff:
     renamed = sum(item.name != other.name for item, other in matching.pairs.items())
     remark = f"{renamed:,} nodes and weights have other names." if renamed else ""
     if feeds is not None:
-        runs = [Runnable.of("diff", *parts_of(model), feeds) for model in map(_expanded, given)]
-        if (first := _first_other_result(*runs)) is not None:
-            differences.insert(0, first)
+        found = compare(given[0], given[1], feeds)
+        if not found.agree:
+            differences.insert(0, found.finding)
         elif differences:
-            remark += f"{remark and ' '}On these feeds, the results are the same."
+            largest = max(found.errors.values(), default=0)
+            verdict = f"agree to {largest:.3g}" if largest else "are the same"
+            remark += f"{remark and ' '}On these feeds, the results {verdict}."
     return Diff(differences, remark, tables)
 
 
@@ -198,25 +199,7 @@ def _of_descriptions(a: ModelPlan, b: ModelPlan) -> Iterator[str]:
             yield f"~ {shorten(what)}: {before} became {after}"
 
 
-def _first_other_result(a: Runnable, b: Runnable) -> str | None:
-    # These plans lack the inputs that nothing reads, so they are matched anew.
-    ours, theirs = Items(a.plan), Items(b.plan)
-    pairs = Matching(ours, theirs).pairs
-    results = [each.all_results(SessionSettings(optimize=False)) for each in (a, b)]
-    for item in filter(pairs.__contains__, ours):
-        if item.kind == OUTPUT:
-            names = [(item.name, pairs[item].name)]
-        else:
-            names = list(zip(item.results, pairs[item].results, strict=False))
-        for name, other in names:
-            if name in results[0] and other in results[1]:
-                words = _result_difference(results[0][name], results[1][other])
-                if words is not None:
-                    return f"The first result that differs is {name!r}, of {_title(item)}: {words}"
-    return None
-
-
-# How two payloads, or two results, differ. Large ones are read a block at a time.
+# How two payloads differ. Large ones are read a block at a time.
 
 
 def _attr_difference(a: Attr, b: Attr) -> str | None:
@@ -237,18 +220,6 @@ def _attr_difference(a: Attr, b: Attr) -> str | None:
         return "its contents differ"
     pairs = zip(_blocks(ours), _blocks(theirs), strict=True)
     return _entry_differences(pairs) or "only the bits of zeros or NaNs differ"
-
-
-def _result_difference(a: Any, b: Any) -> str | None:
-    """A few words on how two results of a runtime differ, or None if they do not."""
-    if isinstance(a, list) and isinstance(b, list) and len(a) == len(b):
-        return next(filter(None, map(_result_difference, a, b)), None)
-    if not (isinstance(a, np.ndarray) and isinstance(b, np.ndarray)):
-        is_same = type(a) is type(b) and not isinstance(a, list) and repr(a) == repr(b)
-        return None if is_same else "their contents differ"
-    if (a.shape, a.dtype) != (b.shape, b.dtype):
-        return f"{a.dtype}{list(a.shape)} became {b.dtype}{list(b.shape)}"
-    return _entry_differences([(a.ravel(), b.ravel())])
 
 
 def _blocks(payload: Records | TensorData) -> Iterator[Array]:

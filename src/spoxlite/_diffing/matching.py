@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import ChainMap, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, MutableMapping
-from collections.abc import Sequence as Seq
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
@@ -43,8 +42,6 @@ class Item:
     type: Type | None = None
     facts: dict[str, object] = field(default_factory=dict)
     """Whatever else tells it from its like, each under the words for a report."""
-    results: Seq[str] = ()
-    """The names of its outputs, if they are in the main graph."""
     users: list[tuple[Item, int]] = field(default_factory=list)
 
     @cached_property
@@ -106,7 +103,6 @@ class Items(list[Item]):
             operands = list(map(scope.get, step.inputs))
             kind = ".".join(filter(None, (step.node.op.domain, step.op_type)))
             item = Item(kind, step.name or next(iter(step.outputs), ""), _attrs(step), operands)
-            item.results = () if owners else step.outputs
             item.facts = self._facts_of_step(step, owners)
             for name, subgraph in sorted(step.graphs.items()):
                 operands += self._subgraph(subgraph, scope, (*owners, kind))

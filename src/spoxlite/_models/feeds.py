@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 from spoxlite._authoring.operands import checked_value
 from spoxlite._editing.cutting import Cut, as_input, cut
 from spoxlite._graph.nodes import Value
-from spoxlite._lowering.plan import Declaration, ModelPlan, Options
+from spoxlite._lowering.plan import Declaration, ModelPlan, Options, Step
 from spoxlite._models.binding import listed
 from spoxlite._models.inputs import free_name
 from spoxlite._models.planning import planned
@@ -62,19 +62,16 @@ class Runnable(NamedTuple):
         except RunError as error:
             raise RunError(f"{error}{self._unequal_lengths()}") from None
 
-    def all_results(self, settings: SessionSettings) -> dict[str, object]:
-        """By name, all that the nodes of the main graph give, constants aside."""
-        graph, declarations = self.plan.graph, []
-        for step in graph.steps:
-            for name, info in zip(step.outputs, step.node.outputs, strict=False):
-                if name and step.node.tensor is None:
-                    any_shape = info.type and with_shape(info.type, None)
-                    declarations.append(Declaration(name, any_shape))
-        if not declarations:
-            return {}
-        plan = self.plan._replace(graph=graph._replace(outputs=declarations, value_infos=[]))
-        results = self._replace(plan=plan).results(settings)
-        return {name: result for (name, _), result in zip(declarations, results, strict=True)}
+    def of_steps(self, steps: list[Step]) -> Runnable:
+        """Only these steps of the main graph. All that they give is an output, constants aside."""
+        outputs = [
+            Declaration(name, info.type and with_shape(info.type, None))
+            for step in steps
+            for name, info in zip(step.outputs, step.node.outputs, strict=False)
+            if name and step.node.tensor is None
+        ]
+        graph = self.plan.graph._replace(steps=steps, outputs=outputs, value_infos=[])
+        return self._replace(plan=self.plan._replace(graph=graph))
 
     def _unequal_lengths(self) -> str:
         """A runtime does not check that a name stands for one length, but may then fail."""

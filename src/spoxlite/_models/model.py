@@ -244,6 +244,12 @@ class Model(Shared):
     def __repr__(self) -> str:
         return f"<Model: {listed(list(self._inputs))} -> {listed(list(self._outputs))}>"
 
+    def _repr_html_(self) -> str:
+        # It needs `stats`, which reads a Model as a user does.
+        from spoxlite._inspection.notebook import as_html
+
+        return as_html(self)
+
     def __reduce__(self) -> tuple[object, ...]:
         return model_of, (self._inputs, self._outputs, self._options)
 

@@ -3,23 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from collections.abc import Sequence as Seq
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from spoxlite._authoring.node import Node
 from spoxlite._authoring.var import Var, unwrap
 from spoxlite._editing.cutting import as_input
 from spoxlite._graph.nodes import NodeRecord, Value, ValueId
 from spoxlite._graph.walk import operands, walk
-from spoxlite._models.feeds import Feeds
+from spoxlite._models.by_name import ByName
+from spoxlite._models.feeds import Feeds, Runnable
 from spoxlite._models.graphs import Graph, Readable
 from spoxlite._ops.operators import SOURCES
 from spoxlite._payloads.tensors import TensorData
-from spoxlite._runtime.sessions import SessionSettings
+from spoxlite._runtime.sessions import Provider, SessionSettings
+from spoxlite._toolkit.salvage import Failure, salvaged
 from spoxlite._types.dtypes import FLOATS, Array
 from spoxlite._types.text import printable, shorten
-from spoxlite.errors import MissingNameError
+from spoxlite.errors import MissingNameError, RunError
+
+if TYPE_CHECKING:
+    from onnxruntime import SessionOptions
 
 
 class _TracedValue(NamedTuple):
@@ -36,18 +43,30 @@ class _TracedValue(NamedTuple):
 class Trace(Mapping[Var, Any]):
     """The result of each Var of the main graph, in the order of the program.
 
-    Its text lists each value's range and source line.
+    It also takes the name that a value has in the file. Its text lists each value's range and
+    source line.
     """
 
-    def __init__(self, entries: list[_TracedValue]) -> None:
+    def __init__(self, entries: list[_TracedValue], named: list[_TracedValue]) -> None:
+        """`named` has the values of the file, where an operator may be written as several."""
         self._entries = {entry.value.identity: entry for entry in entries}
+        self._by_name = ByName({entry.name: entry for entry in named}, "traced value")
 
-    def __getitem__(self, var: Var) -> Any:
-        value = unwrap(var)
-        value = as_input(value) if isinstance(value, Value) else value
-        if not isinstance(value, Value) or value.identity not in self._entries:
+    def __getitem__(self, key: Var | str) -> Any:
+        return (self._by_name[key] if isinstance(key, str) else self._entry_of(key)).result
+
+    def __contains__(self, key: object) -> bool:
+        # Mapping's own would read a weight's data.
+        return key in self._by_name if isinstance(key, str) else _identity(key) in self._entries
+
+    def name_of(self, var: Var) -> str:
+        """The name that the value has in the file. A weight that equals another has none."""
+        return self._entry_of(var).name
+
+    def _entry_of(self, var: Var) -> _TracedValue:
+        if (identity := _identity(var)) is None or identity not in self._entries:
             raise MissingNameError(f"{shorten(repr(var), 100)} is no Var of the main graph.")
-        return self._entries[value.identity].result
+        return self._entries[identity]
 
     def __iter__(self) -> Iterator[Var]:
         return (Var(entry.value) for entry in self._entries.values())
@@ -72,30 +91,75 @@ class Trace(Mapping[Var, Any]):
         return "\n".join(map(printable, lines))
 
 
-def trace(graph: Readable, feeds: Feeds = None) -> Trace:
-    """Run the graph once in onnxruntime, unoptimized, and keep every value of the main graph.
+def trace(
+    graph: Readable,
+    feeds: Feeds = None,
+    *,
+    providers: Seq[Provider] | None = None,
+    session_options: SessionOptions | None = None,
+) -> Trace:
+    """Run the graph once in onnxruntime, and keep every value of the main graph.
 
-    `feeds` are as for `run`.
+    The arguments are those of `run`. Without `session_options`, the graph is not optimized.
+    If a node fails, the RunError names it and its operands' shapes. The error's `.node` is that
+    Node, and its `.trace` has all the values that could be computed without it.
     """
     runnable = Graph.of(graph, "trace").runnable("trace", feeds)
-    plan, cut = runnable.plan, runnable.graph
-    results: dict[str, object] = dict(plan.graph.initializers)
-    results |= {step.outputs[0]: step.node.tensor for step in plan.graph.steps if step.node.tensor}
-    results |= runnable.data | runnable.all_results(SessionSettings(optimize=False))
-    named: dict[ValueId, tuple[str, Value]] = {}
-    for name, value in plan.named_values().items():
-        named.setdefault(value.identity, (name, value))
+    results, failure = salvaged(runnable, SessionSettings(providers, session_options, False))
+    plan = runnable.plan.graph
+    results |= runnable.data | {
+        name: data for name, data in plan.initializers if name not in runnable.data
+    }
+    results |= {step.outputs[0]: step.node.tensor for step in plan.steps if step.node.tensor}
+    found = _trace_of(runnable, results)
+    if failure is not None:
+        raise _error_of(failure, runnable, found)
+    return found
 
+
+def _trace_of(runnable: Runnable, results: dict[str, object]) -> Trace:
+    cut, values = runnable.graph, runnable.plan.named_values()
+    named = {
+        name: _TracedValue(cut.original(value), name, results[name])
+        for name, value in values.items()
+        if name in results
+    }
+    first_names: dict[ValueId, str] = {}
+    for name in named:
+        first_names.setdefault(values[name].identity, name)
     entries = []
     for node in _in_program_order(walk(cut.outputs.values())):
-        for plain in node.values():
-            name, value = named.get(plain.identity, ("", plain))
-            # A weight that equals another has no name of its own.
-            if name or node.tensor is not None:
-                entries.append(
-                    _TracedValue(cut.original(value), name, results.get(name, node.tensor))
-                )
-    return Trace(entries)
+        for value in node.values():
+            if value.identity in first_names:
+                entries.append(named[first_names[value.identity]])
+            elif node.tensor is not None:
+                entries.append(_TracedValue(cut.original(value), "", node.tensor))
+    return Trace(entries, list(named.values()))
+
+
+def _error_of(failure: Failure, runnable: Runnable, found: Trace) -> RunError:
+    step = failure.step
+    # A node that was converted to the model's opset stands for the user's.
+    value = runnable.plan.named_values()[next(filter(None, step.outputs))]
+    value = next((old for old, _ in value.aliases), value)
+    node = runnable.graph.original(value).node
+    read = [name for name in dict.fromkeys(step.inputs) if name in found]
+    error = RunError(
+        "\n".join(
+            [
+                f"trace: {node} failed. This error's .trace has the values before it.",
+                *(f"  {printable(shorten(name, 100))}: {_range(found[name])}" for name in read[:8]),
+                failure.words,
+            ]
+        )
+    )
+    error.node, error.trace = Node(node), found
+    return error
+
+
+def _identity(var: object) -> ValueId | None:
+    value = unwrap(var)
+    return as_input(value).identity if isinstance(value, Value) else None
 
 
 def _in_program_order(nodes: list[NodeRecord]) -> list[NodeRecord]:

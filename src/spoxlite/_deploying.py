@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-import math
-from collections import Counter
 from collections.abc import Iterable
 
 import numpy as np
 
-from spoxlite._models.edits import nodes
+from spoxlite._inspection.costs import stats
+from spoxlite._inspection.layout import aligned
 from spoxlite._models.model import Model
 from spoxlite._output.progress import nodes_bar
 from spoxlite._passes.resizing.with_shapes import with_shapes
 from spoxlite._passes.retyping import retype
 from spoxlite._passes.simplifying import simplified
-from spoxlite._types.algebra import static_shape
 from spoxlite._types.kinds import Dim
-from spoxlite._types.text import printable, shorten, show
+from spoxlite._types.text import show
 from spoxlite.errors import BadValueError
 
 _MOST_OPERATORS = 8
@@ -55,24 +53,13 @@ def for_production(model: Model, shapes: dict[str, list[Dim]], *, float16: bool)
     return retype(model, np.float32, np.float16) if float16 else model
 
 
-def _measured(model: Model) -> tuple[Counter[str], int]:
-    """The count of each operator, and the bytes of the numbers that the model holds."""
-    counts: Counter[str] = Counter()
-    size = 0
-    for node in nodes(model):
-        if node.op_type not in ("Constant", "Initializer"):
-            counts[node.op_type] += 1
-        elif (shape := static_shape(node.outputs[0].type)) and node.outputs[0].dtype.kind != "U":
-            size += math.prod(shape) * node.outputs[0].dtype.itemsize
-    return counts, size
-
-
 def before_and_after(old: Model, new: Model) -> str:
     """The totals, the operators whose count changed most, and each input whose type did."""
-    (before, old_size), (after, new_size) = _measured(old), _measured(new)
+    old_stats, new_stats = stats(old), stats(new)
+    before, after = old_stats.operators, new_stats.operators
     changes = (before - after) + (after - before)
     counted = [
-        ("weight bytes", old_size, new_size),
+        ("weight bytes", old_stats.weight_bytes, new_stats.weight_bytes),
         ("nodes", before.total(), after.total()),
         *((f"  {op}", before[op], after[op]) for op, _ in changes.most_common(_MOST_OPERATORS)),
     ]
@@ -80,6 +67,4 @@ def before_and_after(old: Model, new: Model) -> str:
     for name, var in old.inputs.items():
         if var.type != new.inputs[name].type:
             rows.append((name, str(var.type), str(new.inputs[name].type)))
-    cells = [[printable(shorten(cell, 40)) for cell in row] for row in rows]
-    first, second, third = (max(map(len, column)) for column in zip(*cells, strict=True))
-    return "\n".join(f"{name:<{first}}  {a:>{second}}  {b:>{third}}" for name, a, b in cells)
+    return "\n".join(aligned(rows))
