@@ -75,6 +75,7 @@ __all__ = [
     "substitute",
     "summary",
     "text",
+    "to_python",
     "trace",
     "with_shapes",
 ]
@@ -88,12 +89,14 @@ _ON_FIRST_USE = {
     "retype": "_passes.retyping",
     "simplify": "_passes.simplifying",
     "text": "text",
+    "to_python": "_inspection.source.writing",
     "with_shapes": "_passes.resizing.with_shapes",
 }
 
 if TYPE_CHECKING:
     from spoxlite import dates, text
     from spoxlite._diffing.diff import Diff, diff
+    from spoxlite._inspection.source.writing import to_python
     from spoxlite._passes.patterns import Pattern
     from spoxlite._passes.resizing.with_shapes import with_shapes
     from spoxlite._passes.retyping import retype

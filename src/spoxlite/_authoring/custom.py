@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from collections.abc import Sequence as Seq
 from dataclasses import replace
 from functools import partial
+from types import EllipsisType
 from typing import Any, Protocol, TypeVar, overload
 from uuid import uuid4
 from weakref import WeakValueDictionary
@@ -56,7 +57,11 @@ def checked_op(name: str, domain: str, version: int) -> Op:
 
 @overload
 def custom_op(
-    name: str, *, domain: str, version: int = 1, output_types: Type | Callable[..., Type]
+    name: str,
+    *,
+    domain: str,
+    version: int = 1,
+    output_types: Type | EllipsisType | Callable[..., Type],
 ) -> CustomOp[Var]: ...
 @overload
 def custom_op(
@@ -64,7 +69,7 @@ def custom_op(
     *,
     domain: str,
     version: int = 1,
-    output_types: Seq[Type] | Callable[..., Seq[Type]],
+    output_types: Seq[Type | EllipsisType] | Callable[..., Seq[Type]],
     optional_outputs: Iterable[int] = (),
 ) -> CustomOp[tuple[Var, ...]]: ...
 
@@ -93,11 +98,11 @@ def custom_op(
     `output_types` is a Type (one Var comes back), a list of them (a tuple comes back),
     or a callable that gets the call's arguments and returns either. An output whose type is
     None is left out, and comes back as None. One whose position is in `optional_outputs` is
-    left out if nothing uses it.
+    left out if nothing uses it. `...` in place of a Type says that the type is unknown.
     """
     op = checked_op(name, domain, version)
     op.optional_outputs = frozenset(AttrInt64s(optional_outputs, "optional_outputs").value)
-    if not callable(output_types) and not isinstance(output_types, Type):
+    if not callable(output_types) and not isinstance(output_types, Type | EllipsisType):
         output_types = _checked_types(output_types, name)
 
     rule = _OutputTypes(name, output_types)
@@ -111,7 +116,7 @@ def custom_op(
         if callable(output_types):
             node = replace(node, type_rule=partial(_retyped, rule, attributes, node.attrs))
         outputs = [None if value.info.is_absent else Var(value) for value in node.values()]
-        return outputs[0] if isinstance(types, Type) else tuple(outputs)
+        return outputs[0] if isinstance(types, Type | EllipsisType) else tuple(outputs)
 
     return apply_custom
 
@@ -171,15 +176,20 @@ def _retyped(
     return rule.of(inputs, keywords)[1]
 
 
-def _checked_types(types: object, name: str) -> list[Type | None]:
+def _checked_types(types: object, name: str) -> list[Type | EllipsisType | None]:
     listed = types if isinstance(types, list | tuple) and types else [types]
     what, has_any = f"{name}: each of output_types", any(typ is not None for typ in listed)
-    return [None if typ is None and has_any else checked_type(typ, what) for typ in listed]
+    return [
+        typ if typ is ... or (typ is None and has_any) else checked_type(typ, what)
+        for typ in listed
+    ]
 
 
-def _info_of(typ: Type | None, is_hearsay: bool) -> Info:
+def _info_of(typ: Type | EllipsisType | None, is_hearsay: bool) -> Info:
     if typ is None:
         return ABSENT
+    if isinstance(typ, EllipsisType):
+        return Info(None)
     return Info(with_shape(typ, None), hearsay=Info(typ)) if is_hearsay else Info(typ)
 
 

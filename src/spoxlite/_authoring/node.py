@@ -4,20 +4,26 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from types import MappingProxyType
 from weakref import WeakValueDictionary
 
 from spoxlite._attributes.classes import Attr
-from spoxlite._authoring.operands import checked_list
+from spoxlite._authoring.operands import checked_list, checked_values
 from spoxlite._authoring.replacing import replaced_node
 from spoxlite._authoring.var import Var, VarLike, outputs_of, unwrap
 from spoxlite._editing.order import own_parameters
 from spoxlite._graph.nodes import FunctionOp, NodeRecord
+from spoxlite._graph.origin import Region
 from spoxlite._graph.pickling import prelude
 from spoxlite._graph.walk import bodies_of
+from spoxlite._inference.optional_outputs import kept_outputs
+from spoxlite._lowering.conversions.convert import convert, needs_conversion
+from spoxlite._lowering.conversions.draft import Refusal
+from spoxlite._payloads.marks import CUSTOM_OPERATOR_MARK, FUNCTION_CALL_MARK, TABLE_MARK
 from spoxlite._types.shared import Shared
-from spoxlite._types.text import ErrorsOf
+from spoxlite._types.text import ErrorsOf, show
+from spoxlite.errors import BadTypeError, OpsetError
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +34,13 @@ class Subgraph:
     """The Vars that its nodes get from the operator, such as a Loop's counter."""
     results: tuple[Var, ...]
     """The Vars that it gives back. `nodes(subgraph.results)` lists what computes them."""
+    names: tuple[str, ...] = ()
+    """The names of the parameters and then the results, if a custom operator may read them."""
+    _region: Region | None = field(default=None, repr=False)
+
+    def holds(self, node: Node) -> bool:
+        """Whether the node was made in this subgraph or one within it, and not merely used here."""
+        return self._region is not None and self._region.encloses(node._record.region)
 
 
 class Node(Shared):
@@ -73,6 +86,17 @@ class Node(Shared):
         return self._record.name
 
     @property
+    def doc(self) -> str:
+        """The doc string that it was loaded with. Otherwise empty."""
+        doc = self._record.labels.doc if self._record.labels else ""
+        return "" if doc.startswith((CUSTOM_OPERATOR_MARK, FUNCTION_CALL_MARK, TABLE_MARK)) else doc
+
+    @property
+    def is_call(self) -> bool:
+        """Whether it calls a `function`. Its inputs then end with the outer values of the body."""
+        return isinstance(self._record.op, FunctionOp)
+
+    @property
     def inputs(self) -> tuple[Var | None, ...]:
         """The operands, with None for an optional one that is left out."""
         return self._inputs
@@ -81,6 +105,11 @@ class Node(Shared):
     def outputs(self) -> tuple[Var, ...]:
         """The values that it makes."""
         return self._outputs
+
+    @property
+    def optional_outputs(self) -> tuple[int, ...]:
+        """The positions of the outputs that are left out of the model if nothing uses them."""
+        return tuple(i for i, kept in enumerate(kept_outputs(self._record, ())) if not kept)
 
     @property
     def subgraphs(self) -> Mapping[str, Subgraph]:
@@ -113,6 +142,26 @@ class Node(Shared):
             listed = None if inputs is None else map(unwrap, checked_list(inputs, "inputs"))
             return Node(replaced_node(self._record, listed, attributes, name))
 
+    def in_opset(self, opset: int, used: Iterable[Var] | None = None) -> tuple[Var | None, ...]:
+        """The outputs, from the nodes that `export` writes in this opset of the node's domain.
+
+        Those nodes read the same inputs, and the helpers among them may be of any version.
+        An optional output that is not among `used`, by default all, may be None.
+        """
+        record = self._record
+        if type(opset) is not int:
+            raise BadTypeError(f"in_opset: opset must be an int, not {show(opset)}.")
+        if not needs_conversion(record.op, opset):
+            return self._outputs
+        values = record.values() if used is None else checked_values(used, "in_opset: used")
+        keep = kept_outputs(record, {value.identity for value in values})
+        try:
+            results = convert(record, keep, opset).results
+        except Refusal as refusal:
+            raise OpsetError(f"{record} cannot be written in opset {opset}: {refusal}.") from None
+        padded = [*results, *[None] * len(keep)][: len(keep)]
+        return tuple(None if value is None else Var(value) for value in padded)
+
     def __repr__(self) -> str:
         return f"<Node {self._record}>"
 
@@ -127,7 +176,10 @@ _NODES: WeakValueDictionary[NodeRecord, Node] = WeakValueDictionary()
 def _subgraphs_of(record: NodeRecord) -> dict[str, Subgraph]:
     return {
         "body" if isinstance(record.op, FunctionOp) else body.name: Subgraph(
-            tuple(map(Var, own_parameters(record, body))), tuple(map(Var, body.results))
+            tuple(map(Var, own_parameters(record, body))),
+            tuple(map(Var, body.results)),
+            body.names,
+            body.region,
         )
         for body in bodies_of(record)
     }

@@ -32,7 +32,7 @@ from spoxlite._making.expressions import mapped
 from spoxlite._ops.operators import ARGUMENT, PARAMETER
 from spoxlite._runtime.values import value_of
 from spoxlite._types.algebra import shape_within, visible
-from spoxlite._types.dtypes import DType
+from spoxlite._types.dtypes import Array, DType
 from spoxlite._types.kinds import Map, Optional, Sequence, Shape, Tensor, Type
 from spoxlite._types.shared import Shared
 from spoxlite._types.text import shorten
@@ -80,6 +80,33 @@ class Var(Shared, ArrayMethods):
     def type(self) -> Type | None:
         """What is known of the value's type, or None if nothing is."""
         return visible(self._graph_value.info.believed.type)
+
+    @property
+    def proven_type(self) -> Type | None:
+        """The type without the shapes that a loaded file merely declares, which may be wrong."""
+        return visible(self._graph_value.type)
+
+    @property
+    def name(self) -> str:
+        """The name that it was loaded with, or got from `named` or `initializer`. Else empty."""
+        return self._graph_value.given_name
+
+    @property
+    def original(self) -> Var:
+        """The Var of the same value before any `assume` or `named`. Most often that is itself."""
+        return Var(self._graph_value.node.value(self._graph_value.index))
+
+    @property
+    def default(self) -> Array | None:
+        """The read-only default of an argument that has one."""
+        data = self._graph_value.node.default
+        return None if data is None else data.array()
+
+    @property
+    def missing(self) -> Any:
+        """The scalar that a null is fed as, for an argument that names one. Else None."""
+        data = self._graph_value.node.missing
+        return None if data is None else data.array()[()]
 
     def unwrap_type(self) -> Type:
         """The type, which must be known."""

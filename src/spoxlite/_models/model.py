@@ -149,6 +149,17 @@ class Model(Shared):
         model._check()
         return model
 
+    def detached(self) -> Model:
+        """The same model, with nothing behind its inputs, as if it had been loaded from its file.
+
+        Each input is an argument, and each argument that is not among the inputs a weight.
+        """
+        inputs, outputs = (
+            {name: Var(value) for name, value in side.items()}
+            for side in (self._cut.inputs, self._cut.outputs)
+        )
+        return model_of(inputs, outputs, self._options)
+
     def build(self, **options: Unpack[BuildOptions]) -> onnx.ModelProto:
         """As the function `build`. These options go before the model's own."""
         return build_plan(lambda: plan_cut(self._cut, overridden(self._options, options)))

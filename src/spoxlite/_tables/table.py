@@ -22,6 +22,7 @@ from spoxlite._tables.order_keys import as_of
 from spoxlite._tables.search import Fingerprinted, Spec
 from spoxlite._tables.table_data import TableData
 from spoxlite._types.dtypes import Array, DType
+from spoxlite._types.kinds import Tensor
 from spoxlite._types.shared import Shared
 from spoxlite._types.text import ErrorsOf, checked_text, shorten, show
 from spoxlite.errors import BadTypeError, BadValueError, PitfallWarning
@@ -147,6 +148,33 @@ class Table(Shared, Generic[_Result_co]):
 
     def __reduce__(self) -> tuple[object, ...]:
         return table_of, (self._contents,)
+
+    @property
+    def options(self) -> Mapping[str, Any]:
+        """The `name`, `layout` and `exact` that it was made with, and `from_frame`'s keywords.
+
+        `key` and `values` are None without a frame. `closed` is pandas' for keys that are
+        intervals, and otherwise None.
+        """
+        spec, labels = self._contents.spec, self._contents.labels
+        keys = [label for label, _ in spec.keys]
+        asof = keys.pop() if spec.match == "asof" else None
+        has_frame = None not in keys
+        return {
+            "name": self._contents.name,
+            "layout": spec.layout,
+            "exact": spec.exact,
+            "key": keys if has_frame else None,
+            "values": (labels if spec.gives_dict else next(iter(labels), None)),
+            "asof": asof,
+            "tolerance": spec.tolerance,
+            "closed": None if spec.match in ("equal", "asof") else spec.match,
+        }
+
+    @property
+    def value_types(self) -> Mapping[Hashable, Tensor]:
+        """The type of one value, by the name of its column, which is None without a frame."""
+        return {label: Tensor(dtype, shape) for label, dtype, shape in self._contents.spec.values}
 
     def columns(self) -> dict[Hashable, Array]:
         """Each column as a read-only array, by name, keys first, in the order of the rows.

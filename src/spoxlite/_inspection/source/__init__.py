@@ -1,0 +1,1 @@
+"""`to_python`: a model as the program that makes it."""
