@@ -278,7 +278,8 @@ def test_custom_operators_keep_their_attributes_and_outputs(again):
     old = Model({"x": x}, {"y": custom(x, None, 2.0, **attributes)[0]})
     for graph in (old, old.build()):
         new, was = (each.build().graph.node[-1] for each in (again(graph)[1], old))
-        assert (new.op_type, new.domain, new.attribute) == (was.op_type, was.domain, was.attribute)
+        assert (new.op_type, new.domain) == (was.op_type, was.domain)
+        assert {a.name: a for a in new.attribute} == {a.name: a for a in was.attribute}
         assert [bool(name) for name in (*new.input, *new.output)] == [1, 0, 1, 1, 0, 1]
 
 
@@ -415,3 +416,47 @@ def test_bytes_that_are_no_utf8(again):
     assert constant.attribute[0].t.string_data == [b"\xff\xfe"]
     assert len(model.inputs) == 1
     onnx.checker.check_model(model.build())
+
+
+def test_a_file_without_ranks_can_still_be_built(again):
+    proto = parse("net (float[] x) => (float[] y) { y = Neg(x) }")
+    text, model = again(proto)
+    assert "allow_unknown_ranks=True" in text
+    assert_same_results(model, proto, x=ROWS)
+
+
+def test_attributes_that_the_runtime_passes_over(again):
+    proto = parse("""
+        net (float[2, 3] x) => (float[1, 2, 3] y) <float[3] s = {1, 2, 3}, int64[1] a = {0}> {
+            normal = LayerNormalization<extra = 1>(x, s)
+            wide = Unsqueeze<__note = "a">(normal, a)
+            y = MaxPool<kernel_shape = [1], auto_pad = "">(wide)
+        }""")
+    assert_same_results(again(proto)[1], proto, x=ROWS)
+
+
+def test_a_branch_that_cannot_be_typed_and_is_never_taken_is_left_out(again):
+    x = arg(np.float32, 2, 3)
+    proto = parse("""
+        net (float[2, 3] x) => (float[2, 3] y) <bool no = {0}, float[5] five = {1, 2, 3, 4, 5}> {
+            y = If(no) <
+                then_branch = a () => (float[2, 3] wrong) { wrong = Add(x, five) },
+                else_branch = b () => (float[2, 3] right) { right = Neg(x) }>
+        }""")
+    assert_same(spoxlite.run(again(proto)[1](x)["y"], {x: ROWS}), -ROWS)
+
+
+def test_many_outputs_and_long_names_stay_within_the_width(again):
+    x = arg(np.float32, 40)
+    parts = op.split(x, outputs_count=40)
+    weight = spoxlite.initializer(np.ones((400, 40), np.float32), name="layer.weight." * 6)
+    old = Model({"x": x}, {"y": weight @ op.concat(parts[::-1], axis=0)})
+    text, model = again(old)
+    assert max(map(len, text.splitlines())) <= 100
+    assert_same_results(model, old, x=np.arange(40, dtype=np.float32))
+
+
+def test_an_empty_table(again):
+    x, table = arg(str, "N"), Table([], [], name="none")
+    model = again({"y": spoxlite.lookup(x, table, default=np.float32(2))})[1]
+    assert_same(model.run({"input": ["a"]})["y"], np.array([2], np.float32))

@@ -78,6 +78,7 @@ class Options(NamedTuple):
     producer: tuple[str, str] | None = None
     model_version: int | None = None
     value_info: bool = False
+    allow_unknown_ranks: bool = False
     original: Original | None = None
     keeps_opset: bool = False
     """Whether `opset` is a file's, and no choice of the user's."""

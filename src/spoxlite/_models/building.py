@@ -41,6 +41,8 @@ def build(
     `name` is the graph's; `doc` and `metadata` are the model's. `source_lines` writes
     each node's file and line into its metadata. `producer` is a name and a version, and
     `value_info` writes the type of every value. An input may be any Var: the graph is cut there.
+    `allow_unknown_ranks` writes an input or output without its rank, which onnxruntime takes and
+    onnx's checker does not.
     """
     return build_plan(lambda: plan_model(inputs, outputs, options))
 
@@ -99,7 +101,8 @@ def plan_cut(graph: Cut, options: Options) -> ModelPlan:
     plan = planned(graph, options, describe_tables)
     excused = options.original.rankless if options.original else frozenset()
     for side, declarations in (("input", plan.graph.inputs), ("output", plan.graph.outputs)):
-        _check_ranks([each for each in declarations if each.name not in excused], side)
+        if not options.allow_unknown_ranks:
+            _check_ranks([each for each in declarations if each.name not in excused], side)
     if options.keeps_opset:
         _warn_of_written_out(plan)
     return with_repeated_outputs(plan)

@@ -25,6 +25,7 @@ class BuildOptions(TypedDict, total=False):
     producer: tuple[str, str] | None
     model_version: int | None
     value_info: bool
+    allow_unknown_ranks: bool
 
 
 _Function = TypeVar("_Function", bound=Callable[..., object])

@@ -4,22 +4,26 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping
-from collections.abc import Sequence as Seq
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
+from typing import Any
 
 from spoxlite import Node, Var
+from spoxlite._inspection.source.ordering import essential, is_literal
+from spoxlite._inspection.source.preamble import is_standard
 from spoxlite._inspection.source.side_file import SideFile
 from spoxlite._inspection.source.snippets import Code, called, listed, written
 from spoxlite._inspection.source.spelling import (
     LARGE,
+    Entries,
     Unspellable,
     attribute_value,
     holds,
     nested,
     spelled,
 )
+from spoxlite._inspection.source.variables import Listing
 from spoxlite.attributes import Attr, AttrDtype, AttrInt64, AttrInt64s
 from spoxlite.errors import BadValueError, SpoxliteError
 
@@ -30,45 +34,50 @@ def _parameters_of(function: Callable[..., object]) -> Mapping[str, inspect.Para
 
 
 def operator_call(
-    callee: Code,
-    node: Node,
-    inputs: Seq[Var | None],
-    literals: set[Var],
-    operand: Callable[[Var], Code],
-    attributes: Mapping[str, Attr | Code],
-    side: SideFile,
+    listing: Listing, callee: Code, node: Node, subgraphs: Mapping[str, Code]
 ) -> Code:
-    """The call that makes the node. Those of the `literals` that get their dtype stand bare."""
+    """The call that makes the node. A short constant stands bare if it then gets its own dtype."""
     parameters = _parameters_of(callee.value)
-    keywords = _keywords(parameters, attributes, side)
+    keywords = _keywords(parameters, node, listing) | dict(subgraphs)
     if "output_types" in parameters:
         keywords["output_types"] = spelled([var.type for var in node.outputs])
     if "outputs_count" in parameters and "num_outputs" not in keywords:
-        sizes = inputs[1] if len(inputs) > 1 else None
-        if sizes is None or operand(sizes).value.shape != (len(node.outputs),):
+        sizes = node.inputs[1] if len(node.inputs) > 1 else None
+        if sizes is None or listing.operand(sizes).value.shape != (len(node.outputs),):
             keywords["outputs_count"] = spelled(len(node.outputs))
+    if lacking := [n for n, p in parameters.items() if _is_required(p) and n not in keywords]:
+        raise BadValueError(f"It lacks the attribute {lacking[0]}.")
 
-    def call(bare: set[int]) -> Code:
+    def call(bare: Mapping[int, Entries]) -> Code:
         operands = [
-            spelled(None) if var is None else nested(var.value) if at in bare else operand(var)
-            for at, var in enumerate(inputs)
+            spelled(None)
+            if var is None
+            else nested(bare[at])
+            if at in bare
+            else listing.operand(var)
+            for at, var in enumerate(node.inputs)
         ]
         return called(callee, *_positional(parameters, operands), **keywords)
 
-    bare = {at for at, var in enumerate(inputs) if var in literals}
-    if node.subgraphs:
-        # A callback is too dear to try twice. A count and a condition have but one dtype.
-        return call(bare & {0, 1} if node.op_type == "Loop" else set())
+    inputs = {at: essential(var) for at, var in enumerate(node.inputs) if var is not None}
+    bare = {at: v.value for at, v in inputs.items() if v not in listing.codes and is_literal(v)}
+    if subgraphs:
+        # A callback is too dear to try twice. A Loop's count and condition have but one dtype.
+        return call({at: bare[at] for at in (0, 1) if at in bare and node.op_type == "Loop"})
     with suppress(SpoxliteError):
         while bare:
             code = call(bare)
-            made = (code.value if isinstance(code.value, Var) else code.value[0]).node.inputs
-            wrong = [at for at in sorted(bare) if not holds(made[at], inputs[at].value)]  # type: ignore[union-attr]
+            made: Any = code.value if isinstance(code.value, Var) else code.value[0]
+            wrong = [at for at, array in bare.items() if not holds(made.node.inputs[at], array)]
             if not wrong:
                 return code
             # The others may follow this one's dtype.
-            bare.remove(wrong[0])
-    return call(set())
+            del bare[wrong[0]]
+    return call({})
+
+
+def _is_required(parameter: inspect.Parameter) -> bool:
+    return parameter.kind is parameter.KEYWORD_ONLY and parameter.default is parameter.empty
 
 
 def _positional(parameters: Mapping[str, inspect.Parameter], operands: list[Code]) -> list[Code]:
@@ -76,7 +85,8 @@ def _positional(parameters: Mapping[str, inspect.Parameter], operands: list[Code
     if formals and str(formals[-1].annotation).startswith("Sequence["):
         fixed = len(formals) - 1
         operands = operands + [spelled(None)] * (fixed - len(operands))
-        return [*operands[:fixed], listed(operands[fixed:])]
+        is_left_out = len(operands) == fixed and formals[-1].default == ()
+        return operands if is_left_out else [*operands[:fixed], listed(operands[fixed:])]
     required = sum(each.default is each.empty for each in formals)
     while formals and len(operands) > required and operands[-1].value is None:
         operands = operands[:-1]
@@ -86,20 +96,17 @@ def _positional(parameters: Mapping[str, inspect.Parameter], operands: list[Code
 
 
 def _keywords(
-    parameters: Mapping[str, inspect.Parameter],
-    attributes: Mapping[str, Attr | Code],
-    side: SideFile,
+    parameters: Mapping[str, inspect.Parameter], node: Node, listing: Listing
 ) -> dict[str, Code]:
     is_custom = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
     known = {name: each for name, each in parameters.items() if each.kind is each.KEYWORD_ONLY}
-    needed = {name for name, each in known.items() if each.default is each.empty}
-    if unknown := needed - {*attributes, "output_types"}:
-        raise BadValueError(f"It lacks the attribute {min(unknown)}.")
-    keywords = {}
-    for name, attr in attributes.items():
+    keywords, side = {}, listing.preamble.side
+    for name, attr in listing.attributes(node).items():
         if not is_custom and name not in known:
-            raise BadValueError(f"It has the unknown attribute {name!r}.")
-        if isinstance(attr, Code):
+            # A standard node is loaded with another attribute only if runtimes pass over it.
+            if not is_standard(node):
+                raise BadValueError(f"It has the unknown attribute {name!r}.")
+        elif isinstance(attr, Code):
             keywords[name] = attr
         elif is_custom:
             keywords[name] = _with_its_kind(attribute_code(attr, side))

@@ -84,7 +84,7 @@ class Preamble:
     def custom_op(self, node: Node) -> Code:
         """The name of a custom operator with the node's types."""
         types = [var.type or ... for var in node.outputs]
-        keywords: dict[str, Any] = {"domain": node.domain, "version": node.version}
+        keywords: dict[str, Any] = _address(node)
         keywords["output_types"] = types[0] if len(types) == 1 else types
         if node.optional_outputs:
             keywords["optional_outputs"] = node.optional_outputs
@@ -114,7 +114,7 @@ class Preamble:
         if text not in forms:
             op_type = f"{node.op_type}_{len(forms) + 1}" if forms else node.op_type
             forms[text] = self.names.shared(snake_case(op_type), "function")
-            address = {"domain": spelled(node.domain), "version": spelled(node.version)}
+            address = {name: spelled(value) for name, value in _address(node).items()}
             decorator = called(ours("function"), spelled(op_type), **address).after("@")
             header = Code(None, f"def {forms[text]}(", tuple(parameters), ")").lines(end=":")
             self.lines += ["", "", *decorator.lines(), *header, *body, "", ""]
@@ -131,7 +131,7 @@ class Preamble:
             *needed({r"Path\(": "from pathlib import Path"}),
             "",
             *needed({r"ml_dtypes\.": "import ml_dtypes", r"np\.": "import numpy as np"}),
-            *needed({r"onnx\.helper\.": "import onnx"}),
+            *needed({r"onnx\.(helper|AttributeProto)\.": "import onnx"}),
             "",
             "import spoxlite",
             *needed({rf"{alias}\.": f"import {module} as {alias}" for alias, module in modules}),
@@ -141,6 +141,10 @@ class Preamble:
 
 
 _WARNING_IMPORT = "from spoxlite.settings import TypeWarningLevel, type_warning_level"
+
+
+def _address(node: Node) -> dict[str, Any]:
+    return {"domain": node.domain} | ({} if node.version == 1 else {"version": node.version})
 
 
 def is_standard(node: Node) -> bool:

@@ -12,7 +12,8 @@ from spoxlite._inspection.source.preamble import FIRST_MODULES, Preamble
 from spoxlite._inspection.source.side_file import SideFile
 from spoxlite._inspection.source.snippets import Code, called, mapped, ours
 from spoxlite._inspection.source.spelling import spelled
-from spoxlite._inspection.source.statements import GraphWriter
+from spoxlite._inspection.source.statements import write_graph
+from spoxlite._inspection.source.variables import Listing, rank_option
 from spoxlite.errors import BuildError
 
 _DOC = '"""Defines `model`, a spoxlite Model. Written by spoxlite.to_python."""'
@@ -21,20 +22,20 @@ _DOC = '"""Defines `model`, a spoxlite Model. Written by spoxlite.to_python."""'
 def program_of(model: Model, side_name: str) -> tuple[str, SideFile]:
     """The program, and what it expects in the file of that name."""
     preamble = Preamble(model)
-    writer = GraphWriter(preamble, preamble.names)
-    inputs = [(spelled(name), writer.write_argument(name, v)) for name, v in model.inputs.items()]
-    writer.lines.append("")
+    listing = Listing(preamble, preamble.names)
+    inputs = [(spelled(name), listing.argument(name, var)) for name, var in model.inputs.items()]
+    listing.lines.append("")
     for name, var in model.outputs.items():
-        writer.wish(var, name)
-    writer.write_all(model.outputs.values(), map(essential, model.inputs.values()))
+        listing.wishes.setdefault(essential(var), name)
+    write_graph(listing, model.outputs.values())
     # A runtime folds a declared length into the nodes that read it, and a file's may be wrong.
     outputs = [
-        (spelled(name), writer.result(var, with_lengths=essential(var) not in writer.read))
+        (spelled(name), listing.result(var, with_lengths=essential(var) not in listing.read))
         for name, var in model.outputs.items()
     ]
     last = _model_call(mapped(inputs), mapped(outputs), model, preamble)
     opening = preamble.side.opening(side_name) if preamble.side else []
-    parts = [opening, preamble.lines, writer.lines, last.after("model = ").lines()]
+    parts = [opening, preamble.lines, listing.lines, last.after("model = ").lines()]
     body = "\n\n".join("\n".join(lines) for lines in parts if lines)
     text = "\n".join([_DOC, "", *preamble.imports(body), "", body, ""])
     return _with_even_gaps(text), preamble.side
@@ -48,7 +49,7 @@ def _model_call(inputs: Code, outputs: Code, model: Model, preamble: Preamble) -
         keywords = {name: spelled(value) for name, value in options.items()}
         if isinstance(opset := options.get("opset"), dict) and list(opset) == [""]:
             keywords["opset"] = spelled(opset[""])
-        return called(ours("Model"), inputs, outputs, **keywords)
+        return called(ours("Model"), inputs, outputs, **keywords | rank_option(inputs, outputs))
 
     opsets = options.get("opset", {})
     raised = {d: max(version, FIRST_MODULES.get(d, 1)) for d, version in opsets.items()}

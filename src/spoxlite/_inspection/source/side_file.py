@@ -13,15 +13,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnx
 
 import spoxlite
 from spoxlite import Lookup, Model, Table, Tensor, Var
 from spoxlite._inspection.source.snippets import Code, quoted
-from spoxlite.attributes import Attr
+from spoxlite.attributes import Attr, AttrGraph, AttrGraphs, AttrTensor
 
 # Below this, reading the weights into memory costs less than a third file does.
 _WORTH_A_DATA_FILE = 16 << 20
+_DATA_FILE_MARK = b"spoxlite stamp"
 _HOLDER = spoxlite.custom_op("Stored", domain="spoxlite", output_types=Tensor(bool, ()))
 
 
@@ -40,7 +42,7 @@ class SideFile:
     def __bool__(self) -> bool:
         return bool(self._weights or self._attributes or self._lookups)
 
-    def weight(self, owner: Var, data: Attr, name: str, *, keeps_name: bool = False) -> Code:
+    def weight(self, owner: object, data: Attr, name: str, *, keeps_name: bool = False) -> Code:
         """A weight with the data of `owner`."""
         if owner not in self._keys:
             key = name if keeps_name and name not in self._weights else self._unused(name)
@@ -52,13 +54,24 @@ class SideFile:
         return Code(self._weights[key], "stored.weights[", parts, "]", is_subscript=True)
 
     def tensor(self, owner: Var, data: Attr, name: str) -> Code:
-        """The data of a constant or a default. `op.const` would copy an array, but not an Attr."""
-        is_huge = data.nbytes > _WORTH_A_DATA_FILE and owner.node is not None
-        tail = '].node.attributes["value"]' if is_huge else "].value"
-        return replace(self.weight(owner, data, name), value=data, tail=tail)
+        """The data of a constant or a default."""
+        weight = self.weight(owner, data, name)
+        # `const` would copy an array, and decode and encode its text, but takes an Attr as it is.
+        is_dear = data.nbytes > _WORTH_A_DATA_FILE or weight.value.dtype.kind == "U"
+        if owner.node is None:
+            return replace(weight, value=weight.value.value, tail="].value")
+        return replace(
+            weight, value=data, tail='].node.attributes["value"]' if is_dear else "].value"
+        )
 
     def attribute(self, attr: Attr) -> Code:
         """The attribute, which any operator takes in place of a value."""
+        if isinstance(attr, AttrGraph | AttrGraphs):
+            # `load` would turn a graph into nodes, so it is stored as bytes.
+            data = AttrTensor(np.frombuffer(attr.proto.SerializeToString(), np.uint8), "value")
+            stored = replace(self.weight(attr, data, attr.name), tail="].value.tobytes()")
+            field = "g" if isinstance(attr, AttrGraph) else "graphs[:]"
+            return Code(attr, "onnx.AttributeProto.FromString(", (stored,), f").{field}")
         if attr not in self._keys:
             self._keys[attr] = self._unused(attr.name)
             self._attributes[self._keys[attr]] = attr
@@ -113,17 +126,21 @@ def _producer(program: str, has_data: bool) -> tuple[str, str]:
 
 def own_files(path: Path, program: str) -> list[Path]:
     """The side file and its data file, if they were written for the program with this name."""
-    if path.is_symlink() or not path.is_file():
-        return []
-    with open(path, "rb") as file:
-        head = file.read(4096)
+    head = _head_of(path)
     for files in ([path], [path, data_file_of(path)]):
         name, version = _producer(program, has_data=len(files) > 1)
         mark = onnx.ModelProto(producer_name=name, producer_version=version).SerializeToString()
         # Only the IR version comes before the producer.
         if head[2:].startswith(mark):
-            return files
+            return files if _DATA_FILE_MARK in _head_of(files[-1]) else [path]
     return []
+
+
+def _head_of(path: Path) -> bytes:
+    if path.is_symlink() or not path.is_file():
+        return b""
+    with open(path, "rb") as file:
+        return file.read(4096)
 
 
 def data_file_of(path: Path) -> Path:

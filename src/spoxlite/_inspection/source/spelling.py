@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,6 +14,7 @@ import spoxlite
 from spoxlite import Map, Optional, Sequence, Tensor, Type, Var
 from spoxlite._inspection.source.snippets import Code, called, listed, mapped, quoted, written
 from spoxlite.attributes import Attr, AttrFloat32, AttrFloat32s
+from spoxlite.errors import SpoxliteError
 
 Entries: TypeAlias = npt.NDArray[Any]
 
@@ -95,7 +97,9 @@ def nested(array: Entries) -> Code:
 
 
 def _array(array: Entries) -> Code:
-    dtype = Code(object, "object") if array.dtype.kind in "OU" else _dtype(array.dtype)
+    # NumPy's own strings lose a NUL at their end.
+    is_text = array.dtype.kind in "OU" and array.size
+    dtype = Code(object, "object") if is_text else _dtype(array.dtype)
     if array.size == 0:
         code = called(Code(np.empty, "np.empty"), spelled(array.shape), dtype)
     else:
@@ -105,16 +109,17 @@ def _array(array: Entries) -> Code:
     return code
 
 
-def data_arguments(array: Entries) -> list[Code]:
-    """What `const` and `initializer` take for the array: its entries, and a dtype if needed."""
+def data_arguments(attr: Attr) -> list[Code]:
+    """What `const` and `initializer` take for a small tensor: entries, and a dtype if needed."""
+    if attr.nbytes > LARGE:
+        raise Unspellable
+    array = attr.value
     entries = nested(array) if array.size or array.shape == (0,) else _array(array)
     for arguments in ([entries], [entries, _dtype(array.dtype)]):
-        try:
+        with suppress(SpoxliteError):
             if holds(spoxlite.initializer(*(each.value for each in arguments)), array):
                 return arguments
-        except spoxlite.errors.SpoxliteError:
-            continue
-    return [_array(array)]
+    raise Unspellable
 
 
 def holds(var: Var | None, array: Entries) -> bool:
@@ -132,6 +137,12 @@ def attribute_value(attr: Attr) -> Code:
     """The value of a small attribute."""
     if attr.nbytes > LARGE:
         raise Unspellable
-    if isinstance(attr, AttrFloat32 | AttrFloat32s):
-        return nested(np.array(attr.value, np.float32))
-    return spelled(attr.value)
+    is_float = isinstance(attr, AttrFloat32 | AttrFloat32s)
+    code = nested(np.array(attr.value, np.float32)) if is_float else spelled(attr.value)
+    try:
+        again = type(attr)(code.value, attr.name)
+    except SpoxliteError:
+        raise Unspellable from None
+    if is_float and again.proto.SerializeToString() != attr.proto.SerializeToString():
+        raise Unspellable
+    return code

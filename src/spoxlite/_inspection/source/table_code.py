@@ -10,10 +10,11 @@ import numpy as np
 
 from spoxlite import Lookup, Table, Var
 from spoxlite._inspection.source.snippets import Code, called, listed, mapped, ours
-from spoxlite._inspection.source.spelling import LARGE, Unspellable, data_arguments, nested, spelled
+from spoxlite._inspection.source.spelling import LARGE, Unspellable, nested, spelled
 from spoxlite.errors import SpoxliteError
 
 _MOST_ROWS = 64
+_LONGEST_COLUMN = 4 * LARGE
 _DEFAULTS = {"layout": "encoder", "exact": False}
 
 
@@ -38,7 +39,7 @@ def calls_of(lookups: Seq[Lookup]) -> dict[Var, list[Lookup]]:
 def small_table(lookups: Seq[Lookup]) -> Code | None:
     """The table that these read, written out, unless it is large or cannot give its keys back."""
     table = lookups[0].table
-    if not 0 < len(table) <= _MOST_ROWS or table.options["closed"]:
+    if len(table) > _MOST_ROWS or table.options["closed"]:
         return None
     options = {
         name: value
@@ -46,10 +47,12 @@ def small_table(lookups: Seq[Lookup]) -> Code | None:
         if value is not None and value != _DEFAULTS.get(name)
     }
     try:
-        arrays = table.columns()
+        arrays = table.columns() if len(table) else _empty_columns(lookups)
         if any(array.nbytes > LARGE for array in arrays.values()):
             return None
         columns = {label: _column(array) for label, array in arrays.items()}
+        if any(len(column.text) > _LONGEST_COLUMN for column in columns.values()):
+            return None
         keywords = {name: spelled(value) for name, value in options.items()}
         if "key" in options:
             frame = mapped((spelled(label), column) for label, column in columns.items())
@@ -64,9 +67,23 @@ def small_table(lookups: Seq[Lookup]) -> Code | None:
         return None
 
 
+def _empty_columns(lookups: Seq[Lookup]) -> dict[Any, Any]:
+    """An empty list has no dtype, so a lookup took those of its key and its default."""
+    columns = lookups[0].table.columns()
+    dtypes = dict(zip(columns, (key.dtype for key in lookups[0].keys), strict=False))
+    for each in lookups:
+        if not each.is_contains:
+            dtypes["value" if each.column is None else each.column] = each.result.dtype
+    return {k: np.empty(array.shape, dtypes.get(k, array.dtype)) for k, array in columns.items()}
+
+
 def _column(array: Any) -> Code:
-    """Text and int64 need no dtype. Python's floats would take that of a lookup's default."""
-    is_plain = array.ndim == 1 and (array.dtype.kind in "OU" or array.dtype == np.int64)
+    """A plain list, where Python's own types give the dtype."""
+    is_plain = (
+        array.size
+        and array.ndim == 1
+        and (array.dtype.kind in "OU" or array.dtype in (np.int64, np.float64))
+    )
     return nested(array) if is_plain else spelled(array)
 
 
@@ -77,7 +94,9 @@ def lookup_call(lookups: Seq[Lookup], table: Code, operand: Callable[[Var], Code
     if first.is_contains:
         return called(Code(table.value.contains, f"{table.text}.contains"), keys)
     defaults = {
-        each.column: operand(each.default) if isinstance(each.default, Var) else _default(each)
+        each.column: operand(each.default)
+        if isinstance(each.default, Var)
+        else nested(each.default)
         for each in lookups
     }
     if not isinstance(table.value.options["values"], list):
@@ -88,7 +107,3 @@ def lookup_call(lookups: Seq[Lookup], table: Code, operand: Callable[[Var], Code
         defaults.setdefault(label, spelled(unread))
     by_column = mapped((spelled(label), default) for label, default in defaults.items())
     return called(ours("lookup"), keys, table, default=by_column)
-
-
-def _default(lookup: Lookup) -> Code:
-    return data_arguments(lookup.default)[0]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import contextvars
 import itertools
 import os
@@ -101,6 +102,10 @@ def _is_text(path: Path) -> bool:
         head = file.read(1 << 16)
     if path.suffix != ".py":
         return not head or b"spoxlite.to_python" in head[:100]
+    try:
+        codecs.getincrementaldecoder("utf-8")().decode(head)
+    except UnicodeDecodeError:
+        return False
     return not _NOT_IN_TEXT.search(head)
 
 
