@@ -278,6 +278,11 @@ def test_custom_operators_keep_their_attributes_and_outputs(again):
     old = Model({"x": x}, {"y": custom(x, None, 2.0, **attributes)[0]})
     for graph in (old, old.build()):
         new, was = (each.build().graph.node[-1] for each in (again(graph)[1], old))
+        # A graph that was loaded is written anew, with a name for itself and for each node.
+        for node in (new, was) if graph is not old else ():
+            (inner,) = (each.g for each in node.attribute if each.name == "graph")
+            assert op_types(inner) == ["Neg"]
+            inner.Clear()
         assert (new.op_type, new.domain) == (was.op_type, was.domain)
         assert {a.name: a for a in new.attribute} == {a.name: a for a in was.attribute}
         assert [bool(name) for name in (*new.input, *new.output)] == [1, 0, 1, 1, 0, 1]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from spoxlite import Model
@@ -24,7 +25,7 @@ def program_of(model: Model, side_name: str) -> tuple[str, SideFile]:
     preamble = Preamble(model)
     listing = Listing(preamble, preamble.names)
     inputs = [(spelled(name), listing.argument(name, var)) for name, var in model.inputs.items()]
-    listing.lines.append("")
+    inputs_end = len(listing.lines)
     for name, var in model.outputs.items():
         listing.wishes.setdefault(essential(var), name)
     write_graph(listing, model.outputs.values())
@@ -35,7 +36,8 @@ def program_of(model: Model, side_name: str) -> tuple[str, SideFile]:
     ]
     last = _model_call(mapped(inputs), mapped(outputs), model, preamble)
     opening = preamble.side.opening(side_name) if preamble.side else []
-    parts = [opening, preamble.lines, listing.lines, last.after("model = ").lines()]
+    graph = [listing.lines[:inputs_end], listing.lines[inputs_end:]]
+    parts = [opening, preamble.lines, *graph, last.after("model = ").lines()]
     body = "\n\n".join("\n".join(lines) for lines in parts if lines)
     text = "\n".join([_DOC, "", *preamble.imports(body), "", body, ""])
     return _with_even_gaps(text), preamble.side
@@ -49,6 +51,8 @@ def _model_call(inputs: Code, outputs: Code, model: Model, preamble: Preamble) -
         keywords = {name: spelled(value) for name, value in options.items()}
         if isinstance(opset := options.get("opset"), dict) and list(opset) == [""]:
             keywords["opset"] = spelled(opset[""])
+        if "producer" in options:
+            keywords["producer"] = replace(keywords["producer"], head="(", tail=")")
         return called(ours("Model"), inputs, outputs, **keywords | rank_option(inputs, outputs))
 
     opsets = options.get("opset", {})

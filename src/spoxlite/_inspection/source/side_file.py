@@ -8,10 +8,11 @@ any dtype and size.
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Sequence as Seq
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import onnx
@@ -23,6 +24,7 @@ from spoxlite.attributes import Attr, AttrGraph, AttrGraphs, AttrTensor
 
 # Below this, reading the weights into memory costs less than a third file does.
 _WORTH_A_DATA_FILE = 16 << 20
+_BYTES_OF_A_KEY = 24
 _DATA_FILE_MARK = b"spoxlite stamp"
 _HOLDER = spoxlite.custom_op("Stored", domain="spoxlite", output_types=Tensor(bool, ()))
 
@@ -48,7 +50,8 @@ class SideFile:
             key = name if keeps_name and name not in self._weights else self._unused(name)
             self._keys[owner] = key
             self._weights[key] = spoxlite.initializer(data, name=key)  # type: ignore[arg-type]
-            self._nbytes += data.nbytes
+            # Text cannot go to a data file.
+            self._nbytes += 0 if self._weights[key].dtype.kind == "U" else data.nbytes
         key = self._keys[owner]
         parts = (Code(key, quoted(key)),)
         return Code(self._weights[key], "stored.weights[", parts, "]", is_subscript=True)
@@ -89,6 +92,8 @@ class SideFile:
             self._lookups += spoxlite.lookup(keys, table, default=defaults).values()
         else:
             self._lookups.append(spoxlite.lookup(keys, table, default=defaults.popitem()[1]))
+        row = sum(typ.dtype.itemsize * math.prod(cast(Any, typ.shape)) for typ in types.values())
+        self._nbytes += len(table) * (row + _BYTES_OF_A_KEY)
         by_name = spoxlite.as_model(self._lookups).tables
         name = next(name for name, each in by_name.items() if each is table)
         return Code(table, f"stored.tables[{quoted(name)}]")
@@ -112,10 +117,7 @@ class SideFile:
         # The names of inputs and outputs go before those of weights.
         arguments = spoxlite.as_model(holder).inputs.values()
         inputs = {self._unused(f"key_{n}"): var for n, var in enumerate(arguments)}
-        has_data = self._nbytes > _WORTH_A_DATA_FILE or any(
-            table.options["layout"] == "hashed" and len(table) > 100_000
-            for table in spoxlite.as_model(holder).tables.values()
-        )
+        has_data = self._nbytes > _WORTH_A_DATA_FILE
         model = Model(inputs, {self._unused("stored"): holder})
         model.export(path, external_data=has_data, producer=_producer(program, has_data))
 
