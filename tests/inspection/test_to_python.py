@@ -423,6 +423,13 @@ def test_bytes_that_are_no_utf8(again):
     onnx.checker.check_model(model.build())
 
 
+def test_an_output_that_a_file_lists_twice_keeps_its_places(again):
+    proto = parse("net (float[3] x) => (float[3] y, float[3] x, float[3] y) { y = Neg(x) }")
+    model = again(proto)[1]
+    assert [each.name for each in model.build().graph.output] == ["y", "x", "y"]
+    assert_same_results(model, proto, x=ROWS[0])
+
+
 def test_a_file_without_ranks_can_still_be_built(again):
     proto = parse("net (float[] x) => (float[] y) { y = Neg(x) }")
     text, model = again(proto)

@@ -56,7 +56,7 @@ def compare_case(case, folder):
 @cases.one_worker
 def test_each_node_case_passes_as_a_program(tmp_path):
     seen = each_of(compare_case, [(case.name, case, tmp_path) for case in cases.node_cases()])
-    assert_enough(seen, same=len(cases.node_cases()) * 0.98)
+    assert_enough(seen, same=len(cases.node_cases()) * 0.99)
 
 
 def compare_file(path, folder):
@@ -85,7 +85,7 @@ def test_each_model_of_a_folder_gives_the_same_as_a_program(tmp_path):
         pytest.skip("set SPOXLITE_TEST_MODELS to a folder of models that onnxruntime runs")
     paths = sorted(Path(folder).rglob("*.onnx"))
     seen = each_of(compare_file, [(path.name, path, tmp_path) for path in paths])
-    assert_enough(seen, same=len(paths) * 0.8)
+    assert_enough(seen, same=len(paths) * 0.95)
 
 
 def test_minilm_gives_the_same_as_a_program(tmp_path):

@@ -107,11 +107,11 @@ def with_original(graph: GraphPlan, original: Original, outputs: dict[str, Value
 
 
 def with_repeated_outputs(plan: ModelPlan) -> ModelPlan:
-    """Callers read outputs by position, so while they are the file's, each keeps all its places."""
-    original, by_name = plan.options.original, {each.name: each for each in plan.graph.outputs}
-    if original is None or list(by_name) != list(original.outputs):
+    """Callers read outputs by position, so while they are those listed, each keeps all its places."""
+    names, by_name = plan.options.output_list, {each.name: each for each in plan.graph.outputs}
+    if names is None or list(by_name) != list(dict.fromkeys(names)):
         return plan
-    outputs = [by_name[name] for name in original.output_names]
+    outputs = [by_name[name] for name in names]
     return plan._replace(graph=plan.graph._replace(outputs=outputs))
 
 

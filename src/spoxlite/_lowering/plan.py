@@ -61,8 +61,6 @@ class Original(NamedTuple):
     """The inputs and outputs that the file declares without a rank."""
     inputs: Mapping[str, Value]
     """The file's inputs, in order. Before IR version 4, its weights are among them."""
-    output_names: tuple[str, ...]
-    """In order. A file may list one output twice."""
 
 
 class Options(NamedTuple):
@@ -79,6 +77,7 @@ class Options(NamedTuple):
     model_version: int | None = None
     value_info: bool = False
     allow_unknown_ranks: bool = False
+    output_list: tuple[str, ...] | None = None
     original: Original | None = None
     keeps_opset: bool = False
     """Whether `opset` is a file's, and no choice of the user's."""

@@ -42,7 +42,8 @@ def build(
     each node's file and line into its metadata. `producer` is a name and a version, and
     `value_info` writes the type of every value. An input may be any Var: the graph is cut there.
     `allow_unknown_ranks` writes an input or output without its rank, which onnxruntime takes and
-    onnx's checker does not.
+    onnx's checker does not. `output_list` has the outputs' names in order, for a file that lists
+    one twice. It has no effect once the outputs are others.
     """
     return build_plan(lambda: plan_model(inputs, outputs, options))
 

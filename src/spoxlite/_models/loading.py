@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence as Seq
+
 import onnx
 
 from spoxlite._authoring.var import Var
@@ -69,7 +71,7 @@ def _model(proto: onnx.ModelProto, template: ModelTemplate, node_prefix: str) ->
     with setting(PREFIX, node_prefix):
         outputs = dict(zip(graph.outputs, replay_model(template, inputs, marked), strict=True))
     adopt_tables(metadata.get(MANIFEST_KEY), marked, list(outputs.values()))
-    options = _options(proto, _original(proto, template, listed, outputs))
+    options = _options(proto, _original(proto, template, listed, outputs), graph.outputs)
     return model_of(_vars(inputs), _vars(outputs), _writable(inputs, outputs, options))
 
 
@@ -95,7 +97,7 @@ def _listed_inputs(
     return inputs
 
 
-def _options(proto: onnx.ModelProto, original: Original) -> Options:
+def _options(proto: onnx.ModelProto, original: Original, names: Seq[str]) -> Options:
     return Options(
         opset=dict(original.opsets),
         name=text_of(proto.graph.name) or "main",
@@ -107,6 +109,7 @@ def _options(proto: onnx.ModelProto, original: Original) -> Options:
         },
         producer=(text_of(proto.producer_name), text_of(proto.producer_version)),
         model_version=proto.model_version or None,
+        output_list=tuple(names) if len(set(names)) < len(names) else None,
         original=original,
         keeps_opset=True,
     )
@@ -129,7 +132,6 @@ def _original(
         frozenset(template.stray_ops),
         frozenset(rankless),
         inputs,
-        graph.outputs,
     )
 
 

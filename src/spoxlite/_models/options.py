@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping
+from collections.abc import Sequence as Seq
 from typing import Any, TypedDict, TypeVar
 
 from spoxlite._lowering.plan import Options
@@ -26,6 +27,7 @@ class BuildOptions(TypedDict, total=False):
     model_version: int | None
     value_info: bool
     allow_unknown_ranks: bool
+    output_list: Seq[str] | None
 
 
 _Function = TypeVar("_Function", bound=Callable[..., object])
@@ -53,6 +55,7 @@ def _checked_options(options: Options) -> Options:
         source_lines=bool(options.source_lines),
         producer=_checked_producer(options.producer),
         model_version=_checked_model_version(options.model_version),
+        output_list=_checked_output_list(options.output_list),
     )
 
 
@@ -87,6 +90,14 @@ def _checked_producer(producer: object) -> tuple[str, str] | None:
         raise BadTypeError(f"producer must be a name and a version, not {show(producer)}.")
     name, version = (checked_text(text, "Each part of producer", empty=True) for text in producer)
     return name, version
+
+
+def _checked_output_list(names: object) -> tuple[str, ...] | None:
+    if names is None:
+        return None
+    if not isinstance(names, tuple | list):
+        raise BadTypeError(f"output_list must be a list of names, not {show(names)}.")
+    return tuple(checked_text(name, "Each name in output_list") for name in names)
 
 
 def _checked_model_version(version: Any) -> int | None:

@@ -58,9 +58,13 @@ def _stem(wish: str, kind: str) -> str:
     # Python takes two names for one if they have the same NFKC form.
     wish = unicodedata.normalize("NFKC", wish[-200:]).removesuffix("_output_0")
     words = re.findall(r"[^\W_]+", wish)
-    while len(words) > 1 and len("_".join(words)) > _LONGEST:
-        del words[0]
-    stem = "_".join(words)[:_LONGEST]
+    start = 0
+    while start < len(words) - 1 and len("_".join(words[start:])) > _LONGEST:
+        start += 1
+    # The number in "layer.3.bias" needs its word.
+    if start and words[start][0].isdigit():
+        start -= 1
+    stem = "_".join(words[start:])[: _LONGEST + 10]
     if stem[:1].isdigit() and kind:
         stem = f"{_stem(kind, '')}_{stem}"
     if stem.isidentifier() and stem.isprintable() and unicodedata.is_normalized("NFKC", stem):

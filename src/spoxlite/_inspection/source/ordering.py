@@ -109,7 +109,8 @@ class Ordering:
                 seen.add(maker)
                 inner = [essential(v) for each in maker.subgraphs.values() for v in each.results]
                 self.read.update(maker.operands, inner)
-                stack.append((maker, iter(maker.operands + inner)))
+                # A weight then stands just before its first user.
+                stack.append((maker, iter(sorted(maker.operands + inner, key=_is_data))))
         return order
 
     def _maker(self, var: Var) -> Statement | None:
@@ -141,6 +142,10 @@ class Ordering:
         for maker in filter(None, map(self._makers.get, variables)):
             others = self._homes.get(maker, user).outward()
             self._homes[maker] = next(block for block in user.outward() if block in others)
+
+
+def _is_data(var: Var) -> bool:
+    return var.node is not None and not var.node.inputs
 
 
 def _settled(statement: Statement, lowest: Block) -> Block:
