@@ -427,6 +427,7 @@ def test_an_output_that_a_file_lists_twice_keeps_its_places(again):
     proto = parse("net (float[3] x) => (float[3] y, float[3] x, float[3] y) { y = Neg(x) }")
     model = again(proto)[1]
     assert [each.name for each in model.build().graph.output] == ["y", "x", "y"]
+    assert_same(model.run({"x": ROWS[0]})["y"], -ROWS[0])
     assert_same_results(model, proto, x=ROWS[0])
 
 

@@ -107,7 +107,7 @@ def with_original(graph: GraphPlan, original: Original, outputs: dict[str, Value
 
 
 def with_repeated_outputs(plan: ModelPlan) -> ModelPlan:
-    """Callers read outputs by position, so while they are those listed, each keeps all its places."""
+    """Callers read outputs by position, so until they change, each keeps all its places."""
     names, by_name = plan.options.output_list, {each.name: each for each in plan.graph.outputs}
     if names is None or list(by_name) != list(dict.fromkeys(names)):
         return plan
