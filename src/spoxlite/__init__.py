@@ -80,6 +80,7 @@ __all__ = [
     "substitute",
     "summary",
     "text",
+    "to_python",
     "trace",
     "with_shapes",
 ]
@@ -98,6 +99,7 @@ _ON_FIRST_USE = {
     "simplify": "_passes.simplifying",
     "stats": "_inspection.costs",
     "text": "text",
+    "to_python": "_inspection.source.writing",
     "with_shapes": "_passes.resizing.with_shapes",
 }
 
@@ -106,6 +108,7 @@ if TYPE_CHECKING:
     from spoxlite._diffing.diff import Diff, diff
     from spoxlite._inspection.comparison import Comparison, compare
     from spoxlite._inspection.costs import Cost, Stats, stats
+    from spoxlite._inspection.source.writing import to_python
     from spoxlite._passes.patterns import Pattern
     from spoxlite._passes.resizing.with_shapes import with_shapes
     from spoxlite._passes.retyping import retype

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import spoxlite
@@ -39,6 +40,7 @@ def test_the_commands_run(tmp_path, monkeypatch):
     x = spoxlite.argument(spoxlite.Tensor(float, (2,)))
     for name in ("model", "old", "new"):
         spoxlite.export({"x": x}, {"y": -x}, f"{name}.onnx")
+    np.savez("feeds.npz", x=[1.0, 2.0])
     lines = [line for page in PAGES for block in blocks(page, "sh") for line in block.splitlines()]
     assert lines
     for line in lines:

@@ -12,12 +12,36 @@ from pathlib import Path
 
 import spoxlite
 import spoxlite.opset
-from spoxlite import Diff, Drawing, Node, Subgraph, Summary, TableDiff, Trace, Var
+from spoxlite import (
+    Comparison,
+    Diff,
+    Drawing,
+    Lookup,
+    Node,
+    Stats,
+    Subgraph,
+    Summary,
+    TableDiff,
+    Trace,
+    Var,
+)
 from spoxlite._types.shared import Shared
 
 RECORD = Path(__file__).with_name("public_api.txt")
 # Users get these from functions, and never construct them.
-HANDED_OUT = (Var, Node, Subgraph, Diff, Trace, Summary, Drawing, TableDiff)
+HANDED_OUT = (
+    Var,
+    Node,
+    Subgraph,
+    Diff,
+    Trace,
+    Summary,
+    Drawing,
+    TableDiff,
+    Comparison,
+    Lookup,
+    Stats,
+)
 
 
 def _signature(function):

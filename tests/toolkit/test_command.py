@@ -1,5 +1,6 @@
 import io
 import os
+import runpy
 import subprocess
 import sys
 
@@ -175,3 +176,12 @@ def test_compare_exits_as_diff_does(capsys):
         assert main(["compare", "a.onnx", "b.onnx", path]) == 2
         out, err = capsys.readouterr()
         assert not out and words in err and len(err.splitlines()) == 1
+
+
+def test_python_writes_a_program_that_gives_the_model(capsys):
+    assert main(["python", "a.onnx", "a.py"]) == 0
+    assert spoxlite.compare(
+        "a.onnx", runpy.run_path("a.py")["model"], {"x": np.eye(20) / 1e30}
+    ).agree
+    assert main(["python", "a.onnx", "b.onnx"]) == 2
+    assert "will not be replaced" in capsys.readouterr().err

@@ -12,6 +12,7 @@ from spoxlite import Model, Node, Var, as_model, nodes
 from spoxlite._inspection.layout import aligned
 from spoxlite._inspection.products import fixed_length, multiply_adds
 from spoxlite._types.text import show
+from spoxlite.attributes import AttrTensor
 
 if TYPE_CHECKING:
     from spoxlite._models.graphs import Readable
@@ -73,7 +74,7 @@ class Stats:
 
 
 def stats(graph: Readable) -> Stats:
-    """Count the operators, weight bytes and multiply-adds of a graph or file. No weight is read.
+    """Count the operators, weight bytes and multiply-adds of a graph or file.
 
     A function counts as its nodes, at each call. Multiply-adds are those of matrix products,
     convolutions and attention, with a loop's body at each step and an If's costlier branch.
@@ -83,10 +84,14 @@ def stats(graph: Readable) -> Stats:
     operators = _costs_of(listed)
     tables, table_of = _tables_of(model)
     readers = _first_readers(listed)
-    for node in listed:
-        if size := _data_bytes(node):
-            reader = readers.get(node, "(outputs)") if node.op_type in _DATA else node.op_type
-            row = table_of.get(node) or operators.setdefault(reader, Cost())
+    sizes: dict[Node | Var, int] = {node: _data_bytes(node) for node in listed}
+    sizes |= {var.original: _default_bytes(var) for var in model.inputs.values()}
+    for holder, size in sizes.items():
+        if size:
+            title = readers.get(holder, "(outputs)")
+            if isinstance(holder, Node) and holder.op_type not in _DATA:
+                title = holder.op_type
+            row = table_of.get(holder) or operators.setdefault(title, Cost())
             row.weight_bytes += size
     return Stats(operators, tables)
 
@@ -128,11 +133,11 @@ def _runs_of_body(node: Node) -> int | None:
     return None
 
 
-def _tables_of(model: Model) -> tuple[dict[str, Cost], dict[Node, Cost]]:
+def _tables_of(model: Model) -> tuple[dict[str, Cost], dict[Node | Var, Cost]]:
     """Each table's row by name, and by each of its nodes."""
     names = {table: name for name, table in model.tables.items()}
     rows: dict[str, Cost] = {}
-    row_of: dict[Node, Cost] = {}
+    row_of: dict[Node | Var, Cost] = {}
     for lookup in model.lookups:
         name = names.setdefault(lookup.table, f"#{len(names) + 1}")
         row = rows.setdefault(name, Cost())
@@ -150,7 +155,7 @@ def _first_readers(listed: Seq[Node]) -> dict[Node | Var, str]:
         for place, var in enumerate([*node.inputs, *results]):
             reader = readers.get(own[place]) if place < len(own) else node.op_type
             if var is not None and reader is not None:
-                readers.setdefault(var.node or var, reader)
+                readers.setdefault(var.node or var.original, reader)
     return readers
 
 
@@ -159,6 +164,11 @@ def _data_bytes(node: Node) -> int:
     holds_data = node.op_type in _DATA or node.domain == "ai.onnx.ml"
     sizes = (attr.nbytes for attr in node.attributes.values())
     return sum(size for size in sizes if holds_data or size > _LARGE_ATTRIBUTE)
+
+
+def _default_bytes(var: Var) -> int:
+    default = var.default
+    return 0 if default is None else AttrTensor(default, "value").nbytes
 
 
 def _total(costs: Iterable[Cost]) -> Cost:

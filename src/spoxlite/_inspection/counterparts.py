@@ -168,8 +168,8 @@ class Pairing:
         for other in free[:_MOST_CANDIDATES]:
             if other.result.form == value.result.form and gap(other.result, value.result) < _NEARLY:
                 return other
-        for other in (self._namesake(value), self._twins.get(value)):
-            if other is not None and other not in self._claims:
+        for other in filter(None, [self._namesake(value), self._twins.get(value)]):
+            if other not in self._claims:
                 return other
         ours, theirs = self._origins
         for other in free:
