@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from spoxlite import Var, as_model
 from spoxlite._inspection.culprit import Suspect, culprit_among
 from spoxlite._inspection.results import Tolerance, agree, difference, largest_error
-from spoxlite._inspection.runs import Run, partners_of, runs_of
+from spoxlite._inspection.runs import ModelRun, partners_of, runs_of
 from spoxlite._types.text import ErrorsOf, printable, shorten, show
 from spoxlite.errors import BadTypeError, BadValueError
 
@@ -92,7 +92,7 @@ def _checked(tolerance: object, name: str) -> float:
 
 
 def _where_they_part(
-    a: Run, b: Run, apart: dict[str, str], tolerance: Tolerance
+    a: ModelRun, b: ModelRun, apart: dict[str, str], tolerance: Tolerance
 ) -> tuple[Var, str]:
     """`apart` has a's name and b's for each output that differs."""
     outputs = [Suspect(b.traced_output(apart[name]), a.traced_output(name)) for name in apart]

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from spoxlite import Model, Node, Var, as_model, nodes
 from spoxlite._inspection.layout import aligned
-from spoxlite._inspection.products import fixed_length, multiply_adds
+from spoxlite._inspection.multiplying import fixed_length, multiply_adds
 from spoxlite._types.text import show
 from spoxlite.attributes import AttrTensor
 

@@ -164,13 +164,14 @@ class Pairing:
 
     def counterpart(self, value: Computed) -> Computed | None:
         """For a value that is not matched, the one that it should have equalled, if any."""
+        if (twin := self._twins.get(value)) and twin not in self._claims:
+            return twin
         free = [other for other in self._nearest(value) if other not in self._claims]
         for other in free[:_MOST_CANDIDATES]:
             if other.result.form == value.result.form and gap(other.result, value.result) < _NEARLY:
                 return other
-        for other in filter(None, [self._namesake(value), self._twins.get(value)]):
-            if other not in self._claims:
-                return other
+        if (namesake := self._namesake(value)) and namesake not in self._claims:
+            return namesake
         ours, theirs = self._origins
         for other in free:
             is_beside = ours[other] == theirs[value] and other.result.form == value.result.form

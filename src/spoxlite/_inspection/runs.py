@@ -13,7 +13,7 @@ from spoxlite._types.text import ErrorsOf
 from spoxlite.errors import BadValueError, RunError
 
 
-class Run:
+class ModelRun:
     """A model on its feeds. Its inner values are computed only if they are asked for."""
 
     def __init__(self, title: str, model: Model, feeds: Any) -> None:
@@ -60,16 +60,16 @@ def partners_of(a: Collection[str], b: Collection[str]) -> dict[str, str]:
     return {name: others.get(name, name) for name in a if name in b or name in others}
 
 
-def runs_of(a: Model, b: Model, feeds: Any) -> tuple[Run, Run]:
+def runs_of(a: Model, b: Model, feeds: Any) -> tuple[ModelRun, ModelRun]:
     """A feed for an input of one model serves its partner in the other too."""
     partners = partners_of(a.inputs, b.inputs)
     if not isinstance(feeds, Mapping):
         if all(ours == theirs for ours, theirs in partners.items()):
-            return Run("a", a, feeds), Run("b", b, feeds)
+            return ModelRun("a", a, feeds), ModelRun("b", b, feeds)
         feeds = a.feeds(feeds)
     from_b = {theirs: ours for ours, theirs in partners.items()}
-    ours = Run("a", a, _feeds_for(a, feeds, b, from_b))
-    return ours, Run("b", b, _feeds_for(b, feeds, a, partners))
+    ours = ModelRun("a", a, _feeds_for(a, feeds, b, from_b))
+    return ours, ModelRun("b", b, _feeds_for(b, feeds, a, partners))
 
 
 def _feeds_for(

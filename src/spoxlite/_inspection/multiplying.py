@@ -14,7 +14,7 @@ _OURS = ("", "ai.onnx.ml", "com.microsoft")
 _SOUNDS_COSTLY = re.compile("MatMul|Matmul|Gemm|Conv(?!ert)|Attention|Attn|MoE|LSTM|GRU|RNN|SVM")
 
 
-class _Unknown(Exception):
+class _NotFixed(Exception):
     """The count needs a length that is not fixed."""
 
 
@@ -25,7 +25,7 @@ def multiply_adds(node: Node) -> int | None:
         return None if _SOUNDS_COSTLY.search(node.op_type) else 0
     try:
         return rule(node)
-    except _Unknown:
+    except _NotFixed:
         return None
 
 
@@ -39,7 +39,7 @@ def fixed_length(var: Var | None, axis: int) -> int | None:
 def _shape(var: Var | None) -> list[int]:
     shape = var.shape if var is not None and isinstance(var.type, Tensor) else None
     if shape is None or not all(isinstance(length, int) for length in shape):
-        raise _Unknown
+        raise _NotFixed
     return [length for length in shape if isinstance(length, int)]
 
 
