@@ -7,6 +7,7 @@ import pytest
 import spoxlite
 import spoxlite.opset.ai.onnx.ml.v3 as ml
 import spoxlite.opset.ai.onnx.v17 as op
+import spoxlite.opset.com.microsoft.v1 as ms
 from spoxlite import Model, compare, diff, initializer, named, simplify, substitute
 from spoxlite.errors import BadValueError, MissingInputError
 from tests.inspection.faults import hunt, planted, renamed
@@ -110,6 +111,35 @@ def test_of_two_faults_the_first_is_named():
     assert compare(old, twice, IMAGES).culprit is twice.values["0b/norm"]
 
 
+@pytest.mark.parametrize("place", [0, 1])
+def test_a_fused_operator_without_its_name_is_blamed(place):
+    weights = np.random.default_rng(0).normal(size=(3, 4, 4, 3, 3)).astype(f32)
+    x = plain = arg(f32, 2, 4, 6, 6)
+    fused = [x]
+    for layer, w in enumerate(weights):
+        plain, w = op.relu(op.conv(plain, w, pads=[1] * 4)), w[::-1] if layer == place else w
+        fused.append(ms.fused_conv(fused[-1], w, pads=[1] * 4, activation="Relu"))
+    assert compare(plain, fused[-1], {x: IMAGES["x"]}).culprit is fused[place + 1]
+
+
+def test_right_numbers_in_the_wrong_shape_or_place_are_blamed():
+    x = arg(f32, 3)
+    feeds, row, column = {x: [1, 0.5, -1]}, op.unsqueeze(x, [0]), op.unsqueeze(x, [1])
+    assert compare(op.tanh(row) * x, op.tanh(column) * x, feeds).culprit is column
+    gate, wrong = op.sigmoid(x), op.sigmoid(x)
+    assert compare(op.exp(op.relu(x)) + gate, op.exp(wrong) + gate, feeds).culprit is wrong
+
+
+def test_the_noise_of_quantization_is_not_blamed_for_a_fault_that_magnifies_it():
+    old = residual_net()
+    noisy = old.values["0a/norm"]
+    coarse = op.dequantize_linear(op.quantize_linear(noisy, f32(0.1), np.int8(0)), f32(0.1))
+    new = substitute(old, {noisy: coarse})
+    assert compare(old, new, IMAGES, atol=0.01).agree
+    wrong = substitute(new, {new.values["2b/norm"]: named(new.values["2b/norm"] * 30, "fault")})
+    assert compare(old, wrong, IMAGES, atol=0.01).culprit is wrong.values["fault"]
+
+
 def test_an_overflow_in_float16_is_blamed_where_it_happens():
     x = arg(f32, 3)
     narrow = x.astype(np.float16)
@@ -132,6 +162,7 @@ def test_an_overflow_in_float16_is_blamed_where_it_happens():
         (f32([1, 1]), f32([[1, 1]]), math.inf, False),
         (f32([]), f32([]), 0, True),
         (np.int64([2**62]), np.int64([2**62 + 1]), 1, False),
+        (np.int64([123456789]), f32([123456789]), 3, False),
         (np.uint8([0]), np.uint8([255]), 255, False),
         (np.array([True]), np.array([False]), 1, False),
         (np.array(["a", "b"]), np.array(["a", "b"]), 0, True),

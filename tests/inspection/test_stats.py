@@ -96,6 +96,17 @@ def test_a_table_has_its_own_row(layout, tmp_path):
         assert str(found).count("table 'prices'") == 1
 
 
+def test_a_declared_length_that_the_data_decides_is_not_counted():
+    graph = """(float[2,3] x, bool[2] keep, float[3,3] w) => (float[N,3] y) <float[1,3] a> {
+        a = Compress<axis=0>(x, keep) y = MatMul(a, w) }"""
+    assert (
+        stats(
+            onnx.parser.parse_model(f'<opset_import: ["": 17], ir_version: 8> g {graph}')
+        ).multiply_adds
+        is None
+    )
+
+
 def test_a_default_is_a_weight():
     x = spoxlite.argument(Tensor(f32, (5,)), default=np.ones(5, f32))
     assert stats(Model({"x": x}, {"y": -x})).weight_bytes == stats(-x).weight_bytes == 20

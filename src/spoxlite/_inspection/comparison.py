@@ -20,8 +20,9 @@ if TYPE_CHECKING:
     from spoxlite._models.graphs import Readable
 
 _MOST_OUTPUTS = 20
-# A value that explains less of the outputs' error than this share is not its cause.
-_LEAST_SHARE = 0.02
+# A value that explains less of the outputs' error than this share is not its cause. A loose
+# tolerance tells of float16 or quantization, whose noise a later fault may magnify.
+_LEAST_SHARE, _LEAST_SHARE_IF_LOOSE, _LOOSE = 0.02, 0.15, 1e-3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,10 +34,10 @@ class Comparison:
     a NaN on one side, and an output that only one model has."""
     differing: Mapping[str, str]
     """For each output that does not agree, a few words on how."""
-    culprit: Var | None = None
+    culprit: Var | None
     """The first Var of `b` whose difference lasts to an output, or None."""
-    finding: str = ""
-    """A line that says where the results part, or nothing if they agree."""
+    finding: str
+    """A line that says where the results part, or that they agree."""
 
     @property
     def agree(self) -> bool:
@@ -51,7 +52,7 @@ class Comparison:
         lines = [f"{show(name)}: {self._verdict(name)}" for name in names[:_MOST_OUTPUTS]]
         if len(names) > _MOST_OUTPUTS:
             lines.append(f"... and {len(names) - _MOST_OUTPUTS:,} more outputs")
-        return "\n".join(map(printable, [*lines, self.finding or "The outputs agree."]))
+        return "\n".join(map(printable, [*lines, self.finding]))
 
     def _verdict(self, name: str) -> str:
         return self.differing.get(name) or f"agrees, with errors up to {self.errors[name]:.3g}"
@@ -82,7 +83,12 @@ def compare(
     errors, differing = errors | dict.fromkeys(unpaired, math.inf), differing | unpaired
     if apart:
         return Comparison(errors, differing, *_where_they_part(ours, theirs, apart, tolerance))
-    return Comparison(errors, differing, None, "The models have other outputs." * bool(unpaired))
+    if unpaired:
+        return Comparison(errors, differing, None, "The models have other outputs.")
+    is_empty = not any(result.entries.size for result in ours.outputs.values())
+    return Comparison(
+        errors, {}, None, "The outputs agree" + (", but are empty." if is_empty else ".")
+    )
 
 
 def _checked(tolerance: object, name: str) -> float:
@@ -105,16 +111,18 @@ def _where_they_part(
         return b.model.outputs[name], f"The output {show(name)} {words}."
     errors = {other: largest_error(a.outputs[n], b.outputs[other]) for n, other in apart.items()}
 
+    share = _LEAST_SHARE_IF_LOOSE if max(tolerance) >= _LOOSE else _LEAST_SHARE
+
     def moves_outputs(mended: Mapping[Var, object]) -> bool:
         after = b.outputs_with(mended)
         return after is None or any(
             not agree(b.outputs[name], after[name], tolerance)
-            and largest_error(b.outputs[name], after[name]) >= _LEAST_SHARE * error
+            and largest_error(b.outputs[name], after[name]) >= share * error
             for name, error in errors.items()
         )
 
     value, counterpart = culprit_among(a.values, b.values, differing, moves_outputs)
     words = difference(counterpart.result, value.result, tolerance)
-    first = f"The first result that differs is {shorten(counterpart.name, 100)!r}"
+    first = f"The first result that differs is {shorten(counterpart.name, 100)!r} in a"
     place = f"{value.op_type or 'the input'} {shorten(value.name, 100)!r}"
     return value.var, f"{first}, which is {place} in b: {words}"

@@ -18,6 +18,7 @@ import numpy as np
 from spoxlite import Model, Node, Trace, Var
 from spoxlite._inspection.results import Entries, Result, gap
 
+_PRODUCTS = ("Conv", "Gemm", "MatMul")
 _SAMPLED = 24
 _MOST_CANDIDATES = 4
 # Numbers with a smaller gap say more than a name, which a fusion may have handed on.
@@ -40,6 +41,11 @@ class Computed:
     def op_type(self) -> str:
         """Empty for an argument."""
         return self.var.node.op_type if self.var.node else ""
+
+    def is_kin_of(self, other: Computed) -> bool:
+        """Whether one's operator is a form of the other's, as FusedConv is of Conv."""
+        shorter, longer = sorted([self.op_type, other.op_type], key=len)
+        return shorter == longer or (shorter in _PRODUCTS and shorter in longer)
 
     @property
     def fed_operands(self) -> list[Computed]:
@@ -121,6 +127,9 @@ class Pairing:
         twins = self._twins_of(value)
         expected = filter(None, [self._a.get(value.name), *twins[:_MOST_CANDIDATES]])
         same = [each for each in dict.fromkeys(expected) if self._is_same(each, value)]
+        if same and all(_is_reshaped(each, value) for each in same):
+            self._twins[value] = same[0]
+            return
         if not same:
             alike = self._nearest(value)[:_MOST_CANDIDATES]
             # Where the graphs are built alike, equal numbers at another place are an accident.
@@ -134,15 +143,17 @@ class Pairing:
             self._twins[value] = twins[0]
 
     def _twins_of(self, value: Computed) -> list[Computed]:
-        """The free values of `a` with its operator, operands and users, the most alike first."""
+        """The free values of `a` with its operands and users, the most alike first."""
         operands = [self.matched.get(each) or self._twins.get(each) for each in value.operands]
         twins = [
             other
             for other in (operands[0].users if operands and operands[0] else ())
-            if other.op_type == value.op_type and other not in self._claims
-            if other.operands == operands and other.read_by == value.read_by
+            if other not in self._claims
+            and other.operands == operands
+            and other.read_by == value.read_by
         ]
-        return sorted(twins, key=lambda twin: np.abs(twin.sketch - value.sketch).sum())
+        twins.sort(key=lambda twin: np.abs(twin.sketch - value.sketch).sum())
+        return [twin for twin in twins if twin.is_kin_of(value)] or twins
 
     def _is_same(self, ours: Computed, theirs: Computed) -> bool:
         return gap(ours.result, theirs.result) <= self._noise
@@ -162,8 +173,11 @@ class Pairing:
         )
         return other if is_alike else None
 
-    def counterpart(self, value: Computed) -> Computed | None:
-        """For a value that is not matched, the one that it should have equalled, if any."""
+    def counterpart(self, value: Computed, hint: Computed | None) -> Computed | None:
+        """For a value that is not matched, the one that it should have equalled, if any.
+
+        `hint` is what the counterpart of one of its users reads in its place.
+        """
         if (twin := self._twins.get(value)) and twin not in self._claims:
             return twin
         free = [other for other in self._nearest(value) if other not in self._claims]
@@ -172,10 +186,12 @@ class Pairing:
                 return other
         if (namesake := self._namesake(value)) and namesake not in self._claims:
             return namesake
+        if hint is not None:
+            return hint
         ours, theirs = self._origins
         for other in free:
             is_beside = ours[other] == theirs[value] and other.result.form == value.result.form
-            if is_beside and other.op_type == value.op_type and other.name not in self._b:
+            if is_beside and other.is_kin_of(value) and other.name not in self._b:
                 return other
         return None
 
@@ -184,6 +200,11 @@ class Pairing:
         """For each value of both runs, the nearest matched values that it is computed from."""
         in_b = {value: self._claims[match] for value, match in self.matched.items()}
         return _origins_in(self._a, self._claims), _origins_in(self._b, in_b)
+
+
+def _is_reshaped(ours: Computed, theirs: Computed) -> bool:
+    """The same operator has the right numbers in another shape, which broadcasts otherwise."""
+    return ours.op_type == theirs.op_type and ours.result.form != theirs.result.form
 
 
 def _origins_in(

@@ -67,7 +67,7 @@ def _suspects(b: dict[str, Computed], outputs: list[Suspect], pairing: Pairing) 
     places = {value: place for place, value in enumerate(b.values())}
     times = {value: places[value] for value in counterparts}
     for value in filter(times.__contains__, reversed(b.values())):
-        if other := counterparts.get(value) or pairing.counterpart(value) or hints.get(value):
+        if other := counterparts.get(value) or pairing.counterpart(value, hints.get(value)):
             counterparts[value] = other
             hints |= _operands_paired(value, other)
         for operand in value.operands:
@@ -84,9 +84,9 @@ def _operands_paired(value: Computed, other: Computed) -> dict[Computed, Compute
         return dict.fromkeys(value.operands, other)
     # The node may have swallowed some that followed it, as a Conv does a BatchNormalization.
     for _ in range(_MOST_FUSED):
-        if value.op_type != other.op_type and len(other.fed_operands) == 1:
+        if not value.is_kin_of(other) and len(other.fed_operands) == 1:
             (other,) = other.fed_operands
-    if value.op_type != other.op_type:
+    if not value.is_kin_of(other):
         return {}
     pairs = zip(value.fed_operands, other.fed_operands, strict=False)
     return {ours: theirs for ours, theirs in pairs if ours.result.form == theirs.result.form}

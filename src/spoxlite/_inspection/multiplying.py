@@ -25,19 +25,27 @@ def multiply_adds(node: Node) -> int | None:
         return None if _SOUNDS_COSTLY.search(node.op_type) else 0
     try:
         return rule(node)
-    except _NotFixed:
+    except (_NotFixed, IndexError, ValueError):
+        # A file may have operands that do not fit, in a branch that is never taken.
         return None
 
 
 def fixed_length(var: Var | None, axis: int) -> int | None:
     """The length of one axis, if it is fixed."""
-    shape = var.shape if var is not None and isinstance(var.type, Tensor) else None
+    shape = _proven_shape(var)
     length = shape[axis] if shape and -len(shape) <= axis < len(shape) else None
     return length if isinstance(length, int) else None
 
 
+def _proven_shape(var: Var | None) -> tuple[int | str | None, ...] | None:
+    """A length that a file declares may be that of the one run from which it was exported."""
+    return (
+        var.proven_type.shape if var is not None and isinstance(var.proven_type, Tensor) else None
+    )
+
+
 def _shape(var: Var | None) -> list[int]:
-    shape = var.shape if var is not None and isinstance(var.type, Tensor) else None
+    shape = _proven_shape(var)
     if shape is None or not all(isinstance(length, int) for length in shape):
         raise _NotFixed
     return [length for length in shape if isinstance(length, int)]

@@ -97,7 +97,7 @@ def largest_error(a: Result, b: Result) -> float:
 def beyond(a: Result, b: Result, tolerance: Tolerance) -> Entries:
     """Which entries are too far from a's. An id is not nearly right, so integers get no rtol."""
     errors = errors_of(a, b)
-    if a.is_text or b.is_text or (a.is_whole and b.is_whole):
+    if a.is_text or b.is_text or a.is_whole or b.is_whole:
         return errors > tolerance.atol
     sizes = np.nan_to_num(np.abs(a.numbers), nan=0, posinf=0)
     return np.asarray(errors > tolerance.atol + tolerance.rtol * sizes)

@@ -87,9 +87,10 @@ def _checked_target(path: object, source: Path | None) -> Path:
         raise IsAFolderError(f"{spelled or '.'} is a folder. Give the path of the program's file.")
     if not target.parent.is_dir():
         raise MissingFileError(f"The folder {target.parent} does not exist. Make it first.")
-    if target.exists() and (_is_same(target, source) or not _is_text(target)):
+    is_data = target.exists() and (_is_same(target, source) or not _is_text(target))
+    if is_data or target.suffix == ".onnx":
         raise BadValueError(
-            f"{target} is a model or other data, so it will not be replaced. Give a path in .py."
+            f"{target} names a model or other data, so it will not be replaced. Give a path in .py."
         )
     return target
 
