@@ -56,7 +56,7 @@ def _facts(var):
 
 
 def assert_order_does_not_matter(calls):
-    assert len(CACHES) == 4
+    assert len(CACHES) == 5
     alone = []
     for call in calls:
         for cache in CACHES:

@@ -20,6 +20,7 @@ from spoxlite._editing.moving import with_helper_threads
 from spoxlite._graph.calls import describe_operands
 from spoxlite._graph.info import Info
 from spoxlite._graph.nodes import Attrs, Body, Inputs, NodeRecord, Value, infos_of
+from spoxlite._inference.entries import constant_info
 from spoxlite._inference.infer import can_hold, infer
 from spoxlite._inference.mixed import MixedList
 from spoxlite._making.context import emit, user_origin, warn_user
@@ -142,7 +143,8 @@ def apply_const(op: Op, value: TensorLike, dtype: npt.DTypeLike | None) -> Var:
         if not can_hold(op, data.dtype):
             # No Constant holds float6.
             return Var(emit.weight(data))
-    return first_var(_requested_node(op, (), (from_payload(AttrTensor, data, "value"),)))
+    attrs, outputs = (from_payload(AttrTensor, data, "value"),), (constant_info(data),)
+    return first_var(NodeRecord(op, (), attrs, outputs, (), user_origin(own_frames=3)))
 
 
 def apply_split(

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence as Seq
 from typing import Any, cast
 
-from spoxlite._attributes.classes import Attr, AttrDtype, AttrInt64
-from spoxlite._attributes.face import length_of, resolved_by_name
+from spoxlite._attributes.classes import Attr, AttrDtype, AttrInt64, AttrInt64s
+from spoxlite._attributes.face import is_large, length_of, resolved_by_name
 from spoxlite._graph.info import Entry, Info
 from spoxlite._graph.nodes import NodeRecord, infos_of
 from spoxlite._ops.operators import Op
@@ -67,6 +67,14 @@ class Call:
         """The same call, with hearsay taken for proof."""
         infos = [None if info is None else info.believed for info in self.infos]
         return Call(self.op, infos, self.attrs, self.output_count)
+
+    @property
+    def has_entries(self) -> bool:
+        """Whether those of any input are known."""
+        for info in self.infos:  # noqa: SIM110 - a generator takes three times as long.
+            if info is not None and info.entries is not None:
+                return True
+        return False
 
     def info(self, which: int | str) -> Info | None:
         """What is known of an input, or None if it is left out."""
@@ -141,6 +149,8 @@ class Call:
         if isinstance(attr, AttrInt64):
             # Nearly every rule reads an axis, which the cached proto gives without parsing.
             return attr.proto.i
+        if isinstance(attr, AttrInt64s) and not is_large(attr):
+            return tuple(attr.proto.ints[:])
         if isinstance(attr, AttrDtype):
             return CODE_OF_DTYPE.get(attr.value, 0)
         return attr.value

@@ -10,6 +10,8 @@ from spoxlite._types.kinds import Dim, Shape
 
 def broadcast(a: Shape, b: Shape) -> Shape:
     """The shape that both broadcast to."""
+    if a == b or not b:
+        return a
     rank = max(len(a), len(b))
     padded_a = (1,) * (rank - len(a)) + a
     padded_b = (1,) * (rank - len(b)) + b

@@ -48,17 +48,13 @@ class _NoEntries(Exception):
 def constant_info(data: TensorData) -> Info:
     """What is known of a constant."""
     is_small = data.size <= _most_entries(data.dtype)
-    return Info(data.type, tuple(data.entries(0, data.size).tolist()) if is_small else None)
+    return Info(data.type, data.numbers() if is_small else None)
 
 
 def entries_of_output(call: Call, index: int, typ: Type | None) -> tuple[Entry, ...] | None:
     """The entries of an output, if any of them is known."""
-    if not isinstance(typ, Tensor) or (shape := _small_shape(typ)) is None:
-        return None
-    rule = FRESH_ENTRIES.find(call.op)
-    if rule is None and any(info and info.entries is not None for info in call.infos):
-        rule = ENTRIES.find(call.op)
-    if rule is None:
+    rule = FRESH_ENTRIES.find(call.op) or (call.has_entries and ENTRIES.find(call.op))
+    if not rule or not isinstance(typ, Tensor) or (shape := _small_shape(typ)) is None:
         return None
     if 0 in shape:
         # On its way to an empty result, a rule may still make something huge.

@@ -12,7 +12,7 @@ from spoxlite._attributes.face import resolved_by_name, small_encoding, tensor_o
 from spoxlite._graph.calls import Call, describe_operands
 from spoxlite._graph.info import Info
 from spoxlite._graph.nodes import Attrs, Inputs, infos_of, types_of
-from spoxlite._inference import microsoft, operand_checks  # noqa: F401
+from spoxlite._inference import common_types, microsoft, operand_checks  # noqa: F401
 from spoxlite._inference.checks import CHECKS, check_choice, check_form, require_types
 from spoxlite._inference.entries import TYPED_WITHOUT_ENTRIES, constant_info, entries_of_output
 from spoxlite._inference.onnx_rules import ask_onnx, from_constraints
@@ -25,7 +25,7 @@ from spoxlite._ops.signature import UNSTATED
 from spoxlite._ops.standard import StandardOp
 from spoxlite._payloads.tensors import TensorData
 from spoxlite._types.algebra import lacks_rank, shape_within, with_shape, without_lengths
-from spoxlite._types.dtypes import DType
+from spoxlite._types.dtypes import CODE_OF_DTYPE, DType
 from spoxlite._types.kinds import Tensor, Type, key_of
 from spoxlite._types.protos import schema_name
 from spoxlite._types.recent import Recent
@@ -45,6 +45,7 @@ READS_FLOATS: RuleTable[bool] = RuleTable("its inference reads the entries of fl
 READS_FLOATS.add(True, "Identity", "OneHot", "Range", "Resize", "Upsample")
 
 _RECENT: Recent[Inferred] = Recent()
+_SOUND_FORMS: Recent[bool] = Recent()
 
 
 def infer(op: Op, inputs: Inputs, attrs: Attrs, output_count: int) -> Inferred:
@@ -84,25 +85,24 @@ def can_hold(op: Op, dtype: DType) -> bool:
 
 
 def _inferred(call: Call) -> Inferred:
-    outputs = _outputs(call)
-    if any(info is not None and info.hearsay for info in call.infos):
-        outputs = with_hearsay(outputs, lambda: _outputs_if_believed(call))
-    return Inferred(outputs, _warning_level(call.believed.infos, outputs))
+    outputs, infos = _outputs(call), call.infos
+    for info in infos:
+        if info is not None and info.hearsay is not None:
+            outputs = with_hearsay(outputs, lambda: _outputs_if_believed(call))
+            infos = call.believed.infos
+            break
+    return Inferred(outputs, _warning_level(infos, outputs))
 
 
 def _by_types(call: Call) -> Inferred | None:
     """Reuse the output type of a call that differed only in its entries, or give None."""
-    if not TYPED_WITHOUT_ENTRIES.find(call.op):
+    if not (TYPED_WITHOUT_ENTRIES.find(call.op) and call.has_entries):
         return None
     parts: list[Hashable] = ["types", call.op, *map(small_encoding, call.attrs.values())]
-    has_entries = False
     for info in call.infos:
         if info is None or info.type is None or info.hearsay:
             return None
         parts.append(key_of(info.type))
-        has_entries |= bool(info.entries)
-    if not has_entries:
-        return None
     if (alike := _RECENT.get(key := tuple(parts))) is None:
         return _RECENT.keep(key, _inferred(call))
     try:
@@ -170,26 +170,54 @@ def in_context(error: SpoxliteError, op: Op, infos: Seq[Info | None]) -> Spoxlit
 
 
 def _without_floats(infos: Seq[Info | None]) -> Seq[Info | None]:
-    # A variadic input may repeat one literal thousands of times.
-    plain = {info: info.without_entries() for info in set(infos) if info and info.has_floats}
-    return [info and plain.get(info, info) for info in infos] if plain else infos
+    for info in infos:
+        if info is not None and info.has_floats:
+            # A variadic input may repeat one literal thousands of times.
+            plain = {
+                each: each.without_entries() for each in set(infos) if each and each.has_floats
+            }
+            return [each and plain.get(each, each) for each in infos]
+    return infos
+
+
+def _form_of(call: Call) -> Hashable:
+    """All of a call but its shapes and entries, or None if that would be no small key."""
+    parts: list[Hashable] = [call.op, call.output_count, len(call.infos)]
+    for info in call.infos:
+        if info is None:
+            parts.append(None)
+        elif type(info.type) is Tensor:
+            parts.append(CODE_OF_DTYPE[info.type.dtype])
+        else:
+            return None
+    for attr in call.attrs.values():
+        if (encoded := small_encoding(attr)) is None:
+            return None
+        parts.append(encoded)
+    return tuple(parts)
 
 
 def _outputs(call: Call) -> tuple[Info, ...]:
+    # A graph whose shapes all differ still repeats a few forms, which are checked once.
+    form = _form_of(call)
+    is_new = form not in _SOUND_FORMS
     try:
-        check_form(call)
-        if any(info is not None and info.type is None for info in call.infos):
-            return _guess(call)
-        require_types(call.op, types_of(call.infos))
+        if is_new:
+            check_form(call)
+            if any(info is not None and info.type is None for info in call.infos):
+                return _guess(call)
+            require_types(call.op, types_of(call.infos))
         for check in CHECKS.find_all(call.op):
             check(call)
         outputs = []
-        for index, first_type in enumerate(_first_types(call)):
+        for index, first_type in enumerate(_first_types(call, checks_dtypes=is_new)):
             typ = _refined(call, index, first_type)
             outputs.append(Info(typ, entries_of_output(call, index, typ)))
-        return tuple(outputs)
     except (InferenceError, BadTypeError) as error:
         raise in_context(error, call.op, call.infos) from None
+    if is_new and form is not None:
+        _SOUND_FORMS.keep(form, True)
+    return tuple(outputs)
 
 
 def _outputs_if_believed(call: Call) -> tuple[Info, ...]:
@@ -201,33 +229,34 @@ def _outputs_if_believed(call: Call) -> tuple[Info, ...]:
         return _outputs(Call(call.op, ranks, call.attrs, call.output_count))
 
 
-def _first_types(call: Call) -> Seq[Type | None]:
+def _first_types(call: Call, *, checks_dtypes: bool) -> Seq[Type | None]:
     """The types from our own rule, else from onnx's, else from the signature alone."""
     op = call.op
     rule = TYPES.find(op)
-    if rule is None and isinstance(op, StandardOp):
-        return ask_onnx(call)
-    if rule is None:
-        return [None] * call.output_count
-    types = rule(call)
-    if not LOOSE_OUTPUTS.find(op):
+    if rule is None or (types := rule(call)) is None:
+        return ask_onnx(call) if isinstance(op, StandardOp) else [None] * call.output_count
+    if checks_dtypes and not LOOSE_OUTPUTS.find(op):
         require_types(op, (), types)
     return types
 
 
 def _refined(call: Call, index: int, typ: Type | None) -> Type | None:
     typ = typ or from_constraints(call, index)
-    if typ is not None:
-        for rule in SHAPES.find_all(call.op) + DISPUTED_SHAPES.find_all(call.op):
-            typ = with_shape(typ, rule(call, index, shape_within(typ)))
-    return typ
+    rules = SHAPES.find_all(call.op) + DISPUTED_SHAPES.find_all(call.op)
+    if typ is None or not rules:
+        return typ
+    first = shape = shape_within(typ)
+    for rule in rules:
+        shape = rule(call, index, shape)
+    return typ if shape is first else with_shape(typ, shape)
 
 
 def _warning_level(infos: Seq[Info | None], outputs: Seq[Info]) -> TypeWarningLevel | None:
-    vague = [info for info in outputs if lacks_rank(info.believed.type)]
-    if not vague:
-        return None
-    if any(info.type is None for info in vague):
-        return TypeWarningLevel.CRITICAL
-    was_lost_before = any(info is not None and lacks_rank(info.type) for info in infos)
-    return TypeWarningLevel.OUTPUTS if was_lost_before else TypeWarningLevel.INITIAL
+    level = None
+    for info in outputs:
+        if lacks_rank(info.believed.type):
+            if info.type is None:
+                return TypeWarningLevel.CRITICAL
+            was_lost_before = any(each is not None and lacks_rank(each.type) for each in infos)
+            level = TypeWarningLevel.OUTPUTS if was_lost_before else TypeWarningLevel.INITIAL
+    return level

@@ -123,8 +123,10 @@ def _broadcast(call: Call, index: int, by_onnx: Shape | None) -> Shape | None:
 
 @SHAPES.rule("Concat", since=4)
 def _concat(call: Call, index: int, by_onnx: Shape | None) -> Shape | None:
+    if not by_onnx or set(map(type, by_onnx)) == {int}:
+        return by_onnx
     shapes = [shape for shape in map(call.shape, range(len(call.infos))) if shape is not None]
-    if not by_onnx or len(shapes) < len(call.infos):
+    if len(shapes) < len(call.infos):
         return by_onnx
     joined, dims = checked_axis(call.attr("axis"), len(by_onnx)), list(by_onnx)
     for axis, column in enumerate(zip(*shapes, strict=True)):

@@ -7,6 +7,7 @@ Ours read only their lengths.
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import TypeAlias
 
 from spoxlite._attributes.classes import Attr, AttrSparseTensor, AttrTensor
 from spoxlite._attributes.face import dtype_of, kind_of, length_of, records_of, tensor_of
@@ -22,7 +23,10 @@ from spoxlite._types.protos import DTYPE_OF_SCHEMA_NAME
 from spoxlite._types.text import show
 from spoxlite.errors import BadIndexError, InferenceError
 
-TYPES: RuleTable[Callable[[Call], list[Type]]] = RuleTable("gives the outputs' types")
+TypesRule: TypeAlias = Callable[[Call], list[Type] | None]
+"""Gives None to leave a call to onnx."""
+
+TYPES: RuleTable[TypesRule] = RuleTable("gives the outputs' types")
 
 LOOSE_OUTPUTS: RuleTable[bool] = RuleTable("its outputs may break its signature")
 # It took only floats, and every exporter ignored that.

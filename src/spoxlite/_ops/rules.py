@@ -54,8 +54,11 @@ class RuleTable(Generic[_Rule]):
 
     def find_all(self, op: Op) -> list[_Rule]:
         """All of the operator's rules, in the order in which they were added."""
-        rules = self._rules.get((op.domain, op.name), ())
-        return [rule for versions, rule in rules if op.version in versions]
+        found = []
+        for versions, rule in self._rules.get((op.domain, op.name), ()):
+            if op.version in versions:
+                found.append(rule)
+        return found
 
     def __iter__(self) -> Iterator[tuple[Address, _Rule]]:
         for (domain, name), rules in self._rules.items():

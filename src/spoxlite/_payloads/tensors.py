@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+import struct
 import sys
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 import numpy as np
 import onnx
@@ -14,13 +16,23 @@ from spoxlite._payloads.marks import MAPPED_MARK
 from spoxlite._payloads.records import Payload, Records
 from spoxlite._payloads.regions import FileRegion
 from spoxlite._payloads.wire import Buffer, Pieces, Stream
-from spoxlite._types.dtypes import BITS, CODE_OF_DTYPE, Array, DType
-from spoxlite._types.kinds import tensor
+from spoxlite._types.dtypes import (
+    BITS,
+    CODE_OF_DTYPE,
+    FLOAT32,
+    FLOAT64,
+    INT64,
+    STRING,
+    Array,
+    DType,
+)
+from spoxlite._types.kinds import Tensor, tensor
 
 _BLOCK_BYTES = 8 << 20
 _SAMPLED_RUNS, _SAMPLED_RUN = 8, 32
 _SAMPLED_WHOLE = 4096
 _MOST_PADDED = 1 << 24
+_STRUCT_CODES = {FLOAT32: "f", FLOAT64: "d", INT64: "q"}
 _FIELDS = onnx.TensorProto
 
 
@@ -45,8 +57,9 @@ class TensorData(Payload):
         self.source = source
         self.doc = doc
         self.is_mapped = is_mapped
-        self.type, self.size = tensor(dtype, shape), math.prod(shape)
-        self.nbytes = source.nbytes if isinstance(source, Records) else raw_size(dtype, self.size)
+        self.type, self.size, self.nbytes = _measures(dtype, shape)
+        if isinstance(source, Records):
+            self.nbytes = source.nbytes
 
     def __reduce__(self) -> tuple[object, ...]:
         # An open file cannot travel, and an array would arrive writable.
@@ -110,6 +123,12 @@ class TensorData(Payload):
             raw = source.file.read(source.offset + offset, size)
         return _from_raw(raw, self.dtype, count)
 
+    def numbers(self) -> tuple[float, ...]:
+        """All entries as Python's numbers."""
+        if isinstance(self.source, bytes) and (code := _STRUCT_CODES.get(self.dtype)):
+            return struct.unpack(f"<{self.size}{code}", self.source)
+        return tuple(self.entries(0, self.size).tolist())
+
     def raw(self) -> bytes:
         """A numeric tensor's bytes as ONNX stores them."""
         source = self.source
@@ -160,6 +179,13 @@ class TensorData(Payload):
 def raw_size(dtype: DType, count: int) -> int:
     """How many bytes ONNX stores for `count` numbers."""
     return (count * BITS[dtype] + 7) // 8
+
+
+@lru_cache(maxsize=4096)
+def _measures(dtype: DType, shape: tuple[int, ...]) -> tuple[Tensor, int, int]:
+    """The type, and the counts of entries and bytes. Thousands of constants have a few types."""
+    size = math.prod(shape)
+    return tensor(dtype, shape), size, 0 if dtype == STRING else raw_size(dtype, size)
 
 
 def held(array: Array) -> TensorData:

@@ -42,8 +42,13 @@ INTEGERS = frozenset(dtype for dtype in CODE_OF_DTYPE if "int" in dtype.name)
 FLOATS = frozenset(dtype for dtype in CODE_OF_DTYPE if "float" in dtype.name)
 
 
+_DTYPE_OF_CLASS: dict[type, DType] = {dtype.type: dtype for dtype in DTYPE_OF_CODE.values()}
+
+
 def as_dtype(dtype: npt.DTypeLike | None) -> DType:
     """The one dtype that stands for an ONNX element type, in native byte order."""
+    if type(dtype) is type and dtype in _DTYPE_OF_CLASS:
+        return _DTYPE_OF_CLASS[dtype]
     # NumPy reads None as float64.
     if dtype is None:
         raise _no_element_type("None")
