@@ -2,6 +2,7 @@ import re
 import shlex
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,14 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", PAGES[page].read_text("utf-8"), re.S | re.M)
 
 
+def anchors(path):
+    """The anchors that GitHub makes of a page's headings. A repeated one gets -1, -2 and so on."""
+    prose = re.sub(r"^```.*?^```", "", path.read_text("utf-8"), flags=re.S | re.M)
+    headings = re.findall(r"^#+ (.+)", prose, re.M)
+    slugs = Counter(re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings)
+    return {f"{slug}-{n}" if n else slug for slug, count in slugs.items() for n in range(count)}
+
+
 def run_page(page):
     names = {}
     for block in blocks(page, "python"):
@@ -30,9 +39,10 @@ def test_the_code_runs_and_its_assertions_hold(page, tmp_path, monkeypatch):
     assert any(isinstance(value, spoxlite.Var) for value in run_page(page).values())
 
 
-def test_the_readmes_picture_is_that_of_its_example(tmp_path, monkeypatch):
+def test_the_picture_is_that_of_its_example(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert blocks("README.md", "mermaid") == [spoxlite.draw(run_page("README.md")["model"]) + "\n"]
+    model = run_page("inspecting.md")["model"]
+    assert blocks("inspecting.md", "mermaid") == [spoxlite.draw(model) + "\n"]
 
 
 def test_the_commands_run(tmp_path, monkeypatch):
@@ -56,6 +66,18 @@ def test_the_commands_run(tmp_path, monkeypatch):
 def test_links_lead_to_files(page):
     links = re.findall(r"\]\((?!https?:)([^)#]+)", PAGES[page].read_text("utf-8"))
     assert [link for link in links if not (PAGES[page].parent / link).exists()] == []
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_anchors_lead_to_headings(page):
+    path = PAGES[page]
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)\)", path.read_text("utf-8"))
+    broken = [
+        f"{file}#{anchor}"
+        for file, anchor in links
+        if anchor not in anchors(path.parent / file if file else path)
+    ]
+    assert broken == []
 
 
 def test_the_reference_names_everything_public():
