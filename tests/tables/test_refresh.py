@@ -388,3 +388,27 @@ def test_hashed_strings_raise_the_opset_of_a_file():
     x = arg(str, "N")
     model = load(spoxlite.build({"x": x}, {"y": lookup(x, Table({"a": 1}, name="t"), default=0)}))
     assert refreshed(model, Table({"a": 2}, layout="hashed")).run({"x": ["a"]})["y"] == 2
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("read", ["x", "a"])
+def test_a_lookup_that_no_output_needs_is_no_sign_of_another_tool(layout, read):
+    def prices(a):
+        frame = {"id": [1, 2], "a": a, "b": [7, 8]}
+        return Table.from_frame(frame, key="id", name="prices", layout=layout)
+
+    @spoxlite.function("Priced", domain="test")
+    def priced(x):
+        return -x, *lookup(x, prices([5, 6]), default=0).values()
+
+    x = arg(np.int64, "N")
+    proto = spoxlite.build({"x": x}, {"y": priced(x)["xab".index(read)]})
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        model = load(proto)
+        assert set(model.tables) == set(load(model.build()).tables)
+    assert list(model.tables) == (["prices"] if read == "a" else [])
+    if read == "a":
+        assert model.tables["prices"].columns()["a"].tolist() == [5, 6]
+        model = substitute(model, {model.tables["prices"]: prices([-1, -2])})
+    assert model.run({"x": [1, 2]})["y"].tolist() == [-1, -2]

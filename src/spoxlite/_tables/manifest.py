@@ -8,6 +8,7 @@ from __future__ import annotations
 import json
 from collections.abc import Hashable, Mapping
 from collections.abc import Sequence as Seq
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -136,7 +137,9 @@ def adopt_tables(manifest: str | None, marked: Marked, results: Seq[Value]) -> N
     for name, table in tables.items():
         try:
             uses = [_checked_use(n, m, table, marked[n]) for n, m in by_table[name].items()]
-            if not uses or {use.mark["checksum"] for use in uses} != set(table["uses"]):
+            unread = _unread_uses(name, table, marked, uses)
+            every = [*uses, *unread]
+            if not every or {use.mark["checksum"] for use in every} != set(table["uses"]):
                 raise ValueError("A use is missing.")
         except (KeyError, TypeError, ValueError):
             warn_user(
@@ -144,7 +147,27 @@ def adopt_tables(manifest: str | None, marked: Marked, results: Seq[Value]) -> N
                 "among the model's tables. The model itself is loaded as it is."
             )
         else:
-            _adopt(name, table, uses)
+            _adopt(name, table, every)
+
+
+def _unread_uses(
+    name: str, table: _Json, marked: Marked, uses: Seq[_MarkedUse]
+) -> list[_MarkedUse]:
+    """The table's other uses, which are intact but which no output needs.
+
+    A function is written whole, so a file has a lookup even for a result that nothing reads.
+    """
+    lacking = set(table["uses"]) - {use.mark["checksum"] for use in uses}
+    unread = []
+    for node, scope in marked.items():
+        # The nodes that an output needs have lost their marks by now.
+        if lacking and node.labels and node.labels.doc.startswith(TABLE_MARK):
+            with suppress(KeyError, TypeError, ValueError):
+                mark = json.loads(node.labels.doc.removeprefix(TABLE_MARK))
+                if mark["table"] == name and mark["checksum"] in lacking:
+                    unread.append(_checked_use(node, mark, table, scope))
+                    lacking.remove(mark["checksum"])
+    return unread
 
 
 def _tables_in(manifest: str | None) -> _Json:
