@@ -277,3 +277,9 @@ def test_other_things_that_are_no_model_are_refused(tmp_path):
     for thing in (tmp_path, tmp_path / "absent", 5, onnx.ModelProto(), cyclic, dangling):
         with pytest.raises(SpoxliteError):
             inline(thing)
+
+
+def test_a_model_is_inlined_as_its_file_is():
+    a, x = arg(np.float32, 2), arg(np.float32, 2)
+    model = spoxlite.Model({"a": a}, {"b": -a})
+    assert spoxlite.run(inline(model)(x)["b"], {x: [1, 2]}).tolist() == [-1, -2]

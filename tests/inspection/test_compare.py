@@ -229,3 +229,21 @@ def test_a_fault_in_a_simplified_minilm_is_found(hides_names):
     feeds = {"input_ids": ids, "attention_mask": (ids < 550) * 1, "token_type_ids": ids * 0}
     found = hunt(old, simplify(old), feeds, 12, hides_names=hides_names)
     assert len(found) >= 10 and set(found.values()) == {0}, found
+
+
+def test_both_models_run_with_the_given_providers_and_session_options(monkeypatch):
+    import onnxruntime
+
+    options, sessions, real = onnxruntime.SessionOptions(), [], onnxruntime.InferenceSession
+
+    def recording(model, session_options, providers):
+        sessions.append((session_options, list(providers)))
+        return real(model, session_options, providers)
+
+    monkeypatch.setattr(onnxruntime, "InferenceSession", recording)
+    x, cpu = arg(np.float32, 2), [("CPUExecutionProvider", {})]
+    wrong = op.exp(x)
+    found = compare(-op.abs(x), -wrong, {x: [1, 2]}, providers=cpu, session_options=options)
+    assert found.culprit is wrong
+    # Each model is run once for its outputs, and traced once.
+    assert len(sessions) >= 4 and all(each == (options, cpu) for each in sessions)

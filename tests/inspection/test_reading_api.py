@@ -71,3 +71,12 @@ def test_unknown_ranks_are_written_only_if_allowed():
         spoxlite.build({"x": x}, {"y": -x})
     proto = spoxlite.build({"x": x}, {"y": -x}, allow_unknown_ranks=True)
     assert run_model(proto, x=np.array([[1]]))[0].tolist() == [[-1]]
+
+
+@pytest.mark.parametrize("graph", [3, [3], {"y": 3}])
+@pytest.mark.parametrize("name", ["stats", "compare", "to_python", "summary"])
+def test_a_reader_refuses_a_bad_graph_under_its_own_name(name, graph, tmp_path):
+    others = {"compare": (graph, {}), "to_python": (tmp_path / "net.py",)}.get(name, ())
+    with pytest.raises(TypeError, match=f"^{name}.*not 3") as error:
+        getattr(spoxlite, name)(graph, *others)
+    assert "as_model" not in str(error.value) and "`load`" not in str(error.value)

@@ -138,3 +138,9 @@ def test_multiply_adds_are_half_of_torchs_flops(name, dynamo, tmp_path):
         torch_nets.net_of(name)(*torch_nets.inputs_of(name, B=2, S=7).values())
     torch_nets.export(name, tmp_path / "net.onnx", dynamo, B=2, S=7)
     assert 2 * stats(tmp_path / "net.onnx").multiply_adds == counter.get_total_flops() > 0
+
+
+@pytest.mark.parametrize("limit", [-1, 1.5, "all"])
+def test_a_limit_is_a_count_as_in_summary(limit):
+    with pytest.raises(ValueError, match="limit must be a count or None"):
+        stats(-arg(np.float32, 2)).text(limit=limit)

@@ -475,3 +475,13 @@ def test_a_lookup_follows_in_each_layout(layout, keys, rows):
         new = with_shapes(old, {"key": ("N",)})
         assert list(spoxlite.load(new.build()).tables) == ["names"]
         assert new.run({"key": keys})["y"].tolist() == [["first"], ["second"], [""]]
+
+
+def test_an_input_is_given_by_its_name_or_its_var():
+    x = arg(np.float32, 1, 2)
+    model = Model({"x": x}, {"y": -x})
+    assert with_shapes(model, {x: ("N", 2)}).outputs["y"].shape == ("N", 2)
+    with pytest.raises(errors.MissingNameError, match="no input <Var from Neg"):
+        with_shapes(model, {-x: (3, 2)})
+    with pytest.raises(errors.BadValueError, match="by its name and by its Var"):
+        with_shapes(model, {x: (3, 2), "x": (4, 2)})

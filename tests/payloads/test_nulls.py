@@ -281,3 +281,18 @@ LATE = pa.table({"k": range(5), "n": [1, 2, 3, 4, None]})
 def test_mistakes_are_refused(call, words):
     with pytest.raises(SpoxliteError, match=words):
         call()
+
+
+@pytest.mark.parametrize("layout", ["encoder", "hashed", "sorted"])
+def test_a_table_without_a_frame_takes_missing_too(layout):
+    pd = pytest.importorskip("pandas")
+    x = arg(np.int64, "N")
+    for data, missing, default, expected in [
+        (([1, 2], [5, None]), -1, 0, [5, -1, 0]),
+        (({1: "a", 2: None},), "?", "", ["a", "?", ""]),
+        ((pd.Series([5, None], index=[1, 2]),), -1, 0, [5, -1, 0]),
+    ]:
+        y = spoxlite.lookup(x, Table(*data, layout=layout, missing=missing), default=default)
+        assert y.dtype.kind != "f" and spoxlite.run(y, {x: [1, 2, 3]}).tolist() == expected
+    with pytest.raises(SpoxliteError, match=r"Table\(\.\.\., missing=\)"):
+        Table([1, 2], [5, None], layout=layout)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from collections.abc import Sequence as Seq
 from dataclasses import dataclass
 from numbers import Real
 from typing import TYPE_CHECKING
@@ -16,6 +17,8 @@ from spoxlite._types.text import ErrorsOf, printable, shorten, show
 from spoxlite.errors import BadTypeError, BadValueError
 
 if TYPE_CHECKING:
+    from onnxruntime import SessionOptions
+
     from spoxlite._models.feeds import Feeds
     from spoxlite._models.graphs import Readable
 
@@ -59,17 +62,27 @@ class Comparison:
 
 
 def compare(
-    a: Readable, b: Readable, feeds: Feeds, *, rtol: float = 1e-4, atol: float = 1e-5
+    a: Readable,
+    b: Readable,
+    feeds: Feeds,
+    *,
+    rtol: float = 1e-4,
+    atol: float = 1e-5,
+    providers: Seq[str | tuple[str, Mapping[str, object]]] | None = None,
+    session_options: SessionOptions | None = None,
 ) -> Comparison:
     """Run two graphs or files on the same feeds, and find where their results part.
 
     An entry of `b` agrees if it is within `atol + rtol * abs(a's)`. Integers get only `atol`,
     and NaN agrees with NaN. Inputs and outputs are paired by name, and the rest in order.
     The models may differ in names and structure, as they do after `simplify` or `retype`.
+    `providers` and `session_options` are those of `run` and `trace`, for both models.
     """
     with ErrorsOf("compare"):
         tolerance = Tolerance(_checked(rtol, "rtol"), _checked(atol, "atol"))
-        ours, theirs = runs_of(as_model(a), as_model(b), feeds)
+        ours, theirs = runs_of(
+            as_model(a), as_model(b), feeds, providers=providers, session_options=session_options
+        )
     partners = partners_of(ours.outputs, theirs.outputs)
     errors, differing = {}, {}
     for name, other in partners.items():

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from spoxlite import Model, Node, Var, as_model, nodes
 from spoxlite._inspection.layout import aligned
 from spoxlite._inspection.multiplying import fixed_length, multiply_adds
-from spoxlite._types.text import show
+from spoxlite._types.text import ErrorsOf, checked_limit, show
 from spoxlite.attributes import AttrTensor
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ _MOST_ROWS = 40
 
 @dataclass
 class Cost:
-    """One row of `Stats`."""
+    """What one operator or table costs: a row of `Stats.by_operator` or `Stats.by_table`."""
 
     count: int = 0
     """The nodes of an operator, or the results that are read from a table."""
@@ -52,6 +52,7 @@ class Stats:
 
     def text(self, *, limit: int | None = _MOST_ROWS) -> str:
         """The table, with the `limit` costliest rows, or all for None."""
+        limit = checked_limit(limit, "text")
         rows = [(f"table {show(name)}", row) for name, row in self.by_table.items()]
         rows = sorted([*rows, *self.by_operator.items()], key=self._weight_of, reverse=True)
         if limit is not None and (others := rows[limit:]):
@@ -79,7 +80,8 @@ def stats(graph: Readable) -> Stats:
     A function counts as its nodes, at each call. Multiply-adds are those of matrix products,
     convolutions and attention, with a loop's body at each step and an If's costlier branch.
     """
-    model = as_model(graph)
+    with ErrorsOf("stats"):
+        model = as_model(graph)
     listed = nodes(model)
     operators = _costs_of(listed)
     tables, table_of = _tables_of(model)

@@ -16,14 +16,15 @@ from spoxlite.errors import BadValueError, RunError
 class ModelRun:
     """A model on its feeds. Its inner values are computed only if they are asked for."""
 
-    def __init__(self, title: str, model: Model, feeds: Any) -> None:
-        self.model, self._feeds = model, feeds
+    def __init__(self, title: str, model: Model, feeds: Any, settings: Mapping[str, Any]) -> None:
+        """`settings` are the keywords of `run` and `trace`."""
+        self.model, self._feeds, self._settings = model, feeds, settings
         with ErrorsOf(f"in {title}"):
-            self.outputs = _results(model, feeds)
+            self.outputs = self._results(feeds)
 
     @cached_property
     def _trace(self) -> Trace:
-        return trace(self.model, self._feeds)
+        return trace(self.model, self._feeds, **self._settings)
 
     @cached_property
     def values(self) -> dict[str, Computed]:
@@ -44,13 +45,13 @@ class ModelRun:
                 var: self._trace[var] for var in self.model.inputs.values() if var in self._trace
             }
         try:
-            return _results(self.model, {**feeds, **given})
+            return self._results({**feeds, **given})
         except (RunError, BadValueError):
             return None
 
-
-def _results(model: Model, feeds: Any) -> dict[str, Result]:
-    return {name: Result(each) for name, each in model.run(feeds).items()}
+    def _results(self, feeds: Any) -> dict[str, Result]:
+        outputs = self.model.run(feeds, **self._settings)
+        return {name: Result(each) for name, each in outputs.items()}
 
 
 def partners_of(a: Collection[str], b: Collection[str]) -> dict[str, str]:
@@ -60,16 +61,16 @@ def partners_of(a: Collection[str], b: Collection[str]) -> dict[str, str]:
     return {name: others.get(name, name) for name in a if name in b or name in others}
 
 
-def runs_of(a: Model, b: Model, feeds: Any) -> tuple[ModelRun, ModelRun]:
+def runs_of(a: Model, b: Model, feeds: Any, **settings: Any) -> tuple[ModelRun, ModelRun]:
     """A feed for an input of one model serves its partner in the other too."""
     partners = partners_of(a.inputs, b.inputs)
     if not isinstance(feeds, Mapping):
         if all(ours == theirs for ours, theirs in partners.items()):
-            return ModelRun("a", a, feeds), ModelRun("b", b, feeds)
+            return ModelRun("a", a, feeds, settings), ModelRun("b", b, feeds, settings)
         feeds = a.feeds(feeds)
     from_b = {theirs: ours for ours, theirs in partners.items()}
-    ours = ModelRun("a", a, _feeds_for(a, feeds, b, from_b))
-    return ours, ModelRun("b", b, _feeds_for(b, feeds, a, partners))
+    ours = ModelRun("a", a, _feeds_for(a, feeds, b, from_b), settings)
+    return ours, ModelRun("b", b, _feeds_for(b, feeds, a, partners), settings)
 
 
 def _feeds_for(

@@ -23,6 +23,8 @@ AnyGraph: TypeAlias = Var | Iterable[Var] | Mapping[Any, Var] | Model
 Readable: TypeAlias = AnyGraph | ModelSource
 """A graph or a file, for the functions that only read."""
 
+_LOAD_IT = "`load` makes a Model of a file."
+
 
 class Graph(NamedTuple):
     """A graph in any of its forms."""
@@ -33,22 +35,24 @@ class Graph(NamedTuple):
     results: list[Value]
 
     @staticmethod
-    def of(graph: Any, caller: str, *, reads_files: bool = True) -> Graph:
+    def of(graph: Any, caller: str = "", *, reads_files: bool = True) -> Graph:
         """`caller` names the function, for errors."""
+        prefix = caller and f"{caller}: "
         if is_model_source(graph) and reads_files:
             graph = load(graph)
         if isinstance(graph, Model):
             outputs = parts_of(graph)[1]
             return Graph(graph, list(outputs), list(outputs.values()))
         if isinstance(graph, Mapping):
-            values = [checked_value(var, f"{caller}: each output") for var in graph.values()]
+            values = [checked_value(var, f"{prefix}each output") for var in graph.values()]
             return Graph(graph, list(graph), values)
         if not isinstance(graph, Iterable) or is_model_source(graph):
+            start = f"{caller} takes" if caller else "A graph is"
+            files = "A path, a ModelProto or bytes will do too." if reads_files else _LOAD_IT
             raise BadTypeError(
-                f"{caller} takes a Var, a list or dict of Vars, or a Model, not {show(graph)}. "
-                "`load` makes a Model of a file."
+                f"{start} a Var, a list or dict of Vars, or a Model, not {show(graph)}. {files}"
             )
-        values = checked_values([graph] if isinstance(graph, Var) else graph, f"{caller}: outputs")
+        values = checked_values([graph] if isinstance(graph, Var) else graph, f"{prefix}outputs")
         return Graph(graph, list(range(len(values))), values)
 
     @property
@@ -98,4 +102,5 @@ def as_model(graph: Readable) -> Model:
     The inputs of Vars are the arguments that they need, under the names that `named` gave them,
     or else "input", "input_" and so on. Outputs without a name are "output0", "output1" and so on.
     """
-    return Graph.of(graph, "as_model").as_model()
+    # Readers such as `stats` start with this call, and put their own name before its errors.
+    return Graph.of(graph).as_model()

@@ -45,12 +45,15 @@ def load(model: ModelSource) -> Model:
     return _loaded(model, "load", PREFIX.get())
 
 
-def inline(model: ModelSource) -> Model:
+def inline(model: ModelSource | Model) -> Model:
     """A model as a callable that adds its nodes to your graph. It is a Model, as from `load`.
 
     Call it with Vars by position or by input name; it returns a dict of output Vars.
     Nodes and values keep their names, under the `scope` of the call.
+    A Model is such a callable already, and is given back as it is.
     """
+    if isinstance(model, Model):
+        return model
     return _loaded(model, "inline", node_prefix="")
 
 

@@ -44,7 +44,8 @@ def searchsorted(
 def interp(x: Var, xp: Iterable[object] | Attr, fp: Iterable[object] | Attr) -> Var:
     """The straight lines through the points (`xp`, `fp`) at `x`, in float64, as in NumPy.
 
-    `xp` must be sorted. Outside it, the result is the first or last of `fp`.
+    `xp` must be sorted. Outside it, the result is the first or last of `fp`. `np.interp`
+    takes a Var too, and has `left` and `right`.
     """
     with ErrorsOf("interp"):
         value = _checked_numbers(x)

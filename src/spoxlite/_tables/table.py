@@ -39,6 +39,7 @@ class Table(Shared, Generic[_Result_co]):
     `keys` alone may be a mapping, a pandas Series (from its index to its values), or a plain
     column, which is a set of keys for `contains`. Tuples are composite keys, and pandas'
     intervals match what they hold. One with a `name` is among `model.tables`, also after a file.
+    `missing` is the value for a null or NaN among the values, as in `from_frame`.
 
     The "encoder" layout runs in any ai.onnx.ml runtime, which builds a hash map at every start.
     The "hashed" layout is for big tables: onnxruntime maps it and starts at once. It keeps
@@ -54,9 +55,13 @@ class Table(Shared, Generic[_Result_co]):
         name: str | None = None,
         layout: _LayoutName = "encoder",
         exact: bool = False,
+        missing: object = None,
     ) -> None:
         with ErrorsOf("Table"):
-            self._read(table_data.from_keys(keys, values), name, Spec(layout, exact=bool(exact)))
+            source = table_data.from_keys(keys, values)
+            if missing is not None:
+                source = source._replace(values=table_data.with_missing(source.values, missing))
+            self._read(source, name, Spec(layout, exact=bool(exact)))
 
     @overload
     @classmethod

@@ -29,7 +29,7 @@ from spoxlite._types.text import shorten, show
 from spoxlite.errors import BadTypeError, BadValueError, EntryError
 
 _COLUMN_KINDS = (attr_kinds.STRINGS, attr_kinds.FLOATS, attr_kinds.INTS, attr_kinds.TENSOR)
-_NAME_ONE = "Name one with Table.from_frame(..., missing=)."
+_NAME_ONE = "Name one with Table(..., missing=) or Table.from_frame(..., missing=)."
 
 
 class Column(NamedTuple):
@@ -262,13 +262,13 @@ def from_frame(
     value_names = _listed(values, names)
     return TableData(
         [_column(frame, name, names) for name in key_names],
-        _with_missing({name: _column(frame, name, names) for name in value_names}, missing),
+        with_missing({name: _column(frame, name, names) for name in value_names}, missing),
         gives_dict=value_names != [values],
         key_labels=key_names,
     )
 
 
-def _with_missing(columns: dict[Hashable, Column], missing: object) -> dict[Hashable, Column]:
+def with_missing(columns: dict[Hashable, Column], missing: object) -> dict[Hashable, Column]:
     """Each value column with its own `missing`. A number that is for all leaves times their NaT."""
     by_column = missing if isinstance(missing, Mapping) else dict.fromkeys(columns, missing)
     for label in by_column:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
-from numbers import Integral
 
 from spoxlite._attributes import face
 from spoxlite._attributes.classes import Attr, AttrDtype, AttrTensor
@@ -17,8 +16,8 @@ from spoxlite._models.graphs import Graph, Readable
 from spoxlite._models.model import parts_of
 from spoxlite._models.planning import planned
 from spoxlite._ops.operators import INITIALIZER, PARAMETER
-from spoxlite._types.text import shorten, show
-from spoxlite.errors import BadValueError, BuildError
+from spoxlite._types.text import checked_limit, shorten
+from spoxlite.errors import BuildError
 
 DEFAULT_LIMIT = 60
 MOST_OPERANDS = 8
@@ -39,8 +38,7 @@ class Outline:
     """The nodes in their graphs. Of a large graph, those nearest the outputs are shown."""
 
     def __init__(self, given: Readable, limit: int | None, caller: str) -> None:
-        if limit is not None and (not isinstance(limit, Integral) or limit < 0):
-            raise BadValueError(f"{caller}: limit must be a count or None, not {show(limit)}.")
+        limit = checked_limit(limit, caller)
         graph = Graph.of(given, caller)
         self.is_model = graph.model is not None
         titles = [str(key) if graph.has_names else f"output {key}" for key in graph.keys]

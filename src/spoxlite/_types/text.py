@@ -1,5 +1,7 @@
 """Users' text and values in messages and models."""
 
+from numbers import Integral
+
 from spoxlite.errors import BadTypeError, BadValueError, SpoxliteError
 
 
@@ -53,3 +55,10 @@ def checked_text(text: object, what: str, *, empty: bool = False) -> str:
         return text.encode().decode()
     except UnicodeEncodeError:
         raise BadValueError(f"{what} {show(text)} holds a lone surrogate.") from None
+
+
+def checked_limit(limit: int | None, caller: str) -> int | None:
+    """The most rows that a text may show, or None for all."""
+    if limit is not None and (not isinstance(limit, Integral) or limit < 0):
+        raise BadValueError(f"{caller}: limit must be a count or None, not {show(limit)}.")
+    return limit

@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable, Mapping
 from collections.abc import Sequence as Seq
 from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -55,18 +55,19 @@ _MOST_ATTEMPTS = 50
 _MOST_NODES = 10_000
 
 
-def with_shapes(model: Model, shapes: Mapping[str, Iterable[int | str | None]]) -> Model:
+def with_shapes(model: Model, shapes: Mapping[Any, Iterable[int | str | None]]) -> Model:
     """The model for inputs of other shapes, such as `{"x": ("batch", 3, 224, 224)}`.
 
-    A length is a number, a name or None. Constants that hold an old length follow, and where
-    one cannot, this raises and names it. Along an axis that was 1 long, each entry gets the
-    results that the old model gives for it alone.
+    A key is an input's name or its Var, as in feeds. A length is a number, a name or None.
+    Constants that hold an old length follow, and where one cannot, this raises and names it.
+    Along an axis that was 1 long, each entry gets the results that the old model gives for it
+    alone.
     """
     with ErrorsOf("with_shapes"), collector_paused():
         if not isinstance(model, Model):
             raise BadTypeError(f"Give a Model, not {show(model)}. `load` makes one of a file.")
         cut = cut_of(model)
-        new = _checked_shapes(cut.inputs, shapes)
+        new = _checked_shapes(model, shapes)
         graph = _Graph(cut.inputs, list(cut.outputs.values()))
         if _roots(graph, new, 0):
             graph = _made_dynamic(_with_open_axes_set(graph, new), new)
@@ -87,13 +88,18 @@ class _Graph(NamedTuple):
     """Whether the new lengths depend on each other, so that they cannot be chosen freely."""
 
 
-def _checked_shapes(inputs: Mapping[str, Value], shapes: object) -> dict[str, Shape]:
+def _checked_shapes(model: Model, shapes: object) -> dict[str, Shape]:
     if not isinstance(shapes, Mapping):
         raise BadTypeError(f"Give a dict from input names to shapes, not {show(shapes)}.")
-    checked = {}
-    for name, shape in shapes.items():
+    inputs, checked = cut_of(model).inputs, {}
+    names = {var: name for name, var in model.inputs.items()}
+    for key, shape in shapes.items():
+        name = names.get(key, key)
         if name not in inputs:
-            raise MissingNameError(f"There is no input {show(name)}, only {listed(list(inputs))}.")
+            shown = repr(key) if isinstance(key, Var) else show(key)
+            raise MissingNameError(f"There is no input {shown}, only {listed(list(inputs))}.")
+        if name in checked:
+            raise BadValueError(f"The input {show(name)} is given by its name and by its Var.")
         old, default = inputs[name].type, inputs[name].node.default
         with ErrorsOf(f"input {show(name)}"):
             if not isinstance(old, Tensor):
