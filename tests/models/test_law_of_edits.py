@@ -103,7 +103,6 @@ def test_an_edited_program_is_the_program_written_with_the_change(seeds):
     assert_enough(seen, **dict.fromkeys(kinds, 2))
 
 
-WIDE = np.array([[-7, 2.5, 0], [1, 2**31, 3.75]])
 DTYPES = [bool, np.uint8, np.int32, np.int64, np.uint64, np.float16, f32, np.float64, str]
 TABLE = {1: 10, 2: 20, 3: 30}
 EXPRESSIONS = {

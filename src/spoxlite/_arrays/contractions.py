@@ -35,6 +35,7 @@ from spoxlite._arrays.sums import sum_
 from spoxlite._arrays.terms import Term, in_common, node, recipe, term
 from spoxlite._types.algebra import dims_differ, shape_within
 from spoxlite._types.dtypes import FLOAT64
+from spoxlite._types.equations import split_equation
 from spoxlite._types.text import show
 from spoxlite.errors import BadValueError
 
@@ -154,7 +155,7 @@ def einsum(
 def _parsed(subscripts: object, ranks: list[int]) -> tuple[list[list[Hashable]], list[Hashable]]:
     """The labels of each operand and of the result. Those under `...` are negative numbers."""
     misfit = BadValueError(f"{show(subscripts)} are no subscripts for operands of ranks {ranks}.")
-    given, arrow, wanted = str(subscripts).replace(" ", "").partition("->")
+    texts, wanted = split_equation(str(subscripts))
 
     def labels(text: str, hidden: int) -> list[Hashable]:
         front, dots, back = text.partition("...")
@@ -162,12 +163,10 @@ def _parsed(subscripts: object, ranks: list[int]) -> tuple[list[list[Hashable]],
             raise misfit
         return [*front, *range(-hidden, 0), *back]
 
-    texts = given.split(",")
     if len(texts) != len(ranks):
         raise misfit
     hidden = [rank - len(text.replace("...", "")) for text, rank in zip(texts, ranks, strict=True)]
-    once = sorted(each for each in given if each.isalpha() and given.count(each) == 1)
-    output = labels(wanted if arrow else "..." + "".join(once), max(hidden))
+    output = labels(wanted, max(hidden))
     inputs = list(map(labels, texts, hidden))
     if len(set(output)) < len(output) or set(output).difference(*inputs):
         raise misfit

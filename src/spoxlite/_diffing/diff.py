@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from collections.abc import Sequence as Seq
 from itertools import islice
 
@@ -218,8 +218,7 @@ def _attr_difference(a: Attr, b: Attr) -> str | None:
         return f"{face.length_of(a):,} entries became {face.length_of(b):,}"
     if face.kind_of(a).dtype is None and isinstance(ours, Records):
         return "its contents differ"
-    pairs = zip(_blocks(ours), _blocks(theirs), strict=True)
-    return _entry_differences(pairs) or "only the bits of zeros or NaNs differ"
+    return _entry_differences(ours, theirs)
 
 
 def _blocks(payload: Records | TensorData) -> Iterator[Array]:
@@ -234,10 +233,10 @@ def _blocks(payload: Records | TensorData) -> Iterator[Array]:
         yield np.array(block, object if isinstance(block[0], bytes) else None)
 
 
-def _entry_differences(pairs: Iterable[tuple[Array, Array]]) -> str | None:
+def _entry_differences(ours: Records | TensorData, theirs: Records | TensorData) -> str:
     total = count = 0
     first, gaps = None, []
-    for a, b in pairs:
+    for a, b in zip(_blocks(ours), _blocks(theirs), strict=True):
         differs = (a != b) & ((a == a) | (b == b))
         if differs.any():
             first = total + int(differs.argmax()) if first is None else first
@@ -248,6 +247,6 @@ def _entry_differences(pairs: Iterable[tuple[Array, Array]]) -> str | None:
                     gaps.append(np.abs(deltas).max())
         total += len(a)
     if not count:
-        return None
+        return "only the bits of zeros or NaNs differ"
     size = f", by up to {np.max(gaps):.3g}" if gaps else ""
     return f"{count:,} of {total:,} entries differ{size}; the first is number {first:,}"

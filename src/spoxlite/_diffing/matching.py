@@ -68,7 +68,7 @@ _Scope: TypeAlias = MutableMapping[str, Edge]
 class Items(list[Item]):
     """A plan's items, producers first. It must have no functions."""
 
-    def __init__(self, plan: ModelPlan, *, places_all: bool = True) -> None:
+    def __init__(self, plan: ModelPlan, *, places_all: bool) -> None:
         """Unless `places_all`, it counts only for a random node which subgraph it lies in."""
         self._places_all = places_all
         graph, scope = plan.graph, {}

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from spoxlite import Node, Tensor, Var
+from spoxlite._types.equations import axis_labels, split_equation
 
 _OURS = ("", "ai.onnx.ml", "com.microsoft")
 # Such an operator would be most of the total, which is then better unknown than too low.
@@ -93,10 +94,9 @@ def _linear_model(node: Node) -> int:
 
 def _einsum(node: Node) -> int:
     """The operands are contracted in pairs, from the left."""
-    terms, _, result = _attribute(node, "equation").replace(" ", "").partition("->")
-    axes = [_axes(*pair) for pair in zip(terms.split(","), node.inputs, strict=True)]
-    if "->" not in _attribute(node, "equation").replace(" ", ""):
-        result = "".join(letter for letter in terms if terms.count(letter) == 1)
+    terms, result = split_equation(_attribute(node, "equation"))
+    shapes = zip(terms, map(_shape, node.inputs), strict=True)
+    axes = [dict(zip(axis_labels(term, len(shape)), shape, strict=True)) for term, shape in shapes]
     total, left = 0, axes[0]
     for done, right in enumerate(axes[1:], start=2):
         both = left | {axis: left.get(axis, 1) if n == 1 else n for axis, n in right.items()}
@@ -104,14 +104,6 @@ def _einsum(node: Node) -> int:
         needed = set(result).union(*axes[done:])
         left = {axis: n for axis, n in both.items() if axis in needed or isinstance(axis, int)}
     return total
-
-
-def _axes(term: str, operand: Var | None) -> dict[str | int, int]:
-    """The length of each letter. The axes of an ellipsis are numbered from the right."""
-    shape, (before, _, after) = _shape(operand), term.partition("...")
-    hidden = range(len(before) + len(after) - len(shape), 0)
-    labels: list[str | int] = [*before, *hidden, *after]
-    return dict(zip(labels, shape, strict=True))
 
 
 def _past(node: Node, position: int) -> int:

@@ -27,12 +27,10 @@ class Filling(NamedTuple):
     """What errors call `missing`."""
 
 
-def to_literal(
-    value: object, name: str, dtype: DType | None = None, *, hold: bool = False
-) -> TensorData:
+def to_literal(value: object, name: str, dtype: DType | None = None) -> TensorData:
     """As `to_tensor`, and dates, times and durations are int64 microseconds."""
     if not holds_times(value):
-        return to_tensor(value, name, dtype, hold=hold)
+        return to_tensor(value, name, dtype)
     if dtype is not None and dtype != INT64:
         raise not_beside(name, dtype_name(dtype))
     return to_filled(value, name, INT64, Filling())

@@ -12,6 +12,7 @@ from spoxlite._passes.resizing.moving_axes import Axis, Length, dims_of
 from spoxlite._passes.resizing.sites import FOLLOW, Site
 from spoxlite._passes.resizing.stretching import stretched
 from spoxlite._types import sizes
+from spoxlite._types.equations import axis_labels, split_equation
 
 _Group: TypeAlias = Iterable[tuple[int, int]]
 """The axes that have one length, each as an operand's position and its axis."""
@@ -81,14 +82,10 @@ def _matrix_product(site: Site) -> None:
 
 @FOLLOW.rule("Einsum")
 def _einsum(site: Site) -> None:
-    left, arrow, result = "".join(site.call.attr("equation").split()).partition("->")
-    if not arrow:
-        result = "..." + "".join(label for label in left if left.count(label) == 1)
+    terms, result = split_equation(site.call.attr("equation"))
     groups: dict[str | int, list[tuple[int, int]]] = {}
-    for position, term in enumerate(left.split(",")):
-        front, _, back = term.partition("...")
-        unlabelled = len(site.dims(position)) - len(front) - len(back)
-        for at, label in enumerate([*front, *range(-unlabelled, 0), *back]):
+    for position, term in enumerate(terms):
+        for at, label in enumerate(axis_labels(term, len(site.dims(position)))):
             groups.setdefault(label, []).append((position, at))
     for label, group in groups.items():
         dims = {site.dims(p)[at] for p, at in group if site.dims(p)} - {1}

@@ -21,6 +21,7 @@ from spoxlite._passes.resizing.row_checks import rows_in
 from spoxlite._passes.resizing.sites import Attempt, Scaling, Site, Summation
 from spoxlite._runtime.values import value_of
 from spoxlite._types import sizes
+from spoxlite._types.equations import axis_labels, split_equation
 from spoxlite._types.kinds import Shape
 from spoxlite._types.sizes import Size
 from spoxlite.settings import ValuePropBackend
@@ -147,14 +148,12 @@ def _summed_dims(site: Site) -> Shape:
         dim = dims[-2 if site.call.attr("transA") else -1]
         return (dim,) if site.axes.get(dim) else ()
     if name == "Einsum":
-        left, arrow, right = "".join(site.call.attr("equation").split()).partition("->")
+        terms, result = split_equation(site.call.attr("equation"))
         summed = {}
-        for position, term in enumerate(left.split(",")):
-            front, _, back = term.partition("...")
-            places = [*enumerate(front), *enumerate(back, -len(back))]
-            for at, label in places if site.dims(position) else ():
-                is_summed = label not in right if arrow else left.count(label) > 1
-                if is_summed and site.axes.get(dim := site.dims(position)[at]):
+        for position, term in enumerate(terms):
+            shape = site.dims(position)
+            for label, dim in zip(axis_labels(term, len(shape)), shape, strict=False):
+                if isinstance(label, str) and label not in result and site.axes.get(dim):
                     summed[label] = dim
         return tuple(summed.values())
     return ()
