@@ -33,14 +33,14 @@ def _column(kind: str, limit: float) -> list[Ratio]:
 
 
 def _growth(title: str, job: str, count: int) -> list[Ratio]:
-    more, fewer = f"{job} {10 * count}", f"{job} {count}"
+    more, fewer = (f"growth.warmed {job} {size}" for size in (10 * count, count))
     return [
         Ratio(f"{10 * count:,} / {count:,} {title}{label}", more + unit, fewer + unit, at_most=12)
-        for label, unit in (("", ""), (", memory", ":memory"))
+        for label, unit in ((", CPU time", ":cpu"), (", memory", ":memory"))
     ]
 
 
-def _chains(first: str, target: float | None) -> list[Ratio]:
+def _chains(first: str, target: float) -> list[Ratio]:
     spox, build, export = (f"graphs.chain {n} {first} 15000" for n in ("spox", "build", "export"))
     return [
         Ratio(f"{first} chain, Spox / build", spox, build, target),
@@ -48,16 +48,21 @@ def _chains(first: str, target: float | None) -> list[Ratio]:
     ]
 
 
-def _programs(job: str, count: int) -> list[Ratio]:
+def _programs(job: str, count: int, target: float) -> list[Ratio]:
     spox, build, export = (f"graphs.{job} {name} {count}" for name in ("spox", "build", "export"))
     return [
-        Ratio(f"{job}, Spox / build and save", spox, build, 20),
+        Ratio(f"{job}, Spox / build and save", spox, build, target),
         Ratio(f"{job}, Spox / export", spox, export),
     ]
 
 
 def _layouts(
-    columns: str, batch: float | None, making: float | None = None, *, exact: bool = False
+    columns: str,
+    batch: float | None,
+    making: float | None = None,
+    *,
+    single: float | None = None,
+    exact: bool = False,
 ) -> list[Ratio]:
     """`columns` is the kind of the keys, and then that of the values unless they are floats."""
     layouts = ("encoder", "exact" if exact else "hashed")
@@ -74,7 +79,13 @@ def _layouts(
         Ratio(
             f"{kind}: batch, hashed / encoder", f"{hashed}:batch", f"{encoder}:batch", None, batch
         ),
-        Ratio(f"{kind}: one key, hashed / encoder", f"{hashed}:single", f"{encoder}:single"),
+        Ratio(
+            f"{kind}: one key, hashed / encoder",
+            f"{hashed}:single",
+            f"{encoder}:single",
+            None,
+            single,
+        ),
         Ratio(f"{kind}: making, hashed / encoder", hashed, encoder, None, making),
     ]
 
@@ -106,7 +117,7 @@ CASES: dict[str, list[Ratio]] = {
         Ratio("Spox / export", SPOX, EXPORT, 18),
         Ratio("onnx.helper / export", HELPER, EXPORT),
         Ratio("onnx-ir / export", IR, EXPORT, 3),
-        Ratio("export / floor", EXPORT, FLOOR),
+        Ratio("export / floor", EXPORT, FLOOR, at_most=1.8),
         Ratio("export, memory / file", f"{EXPORT}:memory", f"{EXPORT}:size", at_most=1.5),
         Ratio("Spox / build and save", SPOX, BUILD, 6),
         Ratio("build and save / Spox, memory", f"{BUILD}:memory", f"{SPOX}:memory", at_most=0.6),
@@ -122,9 +133,9 @@ CASES: dict[str, list[Ratio]] = {
         Ratio("lookup / label_encoder", "tables.lookup", EXPORT, at_most=4),
     ],
     "serving": [
-        *_layouts("strings", batch=1.25, making=3),
-        *_layouts("int64", batch=2.5, making=3),
-        *_layouts("36-characters", batch=None, making=3),
+        *_layouts("strings", batch=1.25, making=3, single=3),
+        *_layouts("int64", batch=2.5, making=3, single=3),
+        *_layouts("36-characters", batch=None, making=3, single=3),
     ],
     "numpy": [
         *_beside_peer("features.numpy 1", FEATURES, None),
@@ -157,10 +168,10 @@ CASES: dict[str, list[Ratio]] = {
         Ratio(f"{kind} / its floor", f"{EXPORT} {kind}", f"{FLOOR} {kind}", at_most=3)
         for kind in ("int64", "non-ascii", "long", "tensor")
     ],
-    "nodes": [*_chains("Add", 40), *_chains("Concat", None)],
+    "nodes": [*_chains("Add", 40), *_chains("Concat", 12)],
     "programs": [
-        *_programs("rules", 2000),
-        *_programs("attention", 200),
+        *_programs("rules", 2000, 25),
+        *_programs("attention", 200, 20),
     ],
     "rewriting": [
         Ratio(
@@ -202,7 +213,7 @@ CASES: dict[str, list[Ratio]] = {
             f"weights.minilm build{unit}",
             1,
         )
-        for label, unit in (("", ""), (", memory", ":memory"))
+        for label, unit in ((", CPU time", ":cpu"), (", memory", ":memory"))
     ],
     "llama": [
         Ratio("decoding, standard / fused", "llama.generate standard", "llama.generate fused")

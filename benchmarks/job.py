@@ -66,17 +66,23 @@ def exact_peak() -> Iterator[list[int]]:
     peak[0] = high_water() - base
 
 
-def main(name: str, *arguments: str) -> None:
+def prepared(name: str, *arguments: str) -> Work:
+    """The work of a job such as `graphs.rules`."""
     module, _, function = name.partition(".")
-    work = getattr(importlib.import_module(f"benchmarks.{module}"), function)(*arguments)
+    work: Work = getattr(importlib.import_module(f"benchmarks.{module}"), function)(*arguments)
+    return work
+
+
+def main(name: str, *arguments: str) -> None:
+    work = prepared(name, *arguments)
     # The pages of a mapped file are resident too, and the system can drop them.
     is_exact = os.access("/proc/self/clear_refs", os.W_OK) and name != "weights.large"
     with exact_peak() if is_exact else sampled_peak() as peak:
-        start = time.perf_counter()
+        start, cpu_start = time.perf_counter(), time.process_time()
         kept = work()
-        seconds = time.perf_counter() - start
+        seconds, cpu = time.perf_counter() - start, time.process_time() - cpu_start
     size = sum(file.stat().st_size for file in Path().glob(f"{OUTPUT}*"))
-    figures = {"time": seconds, "memory": peak[0], "size": size}
+    figures = {"time": seconds, "cpu": cpu, "memory": peak[0], "size": size}
     # This file runs as `__main__`, so its Afterwards is not the class that jobs import.
     if hasattr(kept, "measure"):
         figures |= kept.measure()

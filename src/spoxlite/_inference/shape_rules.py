@@ -5,7 +5,6 @@ A rule gets the call, an output's index and onnx's shape for it, and gives the b
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterable
 from functools import reduce
 from typing import NamedTuple
@@ -19,6 +18,7 @@ from spoxlite._inference.workarounds import ShapeRule
 from spoxlite._ops.rules import RuleTable
 from spoxlite._ops.standard import REDUCTIONS
 from spoxlite._types import formulas, sizes
+from spoxlite._types.equations import split_equation
 from spoxlite._types.kinds import Dim, Shape, is_product
 from spoxlite._types.sizes import Size
 
@@ -299,10 +299,10 @@ def _einsum(call: Call, index: int, by_onnx: Shape | None) -> Shape | None:
     shapes = [shape for shape in map(call.shape, range(len(call.infos))) if shape is not None]
     if len(shapes) < len(call.infos):
         return None
-    left, arrow, result = "".join(call.attr("equation").split()).partition("->")
+    terms, result = split_equation(call.attr("equation"))
     lengths: dict[str, Dim] = {}
     batch: Shape = ()
-    for term, shape in zip(left.split(","), shapes, strict=False):
+    for term, shape in zip(terms, shapes, strict=False):
         front, dots, back = term.partition("...")
         unlabelled = len(shape) - len(front) - len(back)
         require(unlabelled == 0 or (dots and unlabelled > 0), f"{term!r} does not fit its operand")
@@ -311,9 +311,6 @@ def _einsum(call: Call, index: int, by_onnx: Shape | None) -> Shape | None:
         labelled = shape[: len(front)] + shape[end_of_batch:]
         for label, dim in zip(front + back, labelled, strict=True):
             lengths[label] = broadcast_dim(lengths.get(label, 1), dim)
-    if not arrow:
-        uses = Counter(left.replace("...", "").replace(",", ""))
-        result = "..." + "".join(sorted(label for label in uses if uses[label] == 1))
     front, dots, back = result.partition("...")
     require(set(front + back) <= lengths.keys(), "the result has a label that no operand has")
     return (*map(lengths.get, front), *(batch if dots else ()), *map(lengths.get, back))
