@@ -6,6 +6,7 @@ BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 .PRECIOUS: $(VENV)/has-%
 
 demo: $(VENV)/has-onnxruntime
+	$(BIN)/python examples/feature_function.py
 	$(BIN)/python examples/unicode_names.py
 	$(BIN)/python examples/large_table.py
 	$(BIN)/python examples/hashed_table.py

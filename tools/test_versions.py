@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import tomllib
+from contextlib import suppress
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
@@ -18,6 +19,18 @@ def oldest_requirements() -> list[str]:
     project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
     bounds = project["dependencies"] + project["optional-dependencies"]["onnxruntime"]
     return [bound.replace(">=", "==") for bound in bounds]
+
+
+def executable_of(interpreter: str) -> str:
+    """The program behind a name. pyenv's shim runs only if its version is selected."""
+    version = {"PYENV_VERSION": interpreter.removeprefix("python")}
+    command = [interpreter, "-c", "import sys; print(sys.executable)"]
+    for extra in ({}, version):
+        with suppress(OSError, subprocess.CalledProcessError):
+            return subprocess.check_output(
+                command, env=os.environ | extra, text=True, stderr=subprocess.DEVNULL
+            ).strip()
+    sys.exit(f'{interpreter} does not run. Give paths: make test-versions PYTHONS="/path/to/python"')
 
 
 def passes(interpreter: str, pins: list[str]) -> bool:
@@ -32,9 +45,10 @@ def passes(interpreter: str, pins: list[str]) -> bool:
 
 
 if __name__ == "__main__":
+    found = {each: executable_of(each) for each in sys.argv[1:] or ["python3.11", "python3.13"]}
     results = {
-        f"{interpreter}, {name} dependencies": passes(interpreter, pins)
-        for interpreter in sys.argv[1:] or ["python3.11", "python3.13"]
+        f"{interpreter}, {name} dependencies": passes(executable, pins)
+        for interpreter, executable in found.items()
         for name, pins in (("newest", []), ("oldest", oldest_requirements()))
     }
     for title, passed in results.items():

@@ -16,6 +16,7 @@ def example(name):
 @pytest.mark.parametrize(
     ("name", "words"),
     [
+        ("feature_function", "10,000 rows equal"),
         ("unicode_names", "found every one"),
         ("forest", "150 predictions equal"),
         ("sklearn_pipeline", "1,000 fares equal"),
