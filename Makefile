@@ -39,6 +39,6 @@ $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv $(VENV)
 
 # Each extra of pyproject.toml is installed when a target first needs it.
-$(VENV)/has-%: pyproject.toml | $(VENV)/pyvenv.cfg
+$(VENV)/has-%: pyproject.toml src/spoxlite/_version.py | $(VENV)/pyvenv.cfg
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	touch $@

@@ -30,7 +30,7 @@ def executable_of(interpreter: str) -> str:
             return subprocess.check_output(
                 command, env=os.environ | extra, text=True, stderr=subprocess.DEVNULL
             ).strip()
-    sys.exit(f'{interpreter} does not run. Give paths: make test-versions PYTHONS="/path/to/python"')
+    sys.exit(f'{interpreter} does not run. Give paths, as in PYTHONS="/path/to/python".')
 
 
 def passes(interpreter: str, pins: list[str]) -> bool:

@@ -10,7 +10,7 @@ import spoxlite
 import spoxlite.opset.ai.onnx.v17 as op
 from spoxlite import Tensor
 from spoxlite.errors import SpoxliteError
-from tests.support import arg, evaluate
+from tests.support import arg, evaluate, needs_recent
 
 pd = pytest.importorskip("pandas")
 
@@ -100,13 +100,18 @@ def test_operators_constants_and_defaults_take_times():
     pairs = [
         (op.add(t, timedelta(hours=1)), TIMES + HOUR),
         (op.less(pd.Timestamp(DAY), t), DAY < TIMES),
-        (op.max([t, date(2024, 3, 1)]), np.maximum(TIMES, DAY)),
         (op.concat([t, [t[0], date(2024, 3, 1)]], axis=0), np.r_[TIMES, TIMES[0], DAY]),
         (t - op.const(date(2024, 3, 1)), SPANS),
         (t - start, SPANS),
         (timedelta(days=1) * (t * 0 + 2), SPANS * 0 + 48 * HOUR),
     ]
     assert_agree(pairs, t, TIMES)
+
+
+@needs_recent("Max puts some int64 in a wrong order")
+def test_an_operator_takes_a_time_in_its_list_of_operands():
+    t = arg(np.int64, "N")
+    assert_agree([(op.max([t, date(2024, 3, 1)]), np.maximum(TIMES, DAY))], t, TIMES)
 
 
 def test_an_edit_makes_the_call_again_with_its_literal():

@@ -10,7 +10,7 @@ import spoxlite.opset.ai.onnx.v23 as op
 import spoxlite.opset.com.microsoft.v1 as ms
 from spoxlite import Model, Table, Tensor, initializer, lookup, stats
 from tests.inspection.test_compare import residual_net
-from tests.support import arg
+from tests.support import arg, needs_recent
 
 f32 = np.float32
 
@@ -37,7 +37,7 @@ def test_counts_and_bytes_are_those_of_the_file():
     [
         (op.matmul, [(2, 1, 3, 4), (5, 4, 6)]),
         (op.matmul, [(4,), (2, 4, 3)]),
-        (op.matmul, [(0, 4), (4,)]),
+        pytest.param(op.matmul, [(0, 4), (4,)], marks=needs_recent("MatMul fails on no rows")),
         (lambda a, b: op.gemm(a, b, transA=1, transB=1), [(4, 3), (5, 4)]),
         (lambda a, b: ms.fused_mat_mul(a, b, transA=1), [(2, 4, 3), (4, 5)]),
         (lambda a, b: op.conv(a, b, group=2, strides=[2, 1]), [(2, 4, 7, 5), (6, 2, 3, 2)]),

@@ -19,7 +19,16 @@ import spoxlite.opset.com.microsoft.v1 as ms
 from spoxlite import Model, Table, Tensor
 from spoxlite.attributes import AttrFloat32s
 from spoxlite.errors import InferenceError
-from tests.support import arg, assert_same, nodes_of, op_types, opsets, parse, run_model
+from tests.support import (
+    arg,
+    assert_same,
+    needs_recent,
+    nodes_of,
+    op_types,
+    opsets,
+    parse,
+    run_model,
+)
 
 ROWS = np.linspace(-2, 2, 6, dtype=np.float32).reshape(2, 3)
 
@@ -226,6 +235,7 @@ def test_loops_that_grow_scan_and_map(again):
         assert_same_results(again(graph)[1], old, x=ROWS)
 
 
+@needs_recent("onnxruntime does not finish loading deeply nested subgraphs")
 def test_the_deepest_nesting_and_long_chains(again):
     x, flag = arg(np.float32, 2, 3), arg(bool)
 

@@ -1,10 +1,9 @@
-"""Export a tiny model for each kind of thing that a file can hold, into the given folder.
+"""Export a tiny model for each kind of thing that a file can hold. record.py calls it.
 
-Run it once for each release, with that release installed.
+It runs with each release, and writes what that release can.
 """
 
-import sys
-from pathlib import Path
+import importlib
 
 import numpy as np
 
@@ -48,6 +47,55 @@ def ordered():
     return spoxlite.lookup([city, x[:, 0]], taxes, default=0) | {"band": band}
 
 
+def weighted_flow():
+    """Large tensors in a subgraph, and in a function."""
+
+    @spoxlite.function("Project", domain="demo")
+    def project(value):
+        return value @ op.const(weight * 2)
+
+    (y,) = op.if_(
+        op.reduce_sum(x, keepdims=0) > 0,
+        then_branch=lambda: [x @ spoxlite.initializer(weight) + project(x)],
+        else_branch=lambda: [x @ op.const(-weight)],
+    )
+    return {"y": y}
+
+
+def since_0_2():
+    ms = importlib.import_module("spoxlite.opset.com.microsoft.v1")
+    frame = {"city": ["Oslo", "Łódź", "Rome"], "size": [0, 1, 7], "rate": [1.5, 2.5, 3.5]}
+    frame["country"] = ["Norge", "Polska", "Italia"]
+    table = spoxlite.Table.from_frame(frame, key=["city", "size"], name="pairs", layout="hashed")
+    row = spoxlite.lookup(
+        [city, x[:, 0].astype(np.int64)], table, default={"rate": 0, "country": ""}
+    )
+    curves = {
+        "bin": spoxlite.searchsorted(np.float32([0, 1, 2.5]), x),
+        "y": ms.gelu(
+            spoxlite.named(spoxlite.interp(x, [-1, 0, 3], [0, 2, 1]), "level").astype("f4")
+        ),
+    }
+    return {
+        "composite": (row, {}),
+        "curves": (curves, {"model_version": 7, "value_info": True}),
+    }
+
+
+def since_0_3():
+    features = {
+        "length": spoxlite.text.length(spoxlite.text.upper(city)),
+        "year": spoxlite.dates.year((x * 1e15).astype(np.int64)),
+    }
+    return {
+        "cities_hashed": (joined("hashed"), {"external_data": True}),
+        "cities_encoder": (joined("encoder"), {}),
+        "cities_exact": (joined("hashed", exact=True), {"external_data": True}),
+        "asof": (ordered(), {}),
+        "features": (features, {}),
+    }
+
+
 def main(folder):
     dense = {"y": op.softmax(x @ spoxlite.initializer(weight, name="w") + op.const(weight[0]))}
     tables = {
@@ -62,16 +110,14 @@ def main(folder):
         "external": (dense, {"external_data": True}),
         "converted": (dense, {"opset": 11}),
         "tables": (tables, {}),
-        "cities_hashed": (joined("hashed"), {"external_data": True}),
-        "cities_encoder": (joined("encoder"), {}),
-        "cities_exact": (joined("hashed", exact=True), {"external_data": True}),
-        "asof": (ordered(), {}),
         "flow": (flow(), {}),
         "functions": (calls, {}),
+        "external_flow": (weighted_flow(), {"external_data": True}),
     }
+    release = tuple(map(int, spoxlite.__version__.split(".")[:2]))
+    if release >= (0, 2):
+        models |= since_0_2()
+    if release >= (0, 3):
+        models |= since_0_3()
     for name, (outputs, options) in models.items():
         spoxlite.export({"x": x, "city": city}, outputs, folder / f"{name}.onnx", **options)
-
-
-if __name__ == "__main__":
-    main(Path(sys.argv[1]))

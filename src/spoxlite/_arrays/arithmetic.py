@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from spoxlite._arrays import integers
-from spoxlite._arrays.kernels import bridged, where
+from spoxlite._arrays.kernels import bridged, is_misordered, where
 from spoxlite._arrays.terms import RECIPES, Term, in_at_least, node, one_node, recipe
 from spoxlite._types.algebra import static_shape
 from spoxlite._types.dtypes import BOOL, FLOAT32, FLOAT64, STRING
@@ -83,6 +83,8 @@ def absolute(x: Term) -> Term:
 
 @recipe("sign")
 def sign(x: Term) -> Term:
+    if is_misordered(x):
+        return where(x < 0, -1, (x > 0).astype(x.dtype))
     # onnxruntime 1.32 loses a NaN in float16.
     return node("Sign", x.astype(FLOAT32) if x.dtype == np.float16 else x).astype(x.dtype)
 
@@ -153,11 +155,15 @@ def _floor_divide_floats(a: Term, b: Term) -> Term:
 
 @recipe("maximum")
 def maximum(a: Term, b: Term) -> Term:
+    if is_misordered(a, b):
+        return where(a > b, a, b)
     return a | b if a.dtype == BOOL else bridged("Max", a, b)
 
 
 @recipe("minimum")
 def minimum(a: Term, b: Term) -> Term:
+    if is_misordered(a, b):
+        return where(a < b, a, b)
     return a & b if a.dtype == BOOL else bridged("Min", a, b)
 
 

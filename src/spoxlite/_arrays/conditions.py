@@ -10,7 +10,7 @@ import numpy as np
 import numpy.typing as npt
 
 from spoxlite._arrays.axes import filled_like, listed, whole
-from spoxlite._arrays.kernels import bridged, where
+from spoxlite._arrays.kernels import bridged, is_misordered, where
 from spoxlite._arrays.logic import isfinite, isnan
 from spoxlite._arrays.sorting import nonzero
 from spoxlite._arrays.terms import Term, compute, has_terms, in_common, node, recipe, term
@@ -58,7 +58,7 @@ def clip(
     if high is None:
         return compute(np.maximum, x, low)
     x, low, high = in_common(x, low, high)
-    if _is_plain_bound(low) and _is_plain_bound(high):
+    if _is_plain_bound(low) and _is_plain_bound(high) and not is_misordered(x):
         return bridged("Clip", x, low, high)
     return compute(np.minimum, compute(np.maximum, x, low), high)
 

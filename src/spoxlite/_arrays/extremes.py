@@ -9,20 +9,34 @@ import numpy as np
 
 from spoxlite._arrays.axes import Axes, all_axes, flat_unless, unsqueezed
 from spoxlite._arrays.folds import neutral, reduced
-from spoxlite._arrays.kernels import carried, restored, where
+from spoxlite._arrays.kernels import carried, is_misordered, restored, where
 from spoxlite._arrays.logic import isnan
 from spoxlite._arrays.terms import RECIPES, Term, compute, node, recipe, term
-from spoxlite._types.dtypes import BOOL
+from spoxlite._types.dtypes import BOOL, INT64
 from spoxlite.errors import BadValueError
 
+_INT32 = np.dtype(np.int32)
 _OPERATORS: dict[np.ufunc, str] = {np.maximum: "ReduceMax", np.minimum: "ReduceMin"}
+
+
+def _extreme_by_halves(ufunc: np.ufunc, x: Term, axes: Seq[int], keepdims: bool) -> Term:
+    """Of int64, through int32: the high halves decide, and the low ones break their ties."""
+    name, rest = _OPERATORS[ufunc], node("Mod", x, 2**32)
+    high, low = node("Div", x - rest, 2**32).astype(_INT32), (rest - 2**31).astype(_INT32)
+    best = reduced(name, high, axes, keepdims=True)
+    tied = where(high == best, low, neutral(ufunc, _INT32))
+    found = best.astype(INT64) * 2**32 + (reduced(name, tied, axes, True).astype(INT64) + 2**31)
+    return found if keepdims else node("Squeeze", found, list(axes))
 
 
 def _plain_extreme(
     ufunc: np.ufunc, x: Term, axes: Seq[int], keepdims: bool, initial: object = None
 ) -> Term:
     name = _OPERATORS[ufunc]
-    found = reduced(name, carried(name, x), axes, keepdims)
+    if is_misordered(entries := carried(name, x)) and axes:
+        found = _extreme_by_halves(ufunc, entries, axes, keepdims)
+    else:
+        found = reduced(name, entries, axes, keepdims)
     if initial is not None:
         found = compute(ufunc, found, carried(name, term(initial, x.dtype)))
     return restored(name, found, x.dtype)

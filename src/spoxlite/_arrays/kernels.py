@@ -10,6 +10,7 @@ from collections.abc import Sequence as Seq
 import numpy as np
 
 from spoxlite._arrays.terms import Term, in_common, node, term
+from spoxlite._types.algebra import static_shape
 from spoxlite._types.dtypes import BOOL, INT64, DType
 
 _UINT64 = np.dtype(np.uint64)
@@ -47,6 +48,17 @@ def restored(name: str, result: Term, dtype: DType) -> Term:
     """The operator's result on what `carried` gave, in the operand's own dtype."""
     result = result.astype(dtype)
     return result + 2**63 if dtype == _UINT64 and name in _BY_ORDER else result
+
+
+def is_misordered(*operands: Term) -> bool:
+    """Whether Max, Min, Clip, Sign, ReduceMax and ReduceMin must be kept from these.
+
+    In onnxruntime 1.23 they read the low half of an int64 as signed, so that 3,000,000,000 is
+    below 1. Scalars are spared, and so lengths keep their names.
+    """
+    return operands[0].dtype == INT64 and any(
+        static_shape(each.value.type) != () for each in operands
+    )
 
 
 def bridged(name: str, *data: Term, then: Seq[object] = (), **attributes: object) -> Term:
