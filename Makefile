@@ -12,7 +12,7 @@ demo: $(VENV)/has-onnxruntime
 	$(BIN)/python examples/hashed_table.py
 
 test: $(VENV)/has-test
-	$(BIN)/python -m pytest -q -n 2 --dist loadgroup
+	$(BIN)/python -m pytest -q -n 2 --dist worksteal
 
 test-large: $(VENV)/has-test $(VENV)/has-large $(VENV)/has-check $(VENV)/has-test-torch
 	$(BIN)/python -m pytest -q -rP -m large -n 2 --dist loadgroup

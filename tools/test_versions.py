@@ -39,7 +39,7 @@ def passes(interpreter: str, pins: list[str]) -> bool:
         commands: list[list[str | Path]] = [
             [interpreter, "-m", "venv", folder],
             [python, "-m", "pip", "install", "--quiet", ".[test]", *pins],
-            [python, "-m", "pytest", "-q", "--tb=short", "-n", "2", "--dist", "loadgroup"],
+            [python, "-m", "pytest", "-q", "--tb=short", "-n", "2", "--dist", "worksteal"],
         ]
         return all(subprocess.run(command, cwd=ROOT).returncode == 0 for command in commands)
 

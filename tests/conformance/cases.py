@@ -5,6 +5,7 @@ import importlib
 import itertools
 import os
 import warnings
+import zlib
 from collections import Counter, defaultdict
 from pathlib import Path
 
@@ -36,6 +37,19 @@ def node_cases():
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
         return collect_testcases(None)
+
+
+# `make test` sweeps a quarter of the cases, and `make test-large` all of them.
+shares = pytest.mark.parametrize("is_whole", [False, pytest.param(True, marks=pytest.mark.large)])
+
+
+def share(is_whole, seed):
+    """All the node cases, or the quarter of them that the seed picks."""
+    return [
+        case
+        for case in node_cases()
+        if is_whole or zlib.crc32(f"{seed} {case.name}".encode()) % 251 < 63
+    ]
 
 
 def plain(data):
@@ -163,10 +177,11 @@ class Tally:
             words = " ".join(str(error).split())[:300]
             self.failures.append(f"{name}: {type(error).__name__}: {words}")
 
-    def report(self, title, usual):
+    def report(self, title, usual, is_whole=True):
         """Each case has the usual outcome, or is listed in exceptions/ under the one that it has.
 
-        After reading what changed, record it by running the tests with RECORD_EXCEPTIONS=1.
+        After reading what changed, record it by running the tests with RECORD_EXCEPTIONS=1
+        and `-m ''`, since only a whole sweep writes its record.
         """
         print(title, {outcome: len(names) for outcome, names in sorted(self.names.items())})
         assert not self.failures, f"{len(self.failures)} failed:\n" + "\n".join(self.failures)
@@ -181,10 +196,13 @@ class Tally:
         }
         record = Path(__file__).with_name("exceptions") / f"{title.replace(' ', '_')}.txt"
         if os.environ.get("RECORD_EXCEPTIONS"):
+            if not is_whole:
+                return
             _write_exceptions(record, exceptions)
         # Other releases have other cases and kernels.
         if IS_RECORDED_RELEASE:
-            listed = _read_exceptions(record)
+            tried = set(itertools.chain(*self.names.values()))
+            listed = {pair for pair in _read_exceptions(record) if is_whole or pair[1] in tried}
             assert sorted(exceptions - listed) == [], "not listed"
             assert sorted(listed - exceptions) == [], "listed, and no longer so"
 

@@ -101,16 +101,18 @@ def _loaded(case, compared):
     return "has no other nodes" if kept <= made else "has other nodes"
 
 
-def test_each_case_is_written_as_it_was_loaded():
-    tally, compared = cases.Tally(), Counter()
-    for case in cases.node_cases():
+@cases.shares
+def test_each_case_is_written_as_it_was_loaded(is_whole):
+    tally, compared, chosen = cases.Tally(), Counter(), cases.share(is_whole, "loaded")
+    for case in chosen:
         tally.attempt(case.name, _loaded, case, compared)
-    tally.report("loaded", usual="has no other nodes")
-    assert_enough(compared, results=len(cases.node_cases()) / 4)
+    tally.report("loaded", usual="has no other nodes", is_whole=is_whole)
+    assert_enough(compared, results=len(chosen) / 4)
 
 
-def test_each_case_that_onnxruntime_passes_still_passes_when_inlined():
+@cases.shares
+def test_each_case_that_onnxruntime_passes_still_passes_when_inlined(is_whole):
     tally = cases.Tally()
-    for case in cases.node_cases():
+    for case in cases.share(is_whole, "inlined"):
         tally.attempt(case.name, _inlined, case)
-    tally.report("inlined", usual="passed")
+    tally.report("inlined", usual="passed", is_whole=is_whole)

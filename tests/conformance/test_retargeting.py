@@ -50,13 +50,14 @@ def _same_or_refused(case, graph, opset):
 
 
 @pytest.mark.parametrize("opset", [13, 17, 21, "newest"])
-def test_each_case_gives_the_same_result_or_is_refused(opset):
+@cases.shares
+def test_each_case_gives_the_same_result_or_is_refused(opset, is_whole):
     opset = newest_loadable() if opset == "newest" else opset
     tally = cases.Tally()
-    for case in cases.node_cases():
+    for case in cases.share(is_whole, opset):
         if cases.runner_that_passes(case) is cases.in_onnxruntime:
             tally.attempt(case.name, lambda c: _same_or_refused(c, _inlined(c.model), opset), case)
-    tally.report(f"opset {opset}", usual="same result")
+    tally.report(f"opset {opset}", usual="same result", is_whole=is_whole)
 
 
 def _descend(graph, name, domain, agrees):
