@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 import onnxruntime as ort
 import pytest
+from hypothesis import given, settings
 
 import spoxlite
 from spoxlite import Map, Optional, Sequence, Tensor
@@ -34,6 +35,19 @@ external_attributes = needs_recent("onnxruntime reads no external data in an ml 
 
 # onnx 1.19's checker takes an empty axis that is sliced backwards to have the length 1.
 SHORTEST_AXIS = 0 if IS_RECENT else 1
+
+
+def given_often(*strategies, quick, deep):
+    """hypothesis's `given`, with how many examples `make test` and `make test-large` draw."""
+
+    def decorate(test):
+        @pytest.mark.parametrize("count", [quick, pytest.param(deep, marks=pytest.mark.large)])
+        def run(count):
+            settings(max_examples=count)(given(*strategies)(test))()
+
+        return run
+
+    return decorate
 
 
 def arg(dtype, *shape):

@@ -5,7 +5,6 @@ import ml_dtypes
 import numpy as np
 import onnx
 import pytest
-from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
@@ -14,7 +13,7 @@ import spoxlite.opset.ai.onnx.ml.v3 as ml
 import spoxlite.opset.ai.onnx.v21 as op
 from spoxlite import Tensor
 from spoxlite.errors import PitfallWarning, RunError, SpoxliteError
-from tests.support import SHORTEST_AXIS, arg, assert_same, build, evaluate
+from tests.support import SHORTEST_AXIS, arg, assert_same, build, evaluate, given_often
 
 f32 = np.float32
 
@@ -77,11 +76,12 @@ def test_a_list_may_mix_scalar_vars_and_numbers():
             mistake()
 
 
-@settings(max_examples=500)
-@given(
+@given_often(
     st.data(),
     hnp.array_shapes(min_dims=1, max_dims=4, min_side=SHORTEST_AXIS, max_side=3),
     st.booleans(),
+    quick=120,
+    deep=500,
 )
 def test_one_list_array_or_mask_indexes_as_in_numpy(data, shape, has_names):
     array = (

@@ -4,13 +4,13 @@ import operator as python
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
 import spoxlite.opset.ai.onnx.v21 as op
 from spoxlite import Tensor, argument
-from tests.support import SHORTEST_AXIS, arg, assert_same, build, evaluate, opsets
+from tests.support import SHORTEST_AXIS, arg, assert_same, build, evaluate, given_often, opsets
 
 DTYPES = ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]
 BINARY = "add sub mul truediv floordiv mod pow lt le gt ge and_ or_ xor".split()  # noqa: SIM905
@@ -64,13 +64,14 @@ def test_unary_operators(name, dtype):
     assert_as_numpy(getattr(python, name), telling_values(dtype), as_var=[True])
 
 
-@settings(max_examples=400)
-@given(
+@given_often(
     st.sampled_from(BINARY),
     st.sampled_from(DTYPES),
     st.sampled_from(DTYPES),
     st.sampled_from([(True, True), (True, False), (False, True)]),
     st.booleans(),
+    quick=100,
+    deep=400,
 )
 def test_promotion_between_vars_and_arrays(name, left, right, as_var, named):
     a = telling_values(left)
@@ -78,12 +79,13 @@ def test_promotion_between_vars_and_arrays(name, left, right, as_var, named):
     assert_as_numpy(getattr(python, name), a[:, None], b, as_var=as_var, named=named)
 
 
-@settings(max_examples=500)
-@given(
+@given_often(
     st.sampled_from(BINARY),
     st.sampled_from(DTYPES),
     st.sampled_from([0, 1, 2, 3, -1, -3, 300, 0.5, -2.0, True, np.float32(2), np.int8(3)]),
     st.booleans(),
+    quick=120,
+    deep=500,
 )
 def test_promotion_with_scalars(name, dtype, scalar, reflected):
     array = telling_values(dtype)
@@ -112,8 +114,13 @@ BOUND = st.none() | st.integers(-7, 7) | st.sampled_from([2**31 - 1, 2**63 - 1, 
 SLICE = st.builds(slice, BOUND, BOUND, st.none() | st.sampled_from([1, 2, -1, -2, 9, -(10**30)]))
 
 
-@settings(max_examples=500)
-@given(st.data(), hnp.array_shapes(min_dims=0, min_side=SHORTEST_AXIS, max_side=4), st.booleans())
+@given_often(
+    st.data(),
+    hnp.array_shapes(min_dims=0, min_side=SHORTEST_AXIS, max_side=4),
+    st.booleans(),
+    quick=120,
+    deep=500,
+)
 def test_indexing(data, shape, named):
     parts = [data.draw(SLICE | st.integers(-n, n - 1) if n else SLICE) for n in shape]
     start = data.draw(st.integers(0, len(parts)))

@@ -39,7 +39,7 @@ def node_cases():
         return collect_testcases(None)
 
 
-# `make test` sweeps a quarter of the cases, and `make test-large` all of them.
+# `make test` sweeps a share of the cases, and `make test-large` all of them.
 shares = pytest.mark.parametrize("is_whole", [False, pytest.param(True, marks=pytest.mark.large)])
 
 

@@ -122,8 +122,12 @@ WITHOUT_KERNELS = {
 
 
 @needs_recent("some listed versions and their cases are missing")
-def test_every_listed_downward_step_keeps_results_and_so_does_the_way_back():
+@cases.shares
+def test_every_listed_downward_step_keeps_results_and_so_does_the_way_back(is_whole):
+    """The share has each operator's first cases, until all of its steps are taken."""
     tally, taken = cases.Tally(), set()
+    listed = {(way, at.name, at.versions.start) for at, _ in DOWN for way in ("down", "back")}
+    listed -= {("back", *step) for step in WITHOUT_KERNELS}
 
     def descend(case):
         (node,), feeds = case.model.graph.node, cases.feeds_of(case)
@@ -142,10 +146,11 @@ def test_every_listed_downward_step_keeps_results_and_so_does_the_way_back():
         return "descended"
 
     for case in cases.node_cases():
-        is_single = len(case.model.graph.node) == 1
+        first, *others = case.model.graph.node
         if (
-            is_single
-            and versions_of(*_operator(case.model.graph.node[0]))
+            not others
+            and (is_whole or any(name == first.op_type for _, name, _ in listed - taken))
+            and versions_of(first.op_type, first.domain)
             and cases.runner_that_passes(case)
         ):
             tally.attempt(case.name, descend, case)
@@ -155,13 +160,8 @@ def test_every_listed_downward_step_keeps_results_and_so_does_the_way_back():
         graph = {"x": x}, {f"y{i}": y for i, y in enumerate(extra.function(x))}
         agrees = _agrees_with({"x": cases.plain(extra.data)}, check, runners)
         taken.update(_descend(graph, name, "" if versions_of(name) else "ai.onnx.ml", agrees))
-    tally.report("downward steps", usual="descended")
-    listed = {(way, at.name, at.versions.start) for at, _ in DOWN for way in ("down", "back")}
-    assert listed - taken - {("back", *step) for step in WITHOUT_KERNELS} == set()
-
-
-def _operator(node):
-    return node.op_type, node.domain
+    tally.report("downward steps", usual="descended", is_whole=is_whole)
+    assert listed - taken == set()
 
 
 def _stored_models():
@@ -169,7 +169,9 @@ def _stored_models():
     return sorted(path for path in paths if path.parent.parent.name != "node")
 
 
-def test_onnxs_whole_models_give_the_same_results_when_inlined():
+@cases.shares
+def test_onnxs_whole_models_give_the_same_results_when_inlined(is_whole):
+    """The share leaves out the full-size image networks."""
     tally, random = cases.Tally(), np.random.default_rng(0)
 
     def compare(path):
@@ -187,5 +189,6 @@ def test_onnxs_whole_models_give_the_same_results_when_inlined():
         return "passed"
 
     for path in _stored_models():
-        tally.attempt(path.relative_to(path.parents[2]).as_posix(), compare, path)
-    tally.report("whole models", usual="passed")
+        if is_whole or path.parent.name != "light":
+            tally.attempt(path.relative_to(path.parents[2]).as_posix(), compare, path)
+    tally.report("whole models", usual="passed", is_whole=is_whole)

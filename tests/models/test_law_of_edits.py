@@ -89,7 +89,7 @@ def compare(seed, seen):
 
 
 @pytest.mark.parametrize(
-    "seeds", [range(40), range(40, 80), pytest.param(range(80, 600), marks=pytest.mark.large)]
+    "seeds", [range(40), pytest.param(range(40, 600), marks=pytest.mark.large)]
 )
 def test_an_edited_program_is_the_program_written_with_the_change(seeds):
     seen = Counter()

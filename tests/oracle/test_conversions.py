@@ -71,7 +71,7 @@ def has_another_form(op):
 
 @needs_recent("the recipes cover the newest operators")
 @pytest.mark.parametrize("name", sorted(name for name in RECIPES if not name.startswith(RANDOM)))
-@depths(quick=3, deep=60)
+@depths(quick=2, deep=60)
 def test_a_conversion_keeps_the_result_or_is_refused(name, count):
     compared = Counter()
     for d, drawn, truth in islice(_with_finite_results(name, count), count):

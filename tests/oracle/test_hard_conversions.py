@@ -185,7 +185,7 @@ def _compare_conversions(operands, truth):
 
 
 @pytest.mark.parametrize("name", sorted(REWRITTEN - WITHOUT_HARD_NUMBERS.keys()))
-@depths(quick=2, deep=12)
+@depths(quick=1, deep=12)
 def test_a_conversion_is_as_accurate_as_the_kernel(name, count):
     compared = Counter()
     for kind in HARD_NUMBERS:
@@ -206,7 +206,7 @@ def _has_a_tensor_first(d, drawn):
 
 
 @pytest.mark.parametrize("name", sorted(REWRITTEN - WITHOUT_UNKNOWN_RANKS.keys()))
-@depths(quick=4, deep=30)
+@depths(quick=2, deep=30)
 def test_a_false_rank_changes_no_result(name, count):
     compared = Counter()
     for d, drawn, truth in truths(name, count, draw_varied, only=_has_a_tensor_first):

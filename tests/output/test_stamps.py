@@ -17,11 +17,14 @@ import spoxlite.opset.ai.onnx.v21 as op
 from spoxlite import Model, Table, initializer, inline, load, lookup
 from spoxlite._payloads.regions import DataFile
 from spoxlite.errors import ModelFileError
-from tests.support import arg, op_types, run_model
+from tests.support import IS_RECENT, arg, op_types, run_model
 
 RELEASED = Path(__file__).parents[1] / "releases/0.1.0/files/external.onnx"
 KEYS = np.array([0, 7, 3500])
 GUARD_FAILS = "the data file is from another export"
+if not IS_RECENT:
+    # Its optimizer fails while it folds the guard, and does not name the node.
+    GUARD_FAILS += r"|out of data bounds, .* range \[-1,0\]"
 
 
 def column(size, changed):

@@ -1,14 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
 import spoxlite
 from spoxlite import interp, searchsorted
 from spoxlite.errors import SpoxliteError
-from tests.support import arg, assert_same, build, evaluate, op_types
+from tests.support import arg, assert_same, build, evaluate, given_often, op_types
 
 DTYPES = st.sampled_from(["?", "i1", "i2", "i4", "i8", "u1", "u4", "u8", "f2", "f4", "f8"])
 SHAPES = hnp.array_shapes(min_dims=0, min_side=0, max_side=4)
@@ -20,8 +19,9 @@ def arrays(dtype, shape):
     return hnp.arrays(dtype, shape, elements=hnp.from_dtype(np.dtype(dtype)) | ties)
 
 
-@settings(max_examples=400)
-@given(st.data(), DTYPES, DTYPES, SHAPES, st.sampled_from(["left", "right"]))
+@given_often(
+    st.data(), DTYPES, DTYPES, SHAPES, st.sampled_from(["left", "right"]), quick=100, deep=400
+)
 def test_searchsorted_is_numpys(data, edge_dtype, dtype, shape, side):
     edges = np.sort(data.draw(arrays(edge_dtype, st.integers(0, 9))))
     asked, x = data.draw(arrays(dtype, shape)), arg(dtype, *shape)
@@ -29,8 +29,11 @@ def test_searchsorted_is_numpys(data, edge_dtype, dtype, shape, side):
     assert_same(found, np.searchsorted(edges, asked, side).astype(np.int64))
 
 
-@settings(max_examples=400)
-@given(st.lists(st.tuples(SPECIAL, SPECIAL | st.just(np.nan)), min_size=1, max_size=6))
+@given_often(
+    st.lists(st.tuples(SPECIAL, SPECIAL | st.just(np.nan)), min_size=1, max_size=6),
+    quick=100,
+    deep=400,
+)
 def test_interp_is_numpys_with_ties_and_infinities(points):
     xp, fp = sorted(x for x, _ in points), [y for _, y in points]
     asked = np.array([*xp, -np.inf, -1e308, -2, -0.5, 0.05, 2, 3, 1e307, np.inf, np.nan])

@@ -6,14 +6,13 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import spoxlite
 from spoxlite import Table, Tensor, lookup
 from spoxlite.attributes import AttrFloat32s, AttrInt64, AttrInt64s, AttrStrings, AttrTensor
 from spoxlite.errors import PitfallWarning, SpoxliteError
-from tests.support import arg, assert_same, build, evaluate, op_types
+from tests.support import arg, assert_same, build, evaluate, given_often, op_types
 
 LAYOUTS = ["encoder", "hashed"]
 both_layouts = pytest.mark.parametrize("layout", LAYOUTS)
@@ -46,8 +45,9 @@ def arguments_for(frame, dtypes):
     }
 
 
-@settings(max_examples=250)
-@given(st.data(), st.lists(st.sampled_from(list(PARTS)), min_size=1, max_size=4))
+@given_often(
+    st.data(), st.lists(st.sampled_from(list(PARTS)), min_size=1, max_size=4), quick=60, deep=250
+)
 def test_a_lookup_is_a_left_merge(data, dtypes):
     key = st.tuples(*(PARTS[dtype] for dtype in dtypes))
     rows = data.draw(st.lists(key, min_size=1, max_size=12))

@@ -4,7 +4,6 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
@@ -12,7 +11,7 @@ import spoxlite
 from spoxlite import lookup
 from spoxlite._tables import duplicates
 from spoxlite.errors import SpoxliteError
-from tests.support import arg, assert_same, evaluate, external_attributes, run_model
+from tests.support import arg, assert_same, evaluate, external_attributes, given_often, run_model
 
 NUMBERS = ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]
 
@@ -29,14 +28,15 @@ def as_key(entry):
     return "NaN" if entry != entry else entry
 
 
-@settings(max_examples=900)
-@given(
+@given_often(
     st.data(),
     st.sampled_from([str, *NUMBERS]),
     st.sampled_from([str, *NUMBERS]),
     st.sampled_from([(), (), (1,), (3,)]),
     hnp.array_shapes(min_dims=0, min_side=0, max_side=3),
     st.sampled_from([None, "encoder", "hashed", "hashed"]),
+    quick=220,
+    deep=900,
 )
 def test_lookup_agrees_with_a_dict(data, key_dtype, value_dtype, row, shape, layout):
     def draw(elements, *size):
