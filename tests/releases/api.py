@@ -5,6 +5,7 @@ share are on one line, with their modules in braces.
 """
 
 import ast
+import dataclasses
 import enum
 import functools
 import importlib
@@ -39,7 +40,8 @@ def _class_lines(name, cls):
         yield from (f"{name}.{member.name}" for member in cls)
         return
     yield name if name in HANDED_OUT.split() else name + parameters_of(cls)
-    for member, value in inspect.getmembers(cls):
+    fields = dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ()
+    for member, value in [*inspect.getmembers(cls), *((each.name, None) for each in fields)]:
         is_method = inspect.isfunction(value) or inspect.ismethod(value)
         if member.endswith("__"):
             if is_method and member.strip("_") not in NOT_OPERATORS.split():

@@ -16,6 +16,7 @@ from spoxlite._authoring.var import unwrap
 from spoxlite._tables import pieces, string_columns, words
 from spoxlite.errors import BadValueError, OpsetError
 from tests.support import (
+    IS_RECENT,
     arg,
     build,
     evaluate,
@@ -233,6 +234,8 @@ def scoring(frame, key):
     (steps,) = op.loop(1, None, [], body=lambda i, go: [go, read(*xs)])
     called = spoxlite.function("Read", domain="test")(lambda a, b: read(a, b))(*xs)
     outputs = {"main": read(*xs), "branch": branch, "loop": steps[0], "function": called}
+    if not IS_RECENT:
+        del outputs["loop"]  # onnxruntime crashes on any Loop that stacks strings.
     return Model(dict(zip(key, xs, strict=True)), outputs)
 
 
