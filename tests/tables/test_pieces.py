@@ -297,6 +297,7 @@ def test_an_empty_exact_table(either_way):
     assert [each.tolist() for each in model.tables["t"].columns().values()] == [[], []]
 
 
+@needs_recent("onnxruntime crashes on any Loop that stacks strings")
 @pytest.mark.parametrize("name", [None, "t"])
 @pytest.mark.parametrize("options", [{"opset": 17}, {"opset": 12}, {"ir_version": 8}], ids=str)
 def test_an_older_opset_gets_the_values_whole(options, name, in_pieces):
