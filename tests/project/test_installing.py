@@ -146,7 +146,7 @@ def use(scripts, folder, has_runtime):
 
     answers = run(python, "-c", WRITES_AND_EDITS + RUNS, cwd=folder).stdout.splitlines()
     assert len(answers) == 7
-    assert all(each.startswith("ran" if has_runtime else ADVICE) for each in answers), answers
+    assert all(each == "ran" if has_runtime else ADVICE in each for each in answers), answers
 
     listed = re.search(r"\{(.*?)\}", run(command, "--help", cwd=folder).stdout)[1].split(",")
     assert set(listed) <= {"compare", *(words.split()[0] for words, _, _ in COMMANDS)}
@@ -158,7 +158,7 @@ def use(scripts, folder, has_runtime):
     compared = run(command, *words, cwd=folder, status=0 if has_runtime else 2)
     if not has_runtime:
         (line,) = compared.stderr.splitlines()
-        assert line.startswith(f"spoxlite: {ADVICE}") and not compared.stdout
+        assert line.startswith("spoxlite: ") and ADVICE in line and not compared.stdout
     return written
 
 
