@@ -163,7 +163,7 @@ def test_onnxruntime_writes_to_the_operands_of_just_the_listed_operators(count):
 
 
 @pytest.mark.parametrize("name", [name for name in WITH_VALUES if name not in UNTESTED])
-@depths(quick=8, deep=100)
+@depths(quick=16, deep=100)
 def test_without_onnxruntime_it_is_right_or_unknown(name, count, monkeypatch):
     with_oracle = (node for node in solved(name, 100 * count) if not _departs(node.drawn))
     nodes, compared = list(islice(with_oracle, count)), Counter()
