@@ -244,3 +244,14 @@ def test_a_users_mypy_passes_numpy_operands_and_attributes(tmp_path):
     command = [sys.executable, "-m", "mypy", "--strict", "program.py"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
+
+
+def test_errors_say_what_to_write_for_tuples_zeros_and_times():
+    x = arg(f32, "N", 1, 4)
+    for mistake, advice in [
+        (lambda: op.relu(op.max_pool(x, kernel_shape=[2])), "tuple of outputs"),
+        (lambda: np.zeros(np.shape(x), like=x), "np.full"),
+        (lambda: Tensor("datetime64[ns]", ("N",)), "int64 microseconds"),
+    ]:
+        with pytest.raises(TypeError, match=advice):
+            mistake()

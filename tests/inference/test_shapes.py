@@ -4,6 +4,7 @@ import numpy as np
 import onnx
 import pytest
 
+import spoxlite
 import spoxlite.opset.ai.onnx.ml.v3 as ml
 import spoxlite.opset.ai.onnx.ml.v4 as ml4
 import spoxlite.opset.ai.onnx.v17 as op17
@@ -127,3 +128,23 @@ def test_the_shape_of_an_older_ceil_mode_pool_is_true():
 def test_mistakes_raise_at_the_call(make, words):
     with pytest.raises(onnx.shape_inference.InferenceError, match=re.escape(words)):
         make(arg(f32, 2, 3))
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_an_empty_placeholder_gives_a_concat_none_of_its_zeros(axis):
+    x, empty = arg(f32, "N", "K"), np.zeros((0, 0), f32)
+    joined = op.concat([empty, x], axis=axis)
+    (grown,) = op.loop(2, None, [empty], body=lambda i, go, a: [go, op.concat([a, x], axis=axis)])
+    wanted = [joined, grown, op.shape(grown), grown[:, :2]]
+    twice = np.concatenate([data := np.ones((4, 3), f32)] * 2, axis)
+    for graph in (wanted, spoxlite.simplify(wanted)):
+        once, both, shape, columns = evaluate(graph, {x: data})
+        assert (once.shape, both.shape, tuple(shape)) == (data.shape, twice.shape, twice.shape)
+        assert columns.shape == (len(twice), 2)
+    assert op.concat([empty, empty], axis=axis).shape == (0, 0)
+
+
+def test_only_a_keepdims_of_one_keeps_the_axes():
+    x = arg(f32, "N", 3)
+    total = op.reduce_sum(x, keepdims=2)
+    assert total.shape == spoxlite.run(total, {x: np.ones((2, 3))}).shape

@@ -51,3 +51,13 @@ def test_what_opset_10_cannot_say_is_refused():
     for y, name in ((v, "If"), (steps, "Loop")):
         with pytest.raises(OpsetError, match=f"{name} .* works is 11"):
             spoxlite.build({"c": c, "n": n}, {"y": y}, opset=10)
+
+
+@pytest.mark.parametrize("lengths", [(2, 3), (0, 3), (2, 0), (0, 0)])
+def test_a_reshape_that_keeps_its_named_axes_needs_no_allowzero(lengths):
+    x, data = arg(np.float32, "B", "S", 8), np.random.default_rng(0).random((*lengths, 8), "f")
+    heads = x.reshape(*x.shape[:2], 2, 4)
+    assert_same(evaluate(heads, {x: data}, opset=13), data.reshape(*lengths, 2, 4))
+    for shape in [("S", "B", 8), ("B", -1)]:
+        with pytest.raises(OpsetError, match="allowzero"):
+            spoxlite.build({"x": x}, {"y": x.reshape(shape)}, opset=13)

@@ -47,10 +47,10 @@ def test_the_picture_is_that_of_its_example(tmp_path, monkeypatch):
 
 def test_the_commands_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    x = spoxlite.argument(spoxlite.Tensor(float, (2,)))
+    x = spoxlite.argument(spoxlite.Tensor(float, (1, 3, 224, 224)))
     for name in ("model", "old", "new"):
-        spoxlite.export({"x": x}, {"y": -x}, f"{name}.onnx")
-    np.savez("feeds.npz", x=[1.0, 2.0])
+        spoxlite.export({"image": x}, {"y": -x}, f"{name}.onnx")
+    np.savez("feeds.npz", image=np.ones(x.shape))
     lines = [line for page in PAGES for block in blocks(page, "sh") for line in block.splitlines()]
     assert lines
     for line in lines:

@@ -126,3 +126,9 @@ def test_a_missing_or_misshapen_feed_is_named(feeds, words):
     a, b = arg(f32, "N"), arg(f32, "N")
     with pytest.raises(SpoxliteError, match=words):
         spoxlite.Model({"a": a, "b": b}, {"y": a + b}).run(feeds)
+
+
+def test_a_long_error_of_onnxruntimes_keeps_its_reason():
+    x = arg(np.float32, "N")
+    with pytest.raises(RunError, match=r"running Mod node.*fmod attribute must be true"):
+        run(op.mod(x, x), {x: [1]})

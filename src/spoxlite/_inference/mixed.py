@@ -46,7 +46,10 @@ def _leaves(entry: Any) -> Iterator[Any]:
 def _scalar_dtype(value: Value) -> DType:
     typ = value.info.believed.type
     if not isinstance(typ, Tensor) or typ.shape != ():
-        raise BadTypeError(f"A Var in a list must be a scalar, not {typ}. See op.concat.")
+        raise BadTypeError(
+            f"A Var in a list must be a scalar, not {typ}. Join tensors with op.concat. "
+            "If this is an operator's tuple of outputs, pick one, as in `op.max_pool(...)[0]`."
+        )
     return typ.dtype
 
 

@@ -215,7 +215,7 @@ def _range(call: Call, index: int, by_onnx: Shape | None) -> Shape | None:
 
 @SHAPES.rule(*REDUCTIONS, "ReduceSum")
 def _reduction(call: Call, index: int, by_onnx: Shape | None) -> Shape | None:
-    shape, keeps_axes = call.shape(0), call.attr("keepdims")
+    shape, keeps_axes = call.shape(0), call.attr("keepdims") == 1
     axes = call.entries("axes") if call.has("axes") else ()
     if axes == ():
         if call.attr("noop_with_empty_axes"):

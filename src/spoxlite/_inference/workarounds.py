@@ -115,6 +115,20 @@ def _transformed_axis(call: Call, index: int, shape: Shape | None) -> Shape | No
     return shape if is_stated else _unknown_at(shape, axis)
 
 
+@DISPUTED_SHAPES.rule("Concat")
+def _empty_parts_are_skipped(call: Call, index: int, shape: Shape | None) -> Shape | None:
+    """1.32 joins a placeholder such as zeros((0, 0)) to any matrix, so its 0 binds no other."""
+    if shape is None or 0 not in shape:
+        return shape
+    parts = [call.shape(position) for position in range(len(call.infos))]
+    unbound = [
+        axis
+        for axis, dim in enumerate(shape)
+        if dim == 0 and any(part is None or part[axis] != 0 for part in parts)
+    ]
+    return _unknown_at(shape, unbound)
+
+
 @DISPUTED_SHAPES.rule("NonZero")
 def _scalar_as_vector(call: Call, index: int, shape: Shape | None) -> Shape | None:
     """1.32 gives a scalar one index, and onnx none."""

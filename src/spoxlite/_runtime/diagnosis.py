@@ -32,9 +32,14 @@ def diagnosed(plan: ModelPlan, settings: SessionSettings) -> Iterator[None]:
         lines = [
             f"onnxruntime {onnxruntime().__version__} cannot run the graph.",
             *map(_describe, culprits),
-            f"It says: {shorten(words, 400)}",
+            f"It says: {_both_ends(words)}",
         ]
         raise RunError("\n".join(lines)) from None
+
+
+def _both_ends(words: str) -> str:
+    """onnxruntime names the node first and the reason last, with a C++ signature between."""
+    return words if len(words) <= 400 else f"{words[:140]} ... {words[-255:]}"
 
 
 def check_loads(plan: ModelPlan, settings: SessionSettings) -> None:

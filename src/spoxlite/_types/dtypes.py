@@ -59,6 +59,8 @@ def as_dtype(dtype: npt.DTypeLike | None) -> DType:
     if found.kind in "UT":
         return STRING
     code = CODE_OF_DTYPE.get(found if found.isnative else found.newbyteorder("="))
+    if code is None and found.kind in "Mm":
+        raise BadTypeError(f"{found} is not an ONNX element type. A time is int64 microseconds.")
     if code is None:
         raise _no_element_type(str(found))
     return DTYPE_OF_CODE[code]

@@ -19,6 +19,7 @@ from spoxlite._lowering.conversions.steps import (
     up,
 )
 from spoxlite._payloads.arrays import to_tensor
+from spoxlite._types import sizes
 from spoxlite._types.dtypes import FLOAT64, FLOATS, INT64
 
 # These opsets each added element types to every operator that takes any type.
@@ -135,8 +136,17 @@ up(5, "Reshape")(lambda draft: draft.attr_to_input("shape", 1))
 @down(14, "Reshape")
 def _allowzero_without_zeros(draft: Draft) -> None:
     target = draft.constant(1)
-    if target is not None and 0 not in target:
+    if (target is not None and 0 not in target) or _has_only_own_lengths(draft):
         draft.pop_attr("allowzero")
+
+
+def _has_only_own_lengths(draft: Draft) -> bool:
+    """Whether each length that may be 0 is the data's on that axis, so both readings of 0 agree."""
+    target, own = draft.sizes(1), dict(enumerate(map(sizes.of_dim, draft.shape(0) or ())))
+    return target is not None and all(
+        sizes.at_least(length, 1) or (length is not None and length == own.get(axis))
+        for axis, length in enumerate(target)
+    )
 
 
 # Shape
