@@ -77,7 +77,7 @@ NO_NUMBER = (
 NO_FIXED_LENGTH = (
     "This length is known only when the model runs. Tell NumPy that a Var is wanted, as in "
     "`np.ones(np.shape(x), like=x)` or `np.arange(np.shape(x)[0], like=x)`. np.zeros ignores "
-    "that, so write `np.full(shape, 0.0, like=x)`. For a shape as a vector, use `op.shape(x)`."
+    "that, so write `np.full(np.shape(x), 0.0, like=x)`. For a shape as a vector, see op.shape."
 )
 
 
