@@ -92,6 +92,9 @@ _RUNNERS = {}
 
 
 def _first_that_passes(case):
+    if case.name.startswith("test_bernoulli"):
+        # Its expected output is one random draw, which a runtime now and then hits by chance.
+        return None
     for runner in (in_onnxruntime, in_reference):
         try:
             check(runner(case.model, feeds_of(case)), case)

@@ -130,7 +130,8 @@ def git_url(tmp_path):
     git = ["git", "-c", "user.name=Tests", "-c", "user.email=tests@example.invalid"]
     for words in ("init", "add .", "commit --no-gpg-sign -m Release"):
         run(*git, *words.split(), cwd=folder)
-    return f"git+{folder.as_uri()}"
+    # pip 23 takes a URL after "name @" only if it has a host.
+    return folder.as_uri().replace("file://", "git+file://localhost")
 
 
 def use(scripts, folder, has_runtime):
