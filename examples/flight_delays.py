@@ -165,7 +165,7 @@ def export(booster: Any, path: Path) -> None:
 
     features = np.column_stack([each.astype(np.float32) for each in in_onnx(inputs).values()])
     trees = convert_lightgbm(booster, initial_types=[("X", FloatTensorType([None, 25]))])
-    (delay,) = spoxlite.inline(trees)(features).values()
+    (delay,) = spoxlite.load(trees)(features).values()
     spoxlite.export(inputs, {"delay": delay[:, 0], "features": features}, path)  # type: ignore[dict-item]
 
 
